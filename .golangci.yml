@@ -1,0 +1,61 @@
+version: "2"
+run:
+  build-tags: [external]
+linters:
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: indent-error-flow
+        - name: error-return
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+    depguard:
+      # Imports run one way: commands, worker, gateway, workflows, activities, then store, tools and hints.
+      rules:
+        temporal-server:
+          files: ["!**/worker/embedded/**"]
+          deny:
+            - {pkg: go.temporal.io/server, desc: only worker/embedded runs the server}
+        badger:
+          files: ["!**/activities/store/**", "!$test"]
+          deny:
+            - {pkg: github.com/dgraph-io/badger, desc: only the store opens Badger}
+        client:
+          files: ["**/client/**", "!$test"]
+          deny:
+            - {pkg: go.temporal.io, desc: the client must stay quick to compile}
+            - {pkg: github.com/agenttx-go/agenttx/activities, desc: the client must stay quick to compile}
+            - {pkg: github.com/agenttx-go/agenttx/workflows, desc: the client must stay quick to compile}
+            - {pkg: github.com/agenttx-go/agenttx/worker, desc: the client must stay quick to compile}
+        planner:
+          files: ["**/workflows/planner/**", "!$test"]
+          list-mode: strict
+          allow: [fmt, maps, math, slices, github.com/agenttx-go/agenttx/activities/hints]
+        workflows:
+          files: ["**/workflows/**", "!$test"]
+          deny:
+            - {pkg: github.com/agenttx-go/agenttx/internal/gateway, desc: imports run one way}
+            - {pkg: github.com/agenttx-go/agenttx/worker, desc: imports run one way}
+        activities:
+          files: ["**/activities/**", "!$test"]
+          deny:
+            - {pkg: github.com/agenttx-go/agenttx/workflows, desc: imports run one way}
+            - {pkg: github.com/agenttx-go/agenttx/internal/gateway, desc: imports run one way}
+            - {pkg: github.com/agenttx-go/agenttx/worker, desc: imports run one way}
+            - {pkg: github.com/agenttx-go/agenttx/config, desc: imports run one way}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
