@@ -1,0 +1,144 @@
+// Package planner decides where a transaction resumes after a failed step.
+//
+// It takes facts and returns decisions as data. It has no I/O, clock or
+// randomness, so a workflow that replays the same failures gets the same answers.
+package planner
+
+import (
+	"fmt"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+)
+
+// Strategy is a way to answer a failure.
+type Strategy string
+
+// The strategies. Their names are part of the API.
+const (
+	// None reports the failure and undoes no other step.
+	None Strategy = "NONE"
+	// LocalBacktrack resumes at the failed step or shortly before it.
+	LocalBacktrack Strategy = "LOCAL_BACKTRACK"
+	// DependencyJump resumes at the step that the bad value came from.
+	DependencyJump Strategy = "DEPENDENCY_JUMP"
+	// GlobalReset undoes everything and resumes at step 1.
+	GlobalReset Strategy = "GLOBAL_RESET"
+	// Abort undoes everything and ends the transaction.
+	Abort Strategy = "ABORT"
+)
+
+// Failure is what is known about a failed step.
+type Failure struct {
+	Step     uint32
+	Category hints.Category
+	// Cause is the earliest step that the suspect value came from, or 0.
+	Cause uint32
+	// BadCall marks an unknown tool, or a malformed or schema-invalid call.
+	BadCall bool
+	// Report is set when on_failure is "report".
+	Report bool
+	// Irreversible is the latest standing step that cannot be undone, or 0.
+	Irreversible uint32
+}
+
+// Decision says what to undo. The caller carries it out.
+type Decision struct {
+	Strategy Strategy
+	// Resume is the next step to run: it and all later ones are undone. It is
+	// 1 for a reset and 0 for an abort.
+	Resume uint32
+	// Reason tells people why there was a reset or an abort.
+	Reason string
+}
+
+// State is what the planner remembers of one transaction. The zero value is
+// ready to use, and its JSON stays under 40 KB however many steps fail.
+type State struct {
+	// Furthest is the furthest step ever tried. It survives resets.
+	Furthest uint32 `json:"furthest,omitempty"`
+	// Resets counts the global resets so far.
+	Resets uint32 `json:"resets,omitempty"`
+
+	// The rest starts again at each reset.
+
+	// Spent is the sum of the costs of jumps and backtracks. It never passes the budget.
+	Spent uint64 `json:"spent,omitempty"`
+	// Failures counts each step's failures, and Jumps the jumps to each step.
+	Failures tally `json:"failures,omitempty"`
+	Jumps    tally `json:"jumps,omitempty"`
+}
+
+// Tried records that a step was tried, which may raise the budget.
+func (s *State) Tried(step uint32) { s.Furthest = max(s.Furthest, step) }
+
+// Decide records a failure and answers it with the first strategy that applies.
+func (s *State) Decide(p Policy, f Failure) Decision {
+	s.Tried(f.Step)
+	if f.Report {
+		return Decision{Strategy: None, Resume: f.Step}
+	}
+	if p.MaxLocalDepth > 0 && undoingCannotHelp(f.Category) {
+		if !s.spend(p, 1) {
+			return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and starting over cannot cure %s", s.overBudget(p, f), f.Category)}
+		}
+		return Decision{Strategy: LocalBacktrack, Resume: f.Step}
+	}
+
+	s.Failures = s.Failures.plusOne(f.Step)
+	depth := s.Failures.count(f.Step)
+	switch {
+	case 0 < f.Cause && f.Cause < f.Step && s.Jumps.count(f.Cause) < max(p.MaxLocalDepth, 1):
+		s.Jumps = s.Jumps.plusOne(f.Cause)
+		return s.rewind(p, f, DependencyJump, f.Cause)
+	case depth > p.MaxLocalDepth:
+		return s.startOver(p, f, fmt.Sprintf("step %d failed with no backtrack left (max_local_depth is %d)", f.Step, p.MaxLocalDepth))
+	case f.BadCall:
+		return s.rewind(p, f, LocalBacktrack, f.Step)
+	default:
+		return s.rewind(p, f, LocalBacktrack, f.Step-min(depth, f.Step))
+	}
+}
+
+// undoingCannotHelp reports whether the fault lies outside the transaction's steps.
+func undoingCannotHelp(category hints.Category) bool {
+	switch category {
+	case hints.Authentication, hints.RateLimited, hints.Timeout, hints.ConnectionFailure, hints.HTTPServerError:
+		return true
+	default:
+		return false
+	}
+}
+
+// rewind goes back to target, or as near to it as can be undone, if the budget allows.
+func (s *State) rewind(p Policy, f Failure, strategy Strategy, target uint32) Decision {
+	target = min(max(target, f.Irreversible+1), f.Step)
+	if !s.spend(p, f.Step-target+1) {
+		return s.startOver(p, f, s.overBudget(p, f))
+	}
+	return Decision{Strategy: strategy, Resume: target}
+}
+
+func (s *State) spend(p Policy, cost uint32) bool {
+	total := s.Spent + uint64(cost)
+	if total > p.budget(s.Furthest) {
+		return false
+	}
+	s.Spent = total
+	return true
+}
+
+func (s *State) overBudget(p Policy, f Failure) string {
+	return fmt.Sprintf("step %d failed and another try would pass the replay budget (%d of %d spent)", f.Step, s.Spent, p.budget(s.Furthest))
+}
+
+// startOver resets if it can, and otherwise aborts.
+func (s *State) startOver(p Policy, f Failure, why string) Decision {
+	switch {
+	case s.Resets >= p.MaxGlobalResets:
+		return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and no reset is left (max_global_resets is %d)", why, p.MaxGlobalResets)}
+	case f.Irreversible > 0:
+		return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and a reset cannot undo the irreversible step %d", why, f.Irreversible)}
+	}
+	*s = State{Furthest: s.Furthest, Resets: s.Resets + 1}
+	return Decision{Strategy: GlobalReset, Resume: 1, Reason: why}
+}
