@@ -1,0 +1,107 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agenttx-go/agenttx/internal/textfile"
+)
+
+// readFile returns the values in a settings file, under their flags' names.
+func readFile(file string, definitions []definition) (map[string]any, error) {
+	text, err := textfile.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the --config file: %w", err)
+	}
+	written, err := decode(text, strings.ToLower(strings.TrimPrefix(filepath.Ext(file), ".")))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", file, strings.Join(strings.Fields(err.Error()), " "))
+	}
+
+	values := map[string]any{}
+	keyOf := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(written)) {
+		i := slices.IndexFunc(definitions, func(d definition) bool { return fold(d.name) == fold(key) })
+		if i < 0 {
+			return nil, fmt.Errorf("%s: %.100q is not a setting: the keys are the flags that `agenttx serve --help` lists", file, key)
+		}
+		def := definitions[i]
+		if earlier, twice := keyOf[def.name]; twice {
+			return nil, fmt.Errorf("%s: %q and %q are the same setting: remove one", file, earlier, key)
+		}
+		keyOf[def.name] = key
+
+		switch written[key].(type) {
+		case nil:
+			continue
+		case string:
+		case bool, int64, float64:
+			// As text, a number may no longer be what was written.
+			if kind := def.value.kindName(); kind == "string" || kind == "path" {
+				return nil, fmt.Errorf("%s in %s: the value must be text: put it in quotes", def.name, file)
+			}
+		default:
+			return nil, fmt.Errorf("%s in %s: the value must be one number or text: put text in quotes", def.name, file)
+		}
+		values[def.name] = written[key]
+	}
+	return values, nil
+}
+
+// fold makes data-dir, data_dir, DATA_DIR and dataDir one key.
+func fold(key string) string {
+	return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(key))
+}
+
+// decode reads JSON and TOML by their extension, and anything else as YAML.
+func decode(text []byte, extension string) (map[string]any, error) {
+	if extension != "json" && extension != "toml" {
+		return decodeYAML(text)
+	}
+	values := map[string]any{}
+	decoder, err := viper.NewCodecRegistry().Decoder(extension)
+	if err == nil && len(bytes.TrimSpace(text)) > 0 {
+		err = decoder.Decode(text, values)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("this is not valid %s: %w", strings.ToUpper(extension), err)
+	}
+	return values, nil
+}
+
+// decodeYAML keeps each value as it was written, where Viper's decoder would
+// read 010 as 8 and ignore all that follows a line of three dashes.
+func decodeYAML(text []byte) (map[string]any, error) {
+	values := map[string]any{}
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document map[string]yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("this is not YAML with a `name: value` on each line: %w", err)
+		}
+		if len(values) > 0 && len(document) > 0 {
+			return nil, errors.New("a line of --- starts a second document: remove it")
+		}
+		for key, node := range document {
+			var text *string
+			switch err := node.Decode(&text); {
+			case err != nil:
+				values[key] = node
+			case text == nil:
+				values[key] = nil
+			default:
+				values[key] = *text
+			}
+		}
+	}
+}

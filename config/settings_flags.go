@@ -1,0 +1,97 @@
+package config
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+const configFlag = "config"
+
+// definition ties a setting's name to its field.
+type definition struct {
+	name  string
+	value value
+	usage string
+}
+
+// definitions lists every setting, bound to the fields of s.
+func (s *Settings) definitions() []definition {
+	const (
+		lastPort = 65535
+		year     = 365 * 24 * time.Hour
+	)
+	return []definition{
+		{"listen-addr", address(&s.ListenAddr), "address of the API; port 0 picks a free one"},
+		{"token", token(&s.Token), "bearer token of the API; prefer AGENTTX_TOKEN, as other users can read flags"},
+		{"tls-cert", path(&s.TLSCert), "PEM certificate that the API serves TLS with"},
+		{"tls-key", path(&s.TLSKey), "PEM key of --tls-cert"},
+		{"tls-ca", path(&s.TLSCA), "PEM certificate that client commands check the node against"},
+
+		{"data-dir", path(&s.DataDir), "folder for everything stored"},
+		{"fs-root", path(&s.FSRoot), "sandbox of the fs.* tools (default workspace in the data folder)"},
+		{"outbox-path", path(&s.OutboxPath), "file of delivered effects (default outbox.jsonl in the data folder)"},
+		{"tools-file", path(&s.ToolsFile), "file that declares your own tools"},
+		{"sync-writes", boolean(&s.SyncWrites), "make whatever was acknowledged survive power loss"},
+		{"retention", duration(&s.Retention, time.Second, 100*year), "how long an ended transaction's details are kept"},
+		{"min-free-disk-mb", whole(&s.MinFreeDiskMB, 0, 1_000_000_000), "free disk space below which new work is refused"},
+		{"max-pending-calls", whole(&s.MaxPendingCalls, 1, 1_000_000), "calls that may run or wait before more are refused"},
+
+		{"temporal-port", whole(&s.TemporalPort, 0, lastPort), "loopback port of the embedded Temporal server; 0 picks a free one"},
+		{"ui-port", whole(&s.UIPort, AnyPort, lastPort), "loopback port of the Temporal web UI; 0 is no UI, -1 picks a free one"},
+		{"temporal-address", text(&s.TemporalAddress), "host:port of an outside Temporal cluster (default the embedded server)"},
+		{"temporal-profile", text(&s.TemporalProfile), "Temporal CLI profile that describes an outside cluster"},
+		{"namespace", name(&s.Namespace), "Temporal namespace"},
+		{"task-queue", name(&s.TaskQueue), "Temporal task queue"},
+
+		{"max-local-depth", whole(&s.MaxLocalDepth, 0, 16), "backtracks for one failing step"},
+		{"max-global-resets", whole(&s.MaxGlobalResets, 0, 16), "times that a transaction may start over"},
+		{"replay-budget-factor", number(&s.ReplayBudgetFactor, 0.1, 1000), "scales how many steps recovery may repeat"},
+		{"step-timeout-ms", units(&s.StepTimeout, time.Millisecond, 1, year), "time for one try of a tool"},
+		{"tx-idle-timeout-secs", units(&s.TxIdleTimeout, time.Second, 0, 100*year), "time after which an idle transaction is rolled back; 0 is never"},
+		{"compensation-retries", whole(&s.CompensationRetries, 1, 100), "tries of an undo before the caller is answered"},
+		{"max-constraints", whole(&s.MaxConstraints, 1, 1000), "hints that a transaction keeps; the oldest goes first"},
+
+		{"log-format", choice(&s.LogFormat, "text", "json"), "text or json"},
+		{"log-level", choice(&s.LogLevel, "debug", "info", "warn", "error"), "debug, info, warn or error"},
+	}
+}
+
+// AddFlags adds --config and a flag for every setting.
+func AddFlags(flags *pflag.FlagSet) {
+	addFlags(flags, func(string) bool { return true })
+}
+
+// AddClientFlags adds --config and the flags that a command needs to call a node.
+func AddClientFlags(flags *pflag.FlagSet) {
+	addFlags(flags, func(name string) bool {
+		return slices.Contains([]string{"listen-addr", "token", "tls-ca"}, name)
+	})
+}
+
+func addFlags(flags *pflag.FlagSet, wanted func(name string) bool) {
+	flags.Var(&flagText{kind: "path"}, configFlag, "settings file: YAML, JSON or TOML")
+	defaults := Default()
+	for _, def := range defaults.definitions() {
+		if !wanted(def.name) {
+			continue
+		}
+		flag := flags.VarPF(&flagText{text: def.value.String(), kind: def.value.kindName()}, def.name, "", def.usage)
+		if flag.Value.Type() == "bool" {
+			flag.NoOptDefVal = "true"
+		}
+	}
+}
+
+// flagText keeps a flag as it was typed, so that Load checks all three sources
+// in one way, and pflag never quotes a token in an error.
+type flagText struct{ text, kind string }
+
+func (f *flagText) String() string { return f.text }
+func (f *flagText) Type() string   { return f.kind }
+
+func (f *flagText) Set(text string) error {
+	f.text = text
+	return nil
+}
