@@ -42,3 +42,13 @@ type Hint struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
 }
+
+// Categories lists every category.
+func Categories() []Category {
+	return []Category{
+		ForeignKeyViolation, UniqueViolation, NotNullViolation, CheckViolation, MissingSchemaObject,
+		MissingRecord, MissingArgument, MissingKey, NullReference, InvalidValue, Conflict,
+		PermissionDenied, FileNotFound, RateLimited, Authentication, HTTPClientError, HTTPServerError,
+		Timeout, ConnectionFailure, MalformedJSON, UnknownTool, UnresolvedReference, Unknown,
+	}
+}

@@ -1,0 +1,276 @@
+package hints
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	masked = "***"
+
+	// reach bounds every look ahead that may find nothing, which keeps Mask linear.
+	reach = 256
+	// maxRepeats is how many different secrets are also looked for where nothing marks them.
+	maxRepeats = 16
+)
+
+// Mask returns text with each secret replaced by "***": the values of names
+// such as password, token and Authorization, passwords in URLs and connection
+// strings, well-known kinds of key, JWTs, private keys and card numbers.
+// Ordinary ids stay.
+func Mask(text string) string {
+	var out strings.Builder
+	var seen []string
+	copied, previous := 0, ""
+	for i := 0; i < len(text); {
+		if text[i] == '\\' && i+1 < len(text) && strings.IndexByte("nrt", text[i+1]) >= 0 {
+			i += 2
+			continue
+		}
+		if !isAlphanumeric(text[i]) && text[i] != ':' {
+			i++
+			continue
+		}
+		end := i + 1
+		for text[i] != ':' && end < len(text) && isWordByte(text[end]) {
+			end++
+		}
+		from, to := secretAt(text, previous, i, end)
+		previous, i = text[i:end], end
+		if to <= from {
+			continue
+		}
+		out.WriteString(text[copied:from])
+		out.WriteString(masked)
+		copied, i = to, to
+		if secret := text[from:to]; len(seen) < maxRepeats && len(secret) <= reach && looksRandom(secret) && !slices.Contains(seen, secret) {
+			seen = append(seen, secret)
+		}
+	}
+	if copied == 0 {
+		return text
+	}
+	text = out.String() + text[copied:]
+	for _, secret := range seen {
+		text = hideWord(text, secret)
+	}
+	return text
+}
+
+// secretAt finds the secret that the word text[start:end] is, or announces.
+func secretAt(text, previous string, start, end int) (from, to int) {
+	word, rest := text[start:end], text[end:]
+	switch {
+	case word == ":":
+		from, to = connectionPassword(rest)
+	case isKey(word):
+		return start, start + len(strings.TrimRight(word, "."))
+	case isDigit(word[0]) && cardLength(text[start:]) > 0:
+		return start, start + cardLength(text[start:])
+	case word == "BEGIN":
+		from, to = privateKey(rest)
+	case word == "hooks.slack.com", word == "api.telegram.org", word == "discord.com" && strings.HasPrefix(rest, "/api/webhooks"):
+		if strings.HasPrefix(rest, "/") {
+			from, to = 1, until(rest, " \t\r\n\"'\\")
+		}
+	case (word == "key" || word == "code") && start > 0 && (text[start-1] == '?' || text[start-1] == '&'):
+		if from, to = namedValue(rest, credential); to-from < 12 {
+			return 0, 0
+		}
+	case word == "Basic":
+		from, to = namedValue(rest, credential)
+	case strings.EqualFold(word, "by") && strings.EqualFold(previous, "identified"):
+		from, to = namedValue(rest, password)
+	case strings.EqualFold(word, "key") && len(previous) < 16:
+		from, to = namedValue(rest, secrecyOf(previous+word))
+	case strings.EqualFold(word, "auth") && strings.HasPrefix(rest, "', args: ["):
+		from, to = len("', args: ["), until(rest, "]")
+	case strings.EqualFold(word, "cookie"), strings.EqualFold(word, "set-cookie"):
+		from, to = cookies(rest)
+	case !strings.EqualFold(previous, "unexpected") && strings.IndexByte(" \t\"'\\:=)]", byteAt(rest, 0)) >= 0 && !strings.HasSuffix(word, "."):
+		from, to = namedValue(rest, secrecyOf(word))
+	}
+	return end + from, end + to
+}
+
+// connectionPassword finds the password after the colon of scheme://user:password@host
+// or user:password@tcp(host).
+func connectionPassword(rest string) (from, to int) {
+	if !strings.HasPrefix(rest, "//") {
+		ahead := rest[:min(len(rest), reach)]
+		for _, network := range []string{"@tcp(", "@unix(", "@(", "@/"} {
+			if at := strings.Index(ahead, network); at > 0 && !strings.ContainsAny(ahead[:at], " \t\r\n\"") {
+				return 0, at
+			}
+		}
+		return 0, 0
+	}
+	url := rest[:until(rest[:min(len(rest), 4*reach)], " \t\r\n\"")]
+	authority := url[:2+until(url[2:], "/?#")]
+	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
+	switch {
+	case at < 0 && colon >= 0 && authority[2] != '[' && strings.Trim(authority[colon+1:], "0123456789',)") != "":
+		// No port follows the colon, so this is a password with an unescaped / ? or #.
+		return colon + 1, strings.LastIndexByte(url, '@')
+	case colon >= 0 && colon+1 < at:
+		return colon + 1, at
+	case at >= 16:
+		return 2, at
+	}
+	return 0, 0
+}
+
+func cookies(rest string) (from, to int) {
+	if list, ok := strings.CutPrefix(rest, ": "); ok && byteAt(list, until(list[:min(len(list), reach)], "= \"'")) == '=' {
+		return 2, 2 + until(list, "\r\n\"'\\")
+	}
+	return namedValue(rest, credential)
+}
+
+func privateKey(rest string) (from, to int) {
+	header, _, ok := strings.Cut(rest[:min(len(rest), 48)], "-----")
+	if !ok || !strings.Contains(header, "PRIVATE KEY") {
+		return 0, 0
+	}
+	if to = strings.Index(rest, "-----END"); to < 0 {
+		to = len(rest)
+	}
+	return len(header) + len("-----"), to
+}
+
+var (
+	// fillers may stand between a name and its value: "API key provided: …".
+	fillers = []string{"provided", "given", "supplied", "value", "is", "was", "header", "bearer", "basic", "token", "digest", "apikey"}
+	// prose is what follows "password:" in a complaint about one.
+	prose = strings.Fields(`a an the is was must should may can can't cannot does has not no yes null nil none undefined true false
+		required missing invalid incorrect wrong expired empty too field input string value expected this please
+		password permission access authentication failed error unknown`)
+)
+
+// namedValue finds the value in rest, which follows a name of the given secrecy.
+func namedValue(rest string, kind secrecy) (from, to int) {
+	if kind == public {
+		return 0, 0
+	}
+	if strings.HasPrefix(rest, ")=(") { // PostgreSQL's Key (name)=(value)
+		line := rest[:until(rest, "\n")]
+		if to = strings.Index(line, ") "); to < 0 {
+			to = len(line)
+		}
+		return 3, to
+	}
+	closed := span(rest, 0, `\"']`)
+	at := span(rest, closed, " \t")
+	separator := rest[at:span(rest, at, ":=>")]
+	switch separator {
+	case ":", "=", "=>", ":=":
+		if separator == "=" && at == closed && strings.IndexByte(" &", byteAt(rest, at+1)) >= 0 {
+			return 0, 0
+		}
+		at = span(rest, at+len(separator), " \t")
+	case "":
+		if closed > 0 || at == 0 {
+			return 0, 0
+		}
+	default:
+		return 0, 0
+	}
+	assigned, strong := separator != "", separator != "" && separator != ":"
+	for range 3 {
+		if byteAt(rest, at) == '[' || byteAt(rest, at) == 'b' && byteAt(rest, at+1) == '\'' {
+			at = span(rest, at+1, " ")
+		}
+		if from, to, ok := quotedAt(rest, at); ok {
+			first, _, several := strings.Cut(rest[from:to], " ")
+			if several && !strong && slices.Contains(prose, strings.ToLower(first)) ||
+				!assigned && kind == credential && !looksRandom(rest[from:to]) {
+				return 0, 0
+			}
+			return from, to
+		}
+		to = at + until(rest[at:min(len(rest), at+32)], " :")
+		if !slices.Contains(fillers, strings.ToLower(rest[at:to])) || to == len(rest) {
+			break
+		}
+		// What follows a scheme, as in "Authorization: Basic …", is a secret whatever it looks like.
+		strong = assigned && (rest[at:to] == "Bearer" || rest[at:to] == "Basic")
+		assigned = rest[to] == ':'
+		at = span(rest, to, ": ")
+	}
+	return bareValue(rest, at, kind, assigned, strong)
+}
+
+// bareValue judges the unquoted word at rest[at:].
+func bareValue(rest string, at int, kind secrecy, assigned, strong bool) (from, to int) {
+	if strings.IndexByte("{[(</", byteAt(rest, at)) >= 0 && !strong {
+		return 0, 0
+	}
+	to = at + until(rest[at:], " \t\r\n\"'\\&,;")
+	word := strings.TrimRight(rest[at:to], ".:)]}>")
+	plain := slices.Contains(prose, strings.ToLower(word))
+	if looksRandom(word) || strong && !plain || assigned && kind == password && !plain {
+		return at, at + len(word)
+	}
+	return 0, 0
+}
+
+// quotedAt finds the inside of the string that opens at text[at], whose quotes
+// may themselves be escaped. One that never closes ends with its line.
+func quotedAt(text string, at int) (from, to int, ok bool) {
+	open := span(text, at, `\`)
+	quote := byteAt(text, open)
+	if quote != '"' && quote != '\'' && quote != '`' {
+		return 0, 0, false
+	}
+	depth, slashes := open-at, 0
+	for to = open + 1; to < len(text) && text[to] != '\n'; to++ {
+		if text[to] == quote && slashes%(2*depth+2) == depth {
+			return open + 1, to - depth, true
+		}
+		if slashes++; text[to] != '\\' {
+			slashes = 0
+		}
+	}
+	return open + 1, to, true
+}
+
+// hideWord masks secret wherever it is not part of a longer word.
+func hideWord(text, secret string) string {
+	var out strings.Builder
+	for {
+		before, after, ok := strings.Cut(text, secret)
+		out.WriteString(before)
+		if !ok {
+			return out.String()
+		}
+		if len(secret) < 8 && (isAlphanumeric(byteAt(before, len(before)-1)) || isAlphanumeric(byteAt(after, 0))) {
+			out.WriteString(secret)
+		} else {
+			out.WriteString(masked)
+		}
+		text = after
+	}
+}
+
+// until is the index of the first of stops in text, or its length.
+func until(text, stops string) int {
+	if i := strings.IndexAny(text, stops); i >= 0 {
+		return i
+	}
+	return len(text)
+}
+
+// span is the index of the first byte from at on that is not in set.
+func span(text string, at int, set string) int {
+	for at < len(text) && strings.IndexByte(set, text[at]) >= 0 {
+		at++
+	}
+	return at
+}
+
+func byteAt(text string, i int) byte {
+	if i < 0 || i >= len(text) {
+		return 0
+	}
+	return text[i]
+}
