@@ -1,0 +1,181 @@
+package store
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/dgraph-io/badger/v4"
+	"google.golang.org/protobuf/proto"
+)
+
+// smallValueBytes is the size from which Badger keeps a value in its value log.
+const smallValueBytes = 4 << 10
+
+// batch reads from one snapshot and gathers writes that are stored as one.
+//
+// A failure of Badger unwinds to Store.run as a panic, so that the logic in
+// between is not buried in error checks. It is also kept in err, so that
+// nothing is stored even if the panic is recovered on the way.
+type batch struct {
+	db       *badger.DB
+	snapshot *badger.Txn
+	// writes holds nil for a deleted key. No stored value is empty.
+	writes map[string][]byte
+	// load is what the writes take of a Badger transaction, and bytes of memory.
+	load, bytes int
+	err         error
+}
+
+// run calls fn with a new batch, and stores its writes if it succeeds.
+func (s *Store) run(fn func(*batch) error) error {
+	s.publishing.RLock()
+	if err := s.unpublished; err != nil {
+		s.publishing.RUnlock()
+		return err
+	}
+	b := s.newBatch()
+	s.publishing.RUnlock()
+	return b.run(fn)
+}
+
+func (s *Store) newBatch() *batch {
+	return &batch{db: s.db, snapshot: s.db.NewTransaction(false), writes: map[string][]byte{}}
+}
+
+func (b *batch) run(fn func(*batch) error) (err error) {
+	defer func() {
+		b.snapshot.Discard()
+		if b.err != nil {
+			_ = recover()
+			err = b.err
+		}
+	}()
+	if err := fn(b); err != nil {
+		return err
+	}
+	b.flush()
+	return nil
+}
+
+func (b *batch) check(err error) {
+	if err != nil {
+		b.err = err
+		panic(err)
+	}
+}
+
+// Full reports that no more work should be added. It leaves room for the largest step.
+func (b *batch) Full() bool { return b.load > 1<<20 || b.bytes > 16<<20 }
+
+// flush stores the writes so far. Later reads do not see them: they are from the old snapshot.
+func (b *batch) flush() {
+	b.check(b.err)
+	if len(b.writes) == 0 {
+		return
+	}
+	b.check(b.db.Update(func(txn *badger.Txn) (err error) {
+		for key, value := range b.writes {
+			if value == nil {
+				err = txn.Delete([]byte(key))
+			} else {
+				err = txn.Set([]byte(key), value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	clear(b.writes)
+	b.load, b.bytes = 0, 0
+}
+
+// spill flushes a full batch, for work that need not be stored as one.
+func (b *batch) spill() {
+	if b.Full() {
+		b.flush()
+	}
+}
+
+func (b *batch) set(key string, value []byte) {
+	// Badger also limits the count of entries, as if each took this much.
+	const perEntry = 100
+	b.writes[key] = value
+	b.bytes += len(value)
+	b.load += perEntry + len(key)
+	if len(value) < smallValueBytes {
+		b.load += len(value)
+	}
+}
+
+func (b *batch) delete(key string) { b.set(key, nil) }
+
+// get returns nil for a missing key.
+func (b *batch) get(key string) []byte {
+	if value, written := b.writes[key]; written {
+		return value
+	}
+	item, err := b.snapshot.Get([]byte(key))
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil
+	}
+	b.check(err)
+	return b.value(item)
+}
+
+func (b *batch) value(item *badger.Item) []byte {
+	value, err := item.ValueCopy(nil)
+	b.check(err)
+	return value
+}
+
+func (b *batch) getNumber(key string) uint64 {
+	if value := b.get(key); value != nil {
+		return parseNumber(value)
+	}
+	return 0
+}
+
+type order bool
+
+const (
+	oldestFirst order = false
+	newestFirst order = true
+)
+
+// scan visits the snapshot's keys under prefix, without it, from a key on if one is given.
+// It does not see the batch's own writes.
+func (b *batch) scan(prefix, from string, direction order) iter.Seq2[string, *badger.Item] {
+	return func(yield func(string, *badger.Item) bool) {
+		it := b.snapshot.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix), Reverse: bool(direction)})
+		defer it.Close()
+		if from == "" && direction == newestFirst {
+			from = "\xff" // no number that we store starts that high
+		}
+		for it.Seek([]byte(prefix + from)); it.Valid(); it.Next() {
+			if !yield(string(it.Item().Key()[len(prefix):]), it.Item()) {
+				return
+			}
+		}
+	}
+}
+
+// encode returns nil for an empty record, which reads back as one.
+func (b *batch) encode(record proto.Message) []byte {
+	value, err := proto.Marshal(record)
+	b.check(err)
+	if len(value) == 0 {
+		return nil
+	}
+	return value
+}
+
+// decode returns an empty record for no value.
+func decode[R any, P interface {
+	*R
+	proto.Message
+}](b *batch, value []byte) P {
+	record := P(new(R))
+	b.check(proto.Unmarshal(value, record))
+	return record
+}

@@ -1,0 +1,174 @@
+package store
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/agenttx-go/agenttx/activities/store/record"
+)
+
+// row is a committed value. A deleted row stays as a tombstone for as long as
+// an open transaction may have to learn of the deletion.
+type row struct {
+	// clock is the commit that last changed it.
+	clock uint64
+	live  bool
+	value []byte
+}
+
+func parseRow(stored []byte) row {
+	if stored == nil {
+		return row{}
+	}
+	return row{clock: parseNumber(stored), live: stored[8] == 1, value: stored[9:]}
+}
+
+func (r row) bytes() []byte {
+	stored := append(make([]byte, 0, 9+len(r.value)), number(r.clock)+"\x00"...)
+	if r.live {
+		stored[8] = 1
+	}
+	return append(stored, r.value...)
+}
+
+// Conflict is a key that another commit changed after a step had used it.
+type Conflict struct {
+	Step uint32
+	Key  string
+}
+
+// Commit publishes the steps that stand, all or none, unless the transaction
+// already has an outcome. On a conflict it settles it as failed instead, for
+// the reason that explain gives.
+func (s *Store) Commit(ticket *Ticket, explain func(Conflict) string) error {
+	defer s.lock(ticket.Transaction)()
+	s.committing.Lock()
+	defer s.committing.Unlock()
+
+	inPieces := false
+	err := s.apply(ticket, func(tx *Tx) error {
+		if tx.Header.Outcome != "" {
+			return nil
+		}
+		if conflict, found := tx.firstConflict(); found {
+			tx.Settle(Failed, explain(conflict))
+			return nil
+		}
+		tx.Header.StepsCommitted = tx.Steps()
+		tx.Settle(Committed, "")
+		if !tx.publish(func() bool { return !tx.Full() }) {
+			// The outcome and this marker are the commit. The rows follow, here or after a crash.
+			clear(tx.writes)
+			tx.set(keyPublishing, []byte(tx.Header.Id))
+			inPieces = true
+		}
+		return nil
+	})
+	if err != nil || !inPieces {
+		return err
+	}
+	return s.finishPublishing()
+}
+
+func (s *Store) finishPublishing() error {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	err := s.newBatch().run(func(b *batch) error {
+		id := b.get(keyPublishing)
+		if id == nil {
+			return nil
+		}
+		tx, err := s.load(b, string(id))
+		if err != nil {
+			return err
+		}
+		tx.publish(func() bool { b.spill(); return true })
+		b.delete(keyPublishing)
+		return nil
+	})
+	if err != nil {
+		s.unpublished = fmt.Errorf("a commit is half written, so restart the node: %w", err)
+	}
+	return s.unpublished
+}
+
+// footprints are those of the steps that stand, in order.
+func (tx *Tx) footprints() iter.Seq2[uint32, *record.Footprint] {
+	return func(yield func(uint32, *record.Footprint) bool) {
+		for step := uint32(1); step <= tx.Steps(); step++ {
+			id, _ := tx.Slot(step)
+			if !yield(step, tx.Footprint(id)) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) firstConflict() (Conflict, bool) {
+	now := tx.getNumber(keyClock)
+	if now == tx.Header.Clock {
+		return Conflict{}, false
+	}
+	for step, footprint := range tx.footprints() {
+		if footprint.Clock == now {
+			continue
+		}
+		for key := range tx.keysUsed(footprint) {
+			if parseRow(tx.get(prefixData+key)).clock > footprint.Clock {
+				return Conflict{Step: step, Key: key}, true
+			}
+		}
+	}
+	return Conflict{}, false
+}
+
+// keysUsed includes every key that is now in a range that the step listed.
+func (tx *Tx) keysUsed(footprint *record.Footprint) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, key := range footprint.Reads {
+			if !yield(string(key)) {
+				return
+			}
+		}
+		for _, write := range footprint.Writes {
+			if !yield(string(write.Key)) {
+				return
+			}
+		}
+		for _, scanned := range footprint.Scans {
+			for key := range tx.keysIn(prefixData, scanned) {
+				if !yield(key) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// publish writes the rows and queues the effects. It gives up if goOn, asked
+// after each step, says so. The clock is written last, so that publishing
+// again after a crash writes the same rows.
+func (tx *Tx) publish(goOn func() bool) (finished bool) {
+	clock, wrote, place := tx.getNumber(keyClock)+1, false, uint32(0)
+	for _, footprint := range tx.footprints() {
+		for _, write := range footprint.Writes {
+			wrote = true
+			tx.set(prefixData+string(write.Key), row{clock, !write.Deleted, write.Value}.bytes())
+			if write.Deleted {
+				tx.set(prefixTombstone+number(clock)+hash(string(write.Key)), write.Key)
+			}
+		}
+		for _, effect := range footprint.Effects {
+			place++
+			effect.Place = place
+			tx.SetEffect(effect)
+		}
+		if !goOn() {
+			return false
+		}
+	}
+	if wrote {
+		tx.set(keyClock, []byte(number(clock)))
+	}
+	return true
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Going back costs one write however many steps it undoes: only the cursor
+// moves. What the undone steps wrote stays where it is and stops counting,
+// because each index entry names its step, and that step no longer stands.
+
+func (tx *Tx) position() *record.Cursor {
+	if tx.cursor == nil {
+		tx.cursor = decode[record.Cursor](tx.batch, tx.read(txCursor))
+	}
+	return tx.cursor
+}
+
+// Steps is the number of steps that stand.
+func (tx *Tx) Steps() uint32 { return tx.position().Steps }
+
+// Length is the number of entries in the journal.
+func (tx *Tx) Length() uint32 { return tx.position().Length }
+
+// Entry returns the entry at a place in the journal, or an empty one.
+func (tx *Tx) Entry(id uint32) *record.Entry {
+	return decode[record.Entry](tx.batch, tx.read(txEntry+small(id)))
+}
+
+// Footprint returns what an entry's step read, wrote and staged.
+func (tx *Tx) Footprint(id uint32) *record.Footprint {
+	return decode[record.Footprint](tx.batch, tx.read(txFootprint+small(id)))
+}
+
+// Slot names the last entry that was tried at a step, which may have failed or been undone.
+func (tx *Tx) Slot(step uint32) (id uint32, tool string) {
+	slot := tx.read(txSlot + small(step))
+	if slot == nil {
+		return 0, ""
+	}
+	return parseSmall(slot), string(slot[4:])
+}
+
+// At returns the last entry that was tried at a step, or an empty one.
+func (tx *Tx) At(step uint32) *record.Entry {
+	id, _ := tx.Slot(step)
+	return tx.Entry(id)
+}
+
+// Stands reports whether an entry is the one that counts for its step.
+func (tx *Tx) Stands(step, id uint32) bool {
+	if step > tx.Steps() {
+		return false
+	}
+	standing, _ := tx.Slot(step)
+	return standing == id
+}
+
+func (tx *Tx) append(entry *record.Entry, steps uint32) {
+	cursor := tx.position()
+	cursor.Length++
+	cursor.Steps, entry.Id = steps, cursor.Length
+	tx.replace(txEntry+small(entry.Id), nil, tx.encode(entry))
+	tx.write(txCursor, tx.encode(cursor))
+}
+
+// AppendStep records the next step. If it succeeded it stands, with whatever it did to view.
+func (tx *Tx) AppendStep(entry *record.Entry, view *View) {
+	if entry.Failure != nil {
+		tx.append(entry, entry.Step-1)
+	} else {
+		entry.Sources = append(entry.Sources, view.sources...)
+		tx.append(entry, entry.Step)
+	}
+	tx.write(txSlot+small(entry.Step), []byte(small(entry.Id)+entry.Call.Tool))
+	if entry.Failure == nil {
+		view.keep(mark{entry.Step, entry.Id})
+	}
+}
+
+// Rewind records a decision, after which only the steps before its target stand.
+func (tx *Tx) Rewind(decision *agenttxv1.Decision) {
+	tx.append(&record.Entry{Decision: decision}, max(decision.ToStep, 1)-1)
+}
+
+// mark names an entry and its step. The zero mark is none.
+type mark struct{ step, entry uint32 }
+
+func parseMark(value []byte) mark {
+	if len(value) == 0 {
+		return mark{}
+	}
+	return mark{parseSmall(value), parseSmall(value[4:])}
+}
+
+func (m mark) bytes() []byte { return []byte(small(m.step) + small(m.entry)) }
+
+func (tx *Tx) earlier(key string, m mark) mark {
+	return parseMark(tx.read(txEarlier + small(m.entry) + hash(key)))
+}
+
+// standing walks a key's chain of marks from head to the latest whose step stands.
+func (tx *Tx) standing(key string, head []byte) mark {
+	m := parseMark(head)
+	for m.step > 0 && !tx.Stands(m.step, m.entry) {
+		m = tx.earlier(key, m)
+	}
+	return m
+}
+
+// latest is standing for a look-up, which leaves a long chain shorter for the next one.
+func (tx *Tx) latest(key string) mark {
+	head := tx.read(key)
+	m := tx.standing(key, head)
+	if m != parseMark(head) && !tx.Full() {
+		tx.replace(key, head, m.bytes())
+	}
+	return m
+}
+
+// push puts a mark at the head of a key's chain, and reports whether the key is new.
+func (tx *Tx) push(key string, m mark) (fresh bool) {
+	head := tx.read(key)
+	previous := tx.standing(key, head)
+	if previous == m {
+		return false
+	}
+	if previous.step > 0 {
+		tx.replace(txEarlier+small(m.entry)+hash(key), nil, previous.bytes())
+	}
+	tx.replace(key, head, m.bytes())
+	return head == nil
+}
+
+// Note indexes a standing entry under a name.
+func (tx *Tx) Note(name string, entry *record.Entry) {
+	tx.push(txIndex+hash(name), mark{entry.Step, entry.Id})
+}
+
+// Noted returns the latest standing step before `before` that was noted under a name, or 0.
+func (tx *Tx) Noted(name string, before uint32) uint32 {
+	key := txIndex + hash(name)
+	m := tx.latest(key)
+	for m.step >= max(before, 1) {
+		m = tx.earlier(key, m)
+	}
+	return m.step
+}
+
+// Reply returns the reply kept under a call id, or nil.
+func (tx *Tx) Reply(callID string) *record.Reply { return tx.reply(txReply + hash(callID)) }
+
+// SetReply keeps a reply under a call id.
+func (tx *Tx) SetReply(callID string, reply *record.Reply) {
+	tx.write(txReply+hash(callID), tx.encode(reply))
+}
+
+// FinalReply returns the reply to the call that ended the transaction, or nil.
+func (tx *Tx) FinalReply() *record.Reply { return tx.reply(txFinalReply) }
+
+// SetFinalReply keeps the reply to the call that ended the transaction.
+func (tx *Tx) SetFinalReply(reply *record.Reply) { tx.write(txFinalReply, tx.encode(reply)) }
+
+func (tx *Tx) reply(key string) *record.Reply {
+	value := tx.read(key)
+	if value == nil {
+		return nil
+	}
+	return decode[record.Reply](tx.batch, value)
+}
+
+// Changed returns the values made stale since the failure in a turn.
+func (tx *Tx) Changed(turn uint64) *record.Changed {
+	return decode[record.Changed](tx.batch, tx.read(txChanged+number(turn)))
+}
+
+// SetChanged replaces what Changed returns.
+func (tx *Tx) SetChanged(turn uint64, changed *record.Changed) {
+	tx.write(txChanged+number(turn), tx.encode(changed))
+}

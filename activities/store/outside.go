@@ -1,0 +1,155 @@
+package store
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/agenttx-go/agenttx/activities/store/record"
+)
+
+// ActionID names an action. Later actions have higher ids.
+type ActionID struct {
+	Turn uint64 `json:"turn"`
+	Step uint32 `json:"step"`
+}
+
+// IDOf returns an action's id.
+func IDOf(action *record.Action) ActionID { return ActionID{action.Turn, action.Step} }
+
+func (id ActionID) key() string { return number(id.Turn) + small(id.Step) }
+
+func parseActionID(key string) ActionID { return ActionID{parseNumber(key), parseSmall(key[8:])} }
+
+// Action returns an action, or nil.
+func (tx *Tx) Action(id ActionID) *record.Action {
+	value := tx.read(txAction + id.key())
+	if value == nil {
+		return nil
+	}
+	return decode[record.Action](tx.batch, value)
+}
+
+// SetAction stores the action of a step that stands or is running.
+func (tx *Tx) SetAction(action *record.Action) {
+	tx.set(tx.prefix+txAction+IDOf(action).key(), tx.encode(action))
+	tx.set(tx.prefix+txStanding+IDOf(action).key(), present)
+}
+
+// DropAction forgets an action of which nothing happened.
+func (tx *Tx) DropAction(id ActionID) {
+	tx.delete(tx.prefix + txAction + id.key())
+	tx.delete(tx.prefix + txStanding + id.key())
+}
+
+// actions lists an index newest first, from an id down if one is given.
+func (tx *Tx) actions(index string, from *ActionID) iter.Seq[ActionID] {
+	return func(yield func(ActionID) bool) {
+		start := ""
+		if from != nil {
+			start = from.key()
+		}
+		for key := range tx.scan(tx.prefix+index, start, newestFirst) {
+			if !yield(parseActionID(key)) {
+				return
+			}
+		}
+	}
+}
+
+// StandingActions are the actions of steps from `from` on that are not yet doomed, newest first.
+func (tx *Tx) StandingActions(from uint32) iter.Seq[ActionID] {
+	return func(yield func(ActionID) bool) {
+		for id := range tx.actions(txStanding, nil) {
+			if id.Step < from || !yield(id) {
+				return
+			}
+		}
+	}
+}
+
+// Doom marks the actions of steps from `from` on as to be undone. If the batch
+// fills up first it reports that there are more.
+func (tx *Tx) Doom(from uint32) (more bool) {
+	for id := range tx.StandingActions(from) {
+		if tx.Full() {
+			return true
+		}
+		tx.delete(tx.prefix + txStanding + id.key())
+		tx.set(tx.prefix+txDoomed+id.key(), present)
+	}
+	return false
+}
+
+// Doomed are the actions that are still to be undone, newest first, from an id down if one is given.
+func (tx *Tx) Doomed(from *ActionID) iter.Seq[*record.Action] {
+	return func(yield func(*record.Action) bool) {
+		for id := range tx.actions(txDoomed, from) {
+			if action := tx.Action(id); action.Settled == "" && !yield(action) {
+				return
+			}
+		}
+	}
+}
+
+// SetDoomed stores what became of a doomed action, unless a person has settled it meanwhile.
+func (tx *Tx) SetDoomed(action *record.Action) {
+	key := IDOf(action).key()
+	if tx.read(txDoomed+key) == nil {
+		return
+	}
+	if action.Settled != "" {
+		action.Arguments, action.Before, action.Progress = "", "", nil
+		tx.delete(tx.prefix + txDoomed + key)
+	}
+	tx.set(tx.prefix+txAction+key, tx.encode(action))
+}
+
+// Effects are the committed effects that have not been delivered, in order, from a place on.
+func (tx *Tx) Effects(from uint32) iter.Seq[*record.Effect] {
+	return func(yield func(*record.Effect) bool) {
+		for _, item := range tx.scan(tx.prefix+txEffect, small(from), oldestFirst) {
+			if !yield(decode[record.Effect](tx.batch, tx.value(item))) {
+				return
+			}
+		}
+	}
+}
+
+// HasEffect reports whether an effect is still to be delivered.
+func (tx *Tx) HasEffect(place uint32) bool { return tx.read(txEffect+small(place)) != nil }
+
+// SetEffect stores an effect.
+func (tx *Tx) SetEffect(effect *record.Effect) {
+	tx.set(tx.prefix+txEffect+small(effect.Place), tx.encode(effect))
+}
+
+// DropEffect forgets an effect that was delivered or given up.
+func (tx *Tx) DropEffect(place uint32) { tx.delete(tx.prefix + txEffect + small(place)) }
+
+// FileHolder returns the other transaction that has written a file and not ended, if any.
+func (tx *Tx) FileHolder(path string) string {
+	id := string(tx.get(prefixFileLock + hash(path)))
+	if id == "" || id == tx.Header.Id {
+		return ""
+	}
+	holder, err := tx.store.load(tx.batch, id)
+	if errors.Is(err, ErrNotFound) || holder.Header.Closed || holder.Header.Outcome == Committed {
+		return ""
+	}
+	return id
+}
+
+// LockFile reserves a file until the transaction ends, or returns the transaction that has it.
+func (s *Store) LockFile(ticket *Ticket, path string) (holder string, err error) {
+	s.fileLocks.Lock()
+	defer s.fileLocks.Unlock()
+	err = s.Apply(ticket, func(tx *Tx) error {
+		key := hash(path)
+		if holder = tx.FileHolder(path); holder == "" && tx.read(txFileLock+key) == nil {
+			tx.set(prefixFileLock+key, []byte(tx.Header.Id))
+			tx.set(tx.prefix+txFileLock+key, present)
+		}
+		return nil
+	})
+	return holder, err
+}

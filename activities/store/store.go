@@ -1,0 +1,152 @@
+// Package store keeps in Badger everything about a transaction that is too
+// large for its workflow, and the data that transactions have committed.
+//
+// A transaction has two kinds of record. Its journal (steps, private writes,
+// indexes, replies) follows the workflow: each change is a revision, and a
+// revision that the workflow never heard of is taken back. Its outside records
+// (actions, effects, file locks, the outcome) state facts about the world, and
+// are never taken back.
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/agenttx-go/agenttx/internal/keyed"
+)
+
+// Format is the version of the layout in keys.go and record.proto.
+const Format = 1
+
+// Options say where and how a store is kept.
+type Options struct {
+	Dir string
+	// SyncWrites makes every write survive power loss before it is acknowledged.
+	SyncWrites bool
+	// MinFreeBytes is the room that CheckRoom keeps for undoing.
+	MinFreeBytes uint64
+	Logger       *slog.Logger
+}
+
+// Store is a node's Badger database. It is safe for concurrent use.
+type Store struct {
+	db      *badger.DB
+	id      string
+	options Options
+	numbers atomic.Uint64
+	room    room
+
+	// writers lets one change at a time into each transaction.
+	writers keyed.Locks[struct{}]
+	// committing orders commits, from their validation to their last write.
+	committing sync.Mutex
+	// publishing keeps new snapshots out while a commit takes several Badger transactions.
+	publishing sync.RWMutex
+	// unpublished is set if such a commit failed halfway. Only opening the store finishes it.
+	unpublished error
+	// fileLocks makes looking at a file's lock and taking it one act.
+	fileLocks sync.Mutex
+}
+
+// Open opens or makes a store, and finishes a commit that a crash cut short.
+// The caller must make sure that no other process has the folder open.
+func Open(options Options) (*Store, error) {
+	if err := removeEmptyLogs(options.Dir); err != nil {
+		return nil, fmt.Errorf("open store: %w", err)
+	}
+	db, err := badger.Open(badgerOptions(options))
+	if err != nil {
+		return nil, fmt.Errorf("open store: %w", err)
+	}
+	s := &Store{db: db, options: options}
+	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	if err := s.finishPublishing(); err != nil {
+		return nil, errors.Join(fmt.Errorf("finish commit: %w", err), db.Close())
+	}
+	return s, nil
+}
+
+// ID tells this store from every other.
+func (s *Store) ID() string { return s.id }
+
+// Close flushes and closes the store.
+func (s *Store) Close() error { return s.db.Close() }
+
+func badgerOptions(options Options) badger.Options {
+	return badger.DefaultOptions(options.Dir).
+		WithSyncWrites(options.SyncWrites).
+		WithLogger(badgerLog{options.Logger}).
+		// Badger's detection sees no ranges; commit.go validates instead.
+		WithDetectConflicts(false).
+		WithMetricsEnabled(false).
+		// Badger's defaults take several hundred MB. With these, one of its
+		// transactions holds 2.4 MB of keys and small values: see batch.Full.
+		WithMemTableSize(16 << 20).
+		WithNumMemtables(3).
+		WithBlockCacheSize(24 << 20).
+		WithIndexCacheSize(16 << 20).
+		WithNumCompactors(2).
+		WithValueThreshold(smallValueBytes).
+		WithValueLogFileSize(128 << 20)
+}
+
+// removeEmptyLogs deletes logs that a crash left before they were sized, which Badger refuses to open.
+func removeEmptyLogs(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		if ext := filepath.Ext(file.Name()); ext != ".mem" && ext != ".vlog" {
+			continue
+		}
+		if info, statErr := file.Info(); statErr == nil && info.Size() == 0 {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
+		}
+	}
+	return err
+}
+
+func (s *Store) identify(b *batch) error {
+	switch format := b.getNumber(keyFormat); {
+	case format > Format:
+		return fmt.Errorf("the store in %s has format %d, and this agenttx knows only up to %d: upgrade agenttx", s.options.Dir, format, Format)
+	case format == 0:
+		b.set(keyFormat, []byte(number(Format)))
+		b.set(keyStoreID, []byte(rand.Text()))
+	}
+	s.id = string(b.get(keyStoreID))
+	return nil
+}
+
+func (s *Store) countTransactions(b *batch) error {
+	for key := range b.scan(prefixAll, "", newestFirst) {
+		s.numbers.Store(parseNumber(key))
+		break
+	}
+	return nil
+}
+
+// badgerLog passes on Badger's warnings and errors, and drops its chatter.
+type badgerLog struct{ *slog.Logger }
+
+func (l badgerLog) Errorf(format string, args ...any) {
+	l.Error("badger: " + fmt.Sprintf(format, args...))
+}
+
+func (l badgerLog) Warningf(format string, args ...any) {
+	l.Debug("badger: " + fmt.Sprintf(format, args...))
+}
+
+func (badgerLog) Infof(string, ...any)  {}
+func (badgerLog) Debugf(string, ...any) {}

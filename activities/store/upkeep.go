@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/shirou/gopsutil/v4/disk"
+)
+
+// room remembers the free space for a moment, since every call asks.
+type room struct {
+	sync.Mutex
+	checked time.Time
+	free    uint64
+}
+
+// CheckRoom fails when the disk is too full for new work. A full disk would
+// kill the process, so the rest is kept for undoing.
+func (s *Store) CheckRoom() error {
+	s.room.Lock()
+	defer s.room.Unlock()
+	if time.Since(s.room.checked) > 50*time.Millisecond {
+		usage, err := disk.Usage(s.options.Dir)
+		if err != nil {
+			return fmt.Errorf("read the free disk space: %w", err)
+		}
+		s.room.checked, s.room.free = time.Now(), usage.Free
+	}
+	if s.room.free < s.options.MinFreeBytes {
+		return fmt.Errorf("the disk has %d MB free and the node keeps %d MB for undoing: free some space, or roll back", s.room.free>>20, s.options.MinFreeBytes>>20)
+	}
+	return nil
+}
+
+// Tidy removes the details of transactions closed before a time, tombstones
+// that no open transaction needs, and the dead part of Badger's value log.
+func (s *Store) Tidy(ctx context.Context, closedBefore time.Time) error {
+	if err := errors.Join(s.purge(ctx, closedBefore), s.collectTombstones(ctx)); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		if err := s.db.RunValueLogGC(0.5); errors.Is(err, badger.ErrNoRewrite) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("collect the value log: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *Store) purge(ctx context.Context, closedBefore time.Time) error {
+	return s.run(func(queue *batch) error {
+		for key, item := range queue.scan(prefixClosed, "", oldestFirst) {
+			if int64(parseNumber(key)) >= closedBefore.UnixMilli() || ctx.Err() != nil {
+				break
+			}
+			id := string(queue.value(item))
+			// The flag goes first, so that nobody reads half of the details.
+			err := s.Update(id, func(tx *Tx) error { tx.Header.Purged = true; tx.Touch(); return nil })
+			if err == nil {
+				err = s.removeDetails(id)
+			}
+			if err != nil {
+				return fmt.Errorf("purge %q: %w", id, err)
+			}
+			queue.delete(prefixClosed + key)
+			queue.spill()
+		}
+		return nil
+	})
+}
+
+func (s *Store) removeDetails(id string) error {
+	s.fileLocks.Lock()
+	err := s.Update(id, func(tx *Tx) error {
+		for key := range tx.scan(tx.prefix+txFileLock, "", oldestFirst) {
+			if string(tx.get(prefixFileLock+key)) == id {
+				tx.delete(prefixFileLock + key)
+				tx.spill()
+			}
+		}
+		return nil
+	})
+	s.fileLocks.Unlock()
+	if err != nil {
+		return err
+	}
+	return s.Update(id, func(tx *Tx) error {
+		for key := range tx.scan(tx.prefix, "", oldestFirst) {
+			tx.delete(tx.prefix + key)
+			tx.spill()
+		}
+		return nil
+	})
+}
+
+func (s *Store) collectTombstones(ctx context.Context) error {
+	// Read before the open transactions, so that one begun meanwhile starts at or after it.
+	var horizon uint64
+	err := s.run(func(b *batch) error { horizon = b.getNumber(keyClock); return nil })
+	if err == nil {
+		err = s.Each(true, 0, func(tx *Tx) bool {
+			if tx.Header.Outcome == "" {
+				horizon = min(horizon, tx.Header.Clock)
+			}
+			return true
+		})
+	}
+	for more := true; more && err == nil && ctx.Err() == nil; {
+		s.committing.Lock()
+		err = s.run(func(b *batch) error { more = b.dropTombstones(horizon); return nil })
+		s.committing.Unlock()
+	}
+	return err
+}
+
+func (b *batch) dropTombstones(horizon uint64) (more bool) {
+	for key, item := range b.scan(prefixTombstone, "", oldestFirst) {
+		clock := parseNumber(key)
+		if clock > horizon || b.Full() {
+			return clock <= horizon
+		}
+		deleted := prefixData + string(b.value(item))
+		if now := parseRow(b.get(deleted)); !now.live && now.clock == clock {
+			b.delete(deleted)
+		}
+		b.delete(prefixTombstone + key)
+	}
+	return false
+}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"encoding/json"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/agenttx-go/agenttx/activities/store/record"
+)
+
+// View is the data as one step sees it: the latest commit under the
+// transaction's own writes. It records what the step does, for AppendStep.
+type View struct {
+	tx        *Tx
+	footprint *record.Footprint
+	written   map[string]*record.Write
+	// sources are the steps whose writes this one read.
+	sources []uint32
+}
+
+// NewView starts the view of the next step.
+func (tx *Tx) NewView() *View {
+	return &View{tx: tx, footprint: &record.Footprint{}, written: map[string]*record.Write{}}
+}
+
+// Get reads a key.
+func (v *View) Get(key string) (value []byte, found bool) {
+	if write := v.own(key); write != nil {
+		return write.Value, !write.Deleted
+	}
+	v.footprint.Reads = append(v.footprint.Reads, []byte(key))
+	committed := parseRow(v.tx.get(prefixData + key))
+	return committed.value, committed.live
+}
+
+// own returns the transaction's latest standing write of a key, or nil.
+func (v *View) own(key string) *record.Write {
+	if write := v.written[key]; write != nil {
+		return write
+	}
+	writer := v.tx.latest(txWrite + key)
+	if writer.step == 0 {
+		return nil
+	}
+	const enoughToTrace = 1024
+	if len(v.sources) < enoughToTrace {
+		v.sources = append(v.sources, writer.step)
+	}
+	writes := v.tx.Footprint(writer.entry).Writes
+	return writes[slices.IndexFunc(writes, func(w *record.Write) bool { return string(w.Key) == key })]
+}
+
+// Put writes a key.
+func (v *View) Put(key string, value []byte) { v.change(&record.Write{Key: []byte(key), Value: value}) }
+
+// Delete removes a key.
+func (v *View) Delete(key string) { v.change(&record.Write{Key: []byte(key), Deleted: true}) }
+
+func (v *View) change(write *record.Write) {
+	if earlier := v.written[string(write.Key)]; earlier != nil {
+		earlier.Value, earlier.Deleted = write.Value, write.Deleted
+		return
+	}
+	v.written[string(write.Key)] = write
+	v.footprint.Writes = append(v.footprint.Writes, write)
+}
+
+// Scan visits, in order, the keys that have the prefix and sort after `after`, until visit returns false.
+func (v *View) Scan(prefix, after string, visit func(key string, value []byte) bool) {
+	scanned := &record.Range{Prefix: []byte(prefix), After: []byte(after)}
+	v.footprint.Scans = append(v.footprint.Scans, scanned)
+
+	sources := []iter.Seq[string]{
+		v.tx.keysIn(prefixData, scanned),
+		v.tx.keysIn(v.tx.prefix+txWrite, scanned),
+		v.unstoredKeysIn(scanned),
+	}
+	for key := range merge(sources) {
+		value, live := []byte(nil), false
+		if write := v.own(key); write != nil {
+			value, live = write.Value, !write.Deleted
+		} else {
+			committed := parseRow(v.tx.get(prefixData + key))
+			value, live = committed.value, committed.live
+		}
+		if live && !visit(key, value) {
+			scanned.Last = []byte(key)
+			return
+		}
+	}
+}
+
+func within(r *record.Range, key string) bool {
+	return strings.HasPrefix(key, string(r.Prefix)) && key > string(r.After) && (len(r.Last) == 0 || key <= string(r.Last))
+}
+
+// keysIn lists the stored keys of a range, in a part of the store.
+func (b *batch) keysIn(part string, r *record.Range) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		prefix := string(r.Prefix)
+		from, fits := strings.CutPrefix(max(prefix, string(r.After)+"\x00"), prefix)
+		if !fits {
+			return
+		}
+		for rest := range b.scan(part+prefix, from, oldestFirst) {
+			if !within(r, prefix+rest) || !yield(prefix+rest) {
+				return
+			}
+		}
+	}
+}
+
+func (v *View) unstoredKeysIn(r *record.Range) iter.Seq[string] {
+	fresh := v.tx.freshWrites
+	start, _ := slices.BinarySearch(fresh, max(string(r.Prefix), string(r.After)+"\x00"))
+	var keys []string
+	for i := start; i < len(fresh) && within(r, fresh[i]); i++ {
+		keys = append(keys, fresh[i])
+	}
+	for key := range v.written {
+		if within(r, key) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Values(slices.Compact(keys))
+}
+
+// merge joins sorted sequences into one without repeats.
+func merge(sources []iter.Seq[string]) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		type head struct {
+			key  string
+			next func() (string, bool)
+		}
+		var heads []head
+		for _, source := range sources {
+			next, stop := iter.Pull(source)
+			defer stop()
+			if key, ok := next(); ok {
+				heads = append(heads, head{key, next})
+			}
+		}
+		for len(heads) > 0 {
+			least := slices.MinFunc(heads, func(a, b head) int { return strings.Compare(a.key, b.key) }).key
+			if !yield(least) {
+				return
+			}
+			live := heads[:0]
+			for _, h := range heads {
+				more := true
+				if h.key == least {
+					h.key, more = h.next()
+				}
+				if more {
+					live = append(live, h)
+				}
+			}
+			heads = live
+		}
+	}
+}
+
+// Stage queues an effect on a channel, unless the transaction has one with this key.
+func (v *View) Stage(channel, idempotencyKey string, payload json.RawMessage) {
+	if v.tx.latest(effectIndex(idempotencyKey)).step == 0 {
+		v.Defer(&record.Effect{Name: channel, IdempotencyKey: idempotencyKey, Payload: string(payload)})
+	}
+}
+
+// Defer queues an effect for after commit.
+func (v *View) Defer(effect *record.Effect) {
+	v.footprint.Effects = append(v.footprint.Effects, effect)
+}
+
+func effectIndex(idempotencyKey string) string { return txIndex + hash("effect:"+idempotencyKey) }
+
+// TooWide reports that the step wrote more keys than can be stored as one.
+func (v *View) TooWide() bool {
+	load := 0
+	for key := range v.written {
+		load += len(key) + 256
+	}
+	return load > 512<<10
+}
+
+// keep makes the step's writes and effects count for as long as its entry stands.
+func (v *View) keep(m mark) {
+	tx, footprint := v.tx, v.footprint
+	if len(footprint.Reads)+len(footprint.Scans)+len(footprint.Writes)+len(footprint.Effects) == 0 {
+		return
+	}
+	footprint.Clock = tx.getNumber(keyClock)
+	for _, write := range footprint.Writes {
+		if key := string(write.Key); tx.push(txWrite+key, m) {
+			at, _ := slices.BinarySearch(tx.freshWrites, key)
+			tx.freshWrites = slices.Insert(tx.freshWrites, at, key)
+		}
+	}
+	for _, effect := range footprint.Effects {
+		effect.Step = m.step
+		tx.push(effectIndex(effect.IdempotencyKey), m)
+	}
+	tx.replace(txFootprint+small(m.entry), nil, tx.encode(footprint))
+}
