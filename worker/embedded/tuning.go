@@ -1,0 +1,47 @@
+package embedded
+
+import (
+	"time"
+
+	dc "go.temporal.io/server/common/dynamicconfig"
+)
+
+// tuning is Temporal's dynamic configuration for one process with one user.
+// Size and count limits keep their defaults, as on an outside cluster.
+func tuning() dc.StaticClient {
+	const unlimited = 1_000_000
+	return dc.StaticClient{
+		// Nothing calls home.
+		dc.EnableServerVersionCheck.Key(): false,
+
+		// These need the worker service: refuse them, or they would wait for ever.
+		dc.FrontendEnableBatcher.Key():         false,
+		dc.FrontendEnableSchedules.Key():       false,
+		dc.EnableParentClosePolicyWorker.Key(): false,
+
+		// The node bounds its own load. For persistence, 0 removes the limiter.
+		dc.FrontendRPS.Key():                                            unlimited,
+		dc.FrontendMaxNamespaceRPSPerInstance.Key():                     unlimited,
+		dc.FrontendMaxNamespaceVisibilityRPSPerInstance.Key():           unlimited,
+		dc.FrontendMaxConcurrentLongRunningRequestsPerInstance.Key():    unlimited,
+		dc.HistoryRPS.Key():                                             unlimited,
+		dc.MatchingRPS.Key():                                            unlimited,
+		dc.AdminMatchingNamespaceToPartitionDispatchRate.Key():          unlimited,
+		dc.AdminMatchingNamespaceTaskqueueToPartitionDispatchRate.Key(): unlimited,
+		dc.FrontendPersistenceMaxQPS.Key():                              unlimited,
+		dc.HistoryPersistenceMaxQPS.Key():                               unlimited,
+		dc.MatchingPersistenceMaxQPS.Key():                              unlimited,
+
+		// A task goes to its worker at once.
+		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
+		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+		dc.EnableActivityEagerExecution.Key():        true,
+		dc.TransferProcessorMaxPollRPS.Key():         unlimited,
+
+		// Work that a crash interrupted goes on soon, and short timers are on time.
+		dc.DefaultWorkflowTaskTimeout.Key(): 4 * time.Second,
+		dc.TimerProcessorMaxTimeShift.Key(): 50 * time.Millisecond,
+
+		dc.NamespaceMinRetentionLocal.Key(): time.Second,
+	}
+}

@@ -1,0 +1,71 @@
+package embedded
+
+import (
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+	"github.com/temporalio/ui-server/v2/server/api"
+	uiconfig "github.com/temporalio/ui-server/v2/server/config"
+	"github.com/temporalio/ui-server/v2/server/csrf"
+	"github.com/temporalio/ui-server/v2/server/route"
+	"github.com/temporalio/ui-server/v2/ui"
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc"
+
+	"github.com/agenttx-go/agenttx/internal/loopback"
+)
+
+// serveUI serves the Temporal web UI on port. It mounts the UI's routes itself,
+// since the UI's own server cannot check Host and exits when it cannot listen.
+func serveUI(port net.Listener, frontend *grpc.ClientConn, options Options) (*http.Server, error) {
+	settings, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
+		EnableUI:             true,
+		DefaultNamespace:     options.Namespace,
+		DisableNewsFetch:     true,
+		BatchActionsDisabled: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	assets, err := ui.Assets()
+	if err == nil {
+		assets, err = fs.Sub(assets, "local")
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	const secureCookie = false // there is no TLS on loopback
+	routes := echo.New()
+	routes.Logger.SetOutput(io.Discard) // it would be standard output
+	routes.Use(
+		middleware.Secure(),
+		csrf.EnsureTokenCookie(secureCookie),
+		middleware.CSRFWithConfig(csrf.MiddlewareConfig(settings, secureCookie)),
+	)
+	v1 := routes.Group("/api/v1")
+	v1.GET("/settings", api.GetSettings(settings))
+	v1.GET("/releases", api.GetLatestReleases(settings, nil)) // asks nobody, as notices are off
+	v1.GET("/ui-extensions", api.GetUIExtensions(settings, api.TemporalAccessCheck(frontend, nil)))
+	v1.GET(api.WorkflowRawHistoryUrl, api.WorkflowRawHistoryHandler(workflowservice.NewWorkflowServiceClient(frontend)))
+	v1.Any("/*", api.TemporalAPIHandler(settings, nil, frontend))
+	route.SetHealthRoute(routes)
+	route.SetRenderRoute(routes, "/")
+	if err := route.SetUIRoutes(routes, "", assets, settings); err != nil {
+		return nil, err
+	}
+
+	server := &http.Server{
+		Handler:           loopback.Guard(routes),
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
+	}
+	go func() { _ = server.Serve(port) }() // ends when the server is closed
+	return server, nil
+}
