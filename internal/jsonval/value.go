@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -35,7 +36,7 @@ func Parse[T ~string | ~[]byte](text T) *Value {
 	if len(text) == 0 {
 		return nil
 	}
-	return &Value{text: gjson.Parse(string(text))}
+	return &Value{text: gjson.Parse(strings.TrimSpace(string(text)))}
 }
 
 // Raw is the value's JSON text.
