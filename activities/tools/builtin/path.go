@@ -16,7 +16,11 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 )
 
-const maxSymlinks = 40
+const (
+	maxSymlinks = 40
+	// maxEntryBytes is the longest name of one file or folder on common file systems.
+	maxEntryBytes = 255
+)
 
 // pathFault is why a path cannot be used. Its text follows the path in a hint.
 type pathFault struct {
@@ -117,7 +121,7 @@ func splitRelative(name string) ([]string, error) {
 
 func usable(name string) bool {
 	return len(name) <= maxNameBytes && utf8.ValidString(name) && !strings.ContainsRune(name, 0) &&
-		filepath.IsLocal(name) && !isTemporary(path.Base(name))
+		filepath.IsLocal(name) && len(path.Base(name)) <= maxEntryBytes && !isTemporary(path.Base(name))
 }
 
 // locate is the canonical name of a path argument.
