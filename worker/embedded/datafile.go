@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.temporal.io/server/common/persistence/sql/sqlplugin"
@@ -84,7 +86,17 @@ type schemaWriter struct {
 	db *sql.DB
 }
 
+// Temporal indexes its list of workflows in some sixty ways, and keeping them all
+// costs more than running a short workflow. Other searches work without an index.
+var (
+	visibilityIndex = regexp.MustCompile(`^CREATE INDEX (\w+)\s+ON executions_visibility\b`)
+	keptIndexes     = []string{"default_idx", "by_workflow_id", "by_status"}
+)
+
 func (w schemaWriter) Exec(statement string, args ...any) error {
+	if index := visibilityIndex.FindStringSubmatch(statement); index != nil && !slices.Contains(keptIndexes, index[1]) {
+		return nil
+	}
 	_, err := w.db.Exec(statement, args...)
 	return err
 }

@@ -8,67 +8,59 @@ import (
 	"go.temporal.io/server/common"
 	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/metrics"
-	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/common/rpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 )
 
-// History and matching have no port. These addresses only name them.
-const (
-	historyAddress  = loopbackIP + ":1"
-	matchingAddress = loopbackIP + ":2"
-	pipeBytes       = 64 << 10
-)
-
-// network connects the services. Only the frontend can be reached from outside
-// the process.
+// network connects the services. Only the frontend has a port.
 type network struct {
-	port  net.Listener
-	pipes map[string]*bufconn.Listener
+	frontend, history, matching *endpoint
 
 	mu    sync.Mutex
 	conns []*grpc.ClientConn
 }
 
+// endpoint is how one service is reached: directly, or else through listener.
+type endpoint struct {
+	address     string
+	listener    net.Listener
+	direct      *directService
+	dialOptions []grpc.DialOption
+}
+
 func newNetwork(port net.Listener) *network {
-	return &network{port: port, pipes: map[string]*bufconn.Listener{
-		historyAddress:  bufconn.Listen(pipeBytes),
-		matchingAddress: bufconn.Listen(pipeBytes),
-	}}
-}
-
-func (n *network) address(service primitives.ServiceName) string {
-	switch service {
-	case primitives.HistoryService:
-		return historyAddress
-	case primitives.MatchingService:
-		return matchingAddress
-	default:
-		return n.port.Addr().String()
+	return &network{
+		frontend: newEndpoint(port.Addr().String(), port),
+		history:  newPipeEndpoint(loopbackIP + ":1"),
+		matching: newPipeEndpoint(loopbackIP + ":2"),
 	}
 }
 
-func (n *network) dialOptions(address string) []grpc.DialOption {
-	pipe, ok := n.pipes[address]
-	if !ok {
-		return nil
-	}
-	return []grpc.DialOption{
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
-	}
+func newEndpoint(address string, listener net.Listener) *endpoint {
+	direct := newDirectService()
+	return &endpoint{address, listener, direct, []grpc.DialOption{grpc.WithChainUnaryInterceptor(direct.intercept)}}
+}
+
+// newPipeEndpoint listens in memory. Its address is only a name.
+func newPipeEndpoint(address string) *endpoint {
+	pipe := bufconn.Listen(64 << 10)
+	e := newEndpoint(address, pipe)
+	e.dialOptions = append(e.dialOptions,
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }))
+	return e
 }
 
 // dial returns a connection that is closed with the network.
-func (n *network) dial(address string) (*grpc.ClientConn, error) {
-	conn, err := rpc.Dial(address, nil, log.NewNoopLogger(), metrics.NoopMetricsHandler, n.dialOptions(address)...)
+func (n *network) dial(to *endpoint) *grpc.ClientConn {
+	conn, err := rpc.Dial(to.address, nil, log.NewNoopLogger(), metrics.NoopMetricsHandler, to.dialOptions...)
 	if err != nil {
-		return nil, err
+		panic(err) // it connects later, and only checks the options above
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.conns = append(n.conns, conn)
-	return conn, nil
+	return conn
 }
 
 func (n *network) close() error {
@@ -84,33 +76,19 @@ func (n *network) close() error {
 type rpcFactory struct {
 	common.RPCFactory
 	network *network
-	service primitives.ServiceName
-	logger  log.Logger
+	self    *endpoint
 }
 
-func (f rpcFactory) GetGRPCListener() net.Listener {
-	if pipe, ok := f.network.pipes[f.network.address(f.service)]; ok {
-		return pipe
-	}
-	return f.network.port
-}
+func (f rpcFactory) GetGRPCListener() net.Listener { return f.self.listener }
 
 func (f rpcFactory) CreateHistoryGRPCConnection(string) *grpc.ClientConn {
-	return f.connect(primitives.HistoryService)
+	return f.network.dial(f.network.history)
 }
 
 func (f rpcFactory) CreateMatchingGRPCConnection(string) *grpc.ClientConn {
-	return f.connect(primitives.MatchingService)
+	return f.network.dial(f.network.matching)
 }
 
 func (f rpcFactory) CreateLocalFrontendGRPCConnection() *grpc.ClientConn {
-	return f.connect(primitives.FrontendService)
-}
-
-func (f rpcFactory) connect(service primitives.ServiceName) *grpc.ClientConn {
-	conn, err := f.network.dial(f.network.address(service))
-	if err != nil {
-		f.logger.Fatal("dial " + string(service) + ": " + err.Error()) // only bad options fail here
-	}
-	return conn
+	return f.network.dial(f.network.frontend)
 }

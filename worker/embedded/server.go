@@ -18,7 +18,6 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	sdklog "go.temporal.io/sdk/log"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
@@ -107,10 +106,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.onClose(stop)
 
-	conn, err := s.network.dial(s.address)
-	if err != nil {
-		return err
-	}
+	conn := s.network.dial(s.network.frontend)
 	if err := s.awaitNamespace(ctx, workflowservice.NewWorkflowServiceClient(conn)); err != nil {
 		return fmt.Errorf("start Temporal: namespace %q: %w", s.options.Namespace, err)
 	}
@@ -141,7 +137,7 @@ func (s *Server) awaitNamespace(ctx context.Context, frontend workflowservice.Wo
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	namespace, err := frontend.DescribeNamespace(ctx,
-		&workflowservice.DescribeNamespaceRequest{Namespace: s.options.Namespace}, grpc.WaitForReady(true))
+		&workflowservice.DescribeNamespaceRequest{Namespace: s.options.Namespace})
 	if err != nil || namespace.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration() == s.options.Retention {
 		return err
 	}
@@ -162,10 +158,13 @@ func (s *Server) UIURL() string { return s.uiURL }
 // Add to its ConnectionOptions.DialOptions; do not replace them.
 func (s *Server) ClientOptions() client.Options {
 	return client.Options{
-		HostPort:          s.address,
-		Namespace:         s.options.Namespace,
-		Logger:            sdklog.NewStructuredLogger(s.options.Logger),
-		ConnectionOptions: client.ConnectionOptions{DialOptions: s.network.dialOptions(s.address)},
+		HostPort:  s.address,
+		Namespace: s.options.Namespace,
+		Logger:    sdklog.NewStructuredLogger(s.options.Logger),
+		ConnectionOptions: client.ConnectionOptions{
+			DialOptions:     slices.Clone(s.network.frontend.dialOptions),
+			GrpcCompression: &client.GrpcCompressionNone{},
+		},
 	}
 }
 

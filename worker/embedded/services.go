@@ -3,13 +3,20 @@ package embedded
 import (
 	"log/slog"
 
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/server/api/historyservice/v1"
+	"go.temporal.io/server/api/matchingservice/v1"
+	"go.temporal.io/server/chasm"
 	"go.temporal.io/server/common"
 	"go.temporal.io/server/common/authorization"
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/membership/static"
 	"go.temporal.io/server/common/metrics"
+	"go.temporal.io/server/common/persistence"
 	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/common/rpc/interceptor"
 	"go.temporal.io/server/service/frontend"
 	"go.temporal.io/server/service/history"
 	"go.temporal.io/server/service/history/replication"
@@ -30,21 +37,18 @@ const (
 func startServices(db *database, n *network, logger *slog.Logger) (stop func() error, err error) {
 	serverLog := &serverLogger{to: logger}
 	// Static hosts, unlike gossip, leave no dead members to wait for after a crash.
-	hosts := map[primitives.ServiceName]static.Hosts{}
-	for _, name := range temporal.DefaultServices {
-		service := primitives.ServiceName(name)
-		hosts[service] = static.SingleLocalHost(n.address(service))
+	hosts := map[primitives.ServiceName]static.Hosts{
+		primitives.FrontendService: static.SingleLocalHost(n.frontend.address),
+		primitives.HistoryService:  static.SingleLocalHost(n.history.address),
+		primitives.MatchingService: static.SingleLocalHost(n.matching.address),
+		primitives.WorkerService:   static.SingleLocalHost(loopbackIP + ":3"), // required, and never dialled
 	}
+	writer := startWriter(db, serverLog)
 
 	server, err := temporal.NewServerFx(
-		fx.Options(
-			temporal.TopLevelModule,
-			provideService(n, primitives.MatchingService, matching.Module),
-			provideService(n, primitives.HistoryService, history.QueueModule, history.Module, replication.Module),
-			provideService(n, primitives.FrontendService, frontend.Module, fx.Supply([]grpc.UnaryServerInterceptor(nil))),
-		),
+		fx.Options(temporal.TopLevelModule, frontendService(n), historyService(n, writer), matchingService(n)),
 		temporal.ForServices(nil), // the stock providers give no say in how services connect
-		temporal.WithConfig(serverConfig(db, n.address(primitives.FrontendService))),
+		temporal.WithConfig(serverConfig(db, n.frontend.address)),
 		temporal.WithStaticHosts(hosts),
 		temporal.WithDynamicConfigClient(tuning()),
 		temporal.WithLogger(serverLog),
@@ -56,23 +60,66 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 		err = server.Start()
 	}
 	if err != nil {
+		writer.stop()
 		return nil, err
 	}
 	return func() error {
 		serverLog.stopping.Store(true)
+		defer writer.stop()
 		return server.Stop()
 	}, nil
 }
 
-// provideService builds a service from Temporal's modules, on our network.
-func provideService(n *network, name primitives.ServiceName, modules ...fx.Option) fx.Option {
+// Direct calls pass the interceptors that validate, retry and convert errors.
+// They skip those for metrics, rate limits, authorization and other clusters.
+
+func frontendService(n *network) fx.Option {
+	return provideService(primitives.FrontendService, n, n.frontend, frontend.Module,
+		fx.Supply([]grpc.UnaryServerInterceptor(nil)),
+		fx.Invoke(func(handler frontend.Handler, logger log.Logger,
+			errors *interceptor.ServiceErrorInterceptor, namespaces *interceptor.NamespaceValidatorInterceptor,
+			visibility *chasm.ChasmVisibilityInterceptor, retry *interceptor.RetryableInterceptor,
+		) {
+			workflowservice.RegisterWorkflowServiceServer(n.frontend.direct, handler)
+			n.frontend.direct.interceptor = chain(errors.Intercept, interceptor.NewFrontendServiceErrorInterceptor(logger),
+				namespaces.NamespaceValidateIntercept, namespaces.StateValidationIntercept, visibility.Intercept, retry.Intercept)
+		}),
+	)
+}
+
+func historyService(n *network, writer *writer) fx.Option {
+	return provideService(primitives.HistoryService, n, n.history, history.QueueModule, history.Module, replication.Module,
+		fx.Decorate(func(stock persistence.DataStoreFactory) persistence.DataStoreFactory {
+			return storeFactory{stock, writer}
+		}),
+		fx.Invoke(func(handler *history.Handler,
+			errors *interceptor.ServiceErrorInterceptor, engine *chasm.ChasmEngineInterceptor,
+			visibility *chasm.ChasmVisibilityInterceptor, retry *interceptor.RetryableInterceptor,
+		) {
+			historyservice.RegisterHistoryServiceServer(n.history.direct, handler)
+			n.history.direct.interceptor = chain(errors.Intercept, engine.Intercept, visibility.Intercept, retry.Intercept)
+		}),
+	)
+}
+
+func matchingService(n *network) fx.Option {
+	return provideService(primitives.MatchingService, n, n.matching, matching.Module,
+		fx.Invoke(func(handler *matching.Handler, errors *interceptor.ServiceErrorInterceptor, retry *interceptor.RetryableInterceptor) {
+			matchingservice.RegisterMatchingServiceServer(n.matching.direct, handler)
+			n.matching.direct.interceptor = chain(errors.Intercept, retry.Intercept)
+		}),
+	)
+}
+
+// provideService builds a service from Temporal's modules, at self on the network.
+func provideService(name primitives.ServiceName, n *network, self *endpoint, modules ...fx.Option) fx.Option {
 	return fx.Provide(func(params temporal.ServiceProviderParamsCommon) (temporal.ServicesGroupOut, error) {
 		app := fx.New(
 			params.GetCommonServiceOptions(name),
 			fx.Options(modules...),
-			fx.Decorate(func(stock common.RPCFactory) common.RPCFactory {
-				return rpcFactory{RPCFactory: stock, network: n, service: name, logger: params.Logger}
-			}),
+			fx.Decorate(func(stock common.RPCFactory) common.RPCFactory { return rpcFactory{stock, n, self} }),
+			// The last hook starts last and stops first.
+			fx.Invoke(func(life fx.Lifecycle) { life.Append(fx.StartStopHook(self.direct.start, self.direct.stop)) }),
 		)
 		return temporal.NewService(app, name, params.Logger), app.Err()
 	})

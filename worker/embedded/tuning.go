@@ -28,9 +28,9 @@ func tuning() dc.StaticClient {
 		dc.MatchingRPS.Key():                                            unlimited,
 		dc.AdminMatchingNamespaceToPartitionDispatchRate.Key():          unlimited,
 		dc.AdminMatchingNamespaceTaskqueueToPartitionDispatchRate.Key(): unlimited,
-		dc.FrontendPersistenceMaxQPS.Key():                              unlimited,
-		dc.HistoryPersistenceMaxQPS.Key():                               unlimited,
-		dc.MatchingPersistenceMaxQPS.Key():                              unlimited,
+		dc.FrontendPersistenceMaxQPS.Key():                              0,
+		dc.HistoryPersistenceMaxQPS.Key():                               0,
+		dc.MatchingPersistenceMaxQPS.Key():                              0,
 
 		// A task goes to its worker at once.
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
@@ -41,6 +41,21 @@ func tuning() dc.StaticClient {
 		// Work that a crash interrupted goes on soon, and short timers are on time.
 		dc.DefaultWorkflowTaskTimeout.Key(): 4 * time.Second,
 		dc.TimerProcessorMaxTimeShift.Key(): 50 * time.Millisecond,
+
+		// Writes reach the writer together, so that they can share a sync.
+		dc.ShardIOConcurrency.Key(): maxGroup,
+
+		// The defaults are sized for a cluster. A workflow outside the cache is read again.
+		dc.HistoryCacheHostLevelMaxSize.Key():             4096,
+		dc.TimerProcessorSchedulerWorkerCount.Key():       16,
+		dc.MemoryTimerProcessorSchedulerWorkerCount.Key(): 4,
+		dc.TransferProcessorSchedulerWorkerCount.Key():    32,
+		dc.VisibilityProcessorSchedulerWorkerCount.Key():  2,
+
+		// Nothing reads these measurements.
+		dc.PersistenceHealthSignalMetricsEnabled.Key(): false,
+		dc.HistoryHealthSignalMetricsEnabled.Key():     false,
+		dc.ExternalPayloadsEnabled.Key():               false,
 
 		dc.NamespaceMinRetentionLocal.Key(): time.Second,
 	}
