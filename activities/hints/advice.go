@@ -33,10 +33,8 @@ var advice = map[Category]wording{
 
 // finding is what was read from an error, before it is put into words.
 type finding struct {
-	category   Category
-	key, value string
-	// table is the one that a foreign key refers to.
-	table string
+	category Category
+	culprit
 	// detail is the error's own most telling words.
 	detail string
 	// todo replaces the category's advice.

@@ -1,10 +1,16 @@
 package hints
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
 
-// Explain turns the text of an error into a hint.
+// Explain turns the text of an error into a hint. The same text always gives
+// the same hint, in time linear in its length.
 func (e *Explainer) Explain(errorText string) Hint {
-	text := Mask(errorText)
+	text := Mask(plain(errorText))
 	if e != nil {
 		for _, rule := range e.rules {
 			if hint, ok := rule.explain(text); ok {
@@ -12,20 +18,106 @@ func (e *Explainer) Explain(errorText string) Hint {
 			}
 		}
 	}
-	f := finding{category: Unknown, detail: text}
-	switch {
-	case strings.HasPrefix(text, "HTTP 401"), strings.HasPrefix(text, "HTTP 403"):
-		f.category = Authentication
-	case strings.HasPrefix(text, "HTTP 429"):
-		f.category = RateLimited
-	case strings.HasPrefix(text, "HTTP 4"):
-		f.category = HTTPClientError
-	case strings.HasPrefix(text, "HTTP 5"):
-		f.category = HTTPServerError
-	case strings.Contains(text, "connection refused"):
-		f.category = ConnectionFailure
-	case strings.Contains(text, "deadline exceeded"):
-		f.category = Timeout
+	return diagnose(text).hint()
+}
+
+// diagnose explains the first cause that can be explained.
+func diagnose(text string) finding {
+	best := finding{category: Unknown}
+	for _, cause := range causes(window(text)) {
+		found := readFacts(cause).diagnose()
+		switch {
+		case best.category == Unknown && (found.category != Unknown || best.detail == ""):
+			best = found
+		case best.category == found.category && best.key == "" && found.key != "":
+			best = found
+		}
 	}
-	return f.hint()
+	return best
+}
+
+// passing are the categories that undo nothing. A wrong guess at one makes the
+// agent repeat a call that cannot succeed, so loose words alone must not lead there.
+var passing = []Category{Timeout, ConnectionFailure, HTTPServerError}
+
+// names are left out before phrases are looked for: a column may be called "timeout".
+var names = lazy(`'[^'\s]+'|"[^"\s]+"|` + "`[^`\\s]+`" + `|\w+://[^\s"']+|(?:^|\s)/[^\s:]+`)
+
+func (f facts) diagnose() finding {
+	text := strings.Join(bothEnds(slices.Concat(f.prose, f.messages)), "\n")
+	signature := earliestOf(signatures, text)
+	certain := cmp.Or(byDatabaseCode(slices.Concat(f.codes, submatches(databaseCode, text))), signature.category)
+	category := f.weighStatus(certain, cmp.Or(certain, f.likely(text)))
+
+	found := finding{category: category, detail: f.detail(signature, category)}
+	if signature.category == category {
+		found.todo = signature.todo
+	}
+	if category == Unknown || category == RateLimited || category == Authentication || slices.Contains(passing, category) {
+		if seconds, err := strconv.Atoi(f.retryAfter); err == nil && category != Unknown {
+			found.todo = "Wait " + strconv.Itoa(seconds) + " s, then try the call again."
+		}
+		return found
+	}
+	found.culprit = f.locate(category, signature, text)
+	return found
+}
+
+// likely is the category by codes and common phrases.
+func (f facts) likely(text string) Category {
+	general := names().ReplaceAllString(strings.Join(bothEnds(slices.Concat(f.messages, f.prose)), "\n"), `"_"`)
+	coded := byName(slices.Concat(f.codes, submatches(proseCode, text)))
+	switch coded {
+	case "":
+		return firstOf(phrases, general, nil).category
+	case InvalidValue:
+		return cmp.Or(firstOf(phrases, general, passing).category, coded)
+	case ConnectionFailure:
+		// Clients report a refused login or a timeout as a failure to connect.
+		if said := firstOf(phrases, general, nil).category; said == Timeout || said == Authentication {
+			return said
+		}
+	}
+	return coded
+}
+
+// weighStatus decides between an HTTP status and what the body says.
+func (f facts) weighStatus(certain, said Category) Category {
+	byStatus := byStatus(f.status)
+	switch {
+	case byStatus == "":
+		if said == "" && f.key != "" && len(f.messages) > 0 {
+			return InvalidValue
+		}
+		return cmp.Or(said, Unknown)
+	case f.status == 401, f.status == 429, f.status == 408:
+		return byStatus
+	case f.status == 403:
+		// A bare "Forbidden" is as often a bad key as a missing right.
+		saysMore := slices.ContainsFunc(slices.Concat(f.messages, f.prose, f.codes), func(line string) bool {
+			return firstOf(phrases, strings.ReplaceAll(words(line), "forbidden", ""), nil).category == PermissionDenied
+		})
+		if said == RateLimited || said == PermissionDenied && saysMore {
+			return said
+		}
+		return byStatus
+	case f.status >= 500:
+		// A 500 may pass on the error that the arguments caused. The server's own
+		// trouble with a file, a login or another server is none of the agent's.
+		if said == RateLimited || f.status == 500 && slices.Contains(causedByArguments, certain) {
+			return said
+		}
+		return byStatus
+	case said == "" || slices.Contains(passing, said) || said == InvalidValue && certain == "" && byStatus != HTTPClientError:
+		if byStatus == HTTPClientError && f.key != "" && (f.status == 400 || f.status == 422) {
+			return InvalidValue
+		}
+		return byStatus
+	}
+	return said
+}
+
+var causedByArguments = []Category{
+	ForeignKeyViolation, UniqueViolation, NotNullViolation, CheckViolation, MissingSchemaObject,
+	MissingRecord, MissingArgument, MissingKey, InvalidValue, Conflict,
 }

@@ -19,12 +19,35 @@ const (
 // strings, well-known kinds of key, JWTs, private keys and card numbers.
 // Ordinary ids stay.
 func Mask(text string) string {
+	m := masker{text: text, namedAt: -1}
+	text = m.run()
+	if m.namedAt >= 0 {
+		// The value may stand apart from its name: Duplicate entry '…' for key 'api_token'.
+		if found := diagnose(plain(text)); found.value != "" && secrecyOf(found.key) != public {
+			m.seen = append(m.seen, found.value)
+		}
+	}
+	for _, secret := range m.seen {
+		text = hideWord(text, secret)
+	}
+	return text
+}
+
+// masker reads a text once, word by word.
+type masker struct {
+	text     string
+	previous string
+	// namedAt is where the latest name of a secret ended, or -1.
+	namedAt int
+	seen    []string
+}
+
+func (m *masker) run() string {
 	var out strings.Builder
-	var seen []string
-	copied, previous := 0, ""
+	text, copied := m.text, 0
 	for i := 0; i < len(text); {
-		if text[i] == '\\' && i+1 < len(text) && strings.IndexByte("nrt", text[i+1]) >= 0 {
-			i += 2
+		if skip := escapeLength(text[i:]); skip > 0 {
+			i += skip
 			continue
 		}
 		if !isAlphanumeric(text[i]) && text[i] != ':' {
@@ -35,30 +58,39 @@ func Mask(text string) string {
 		for text[i] != ':' && end < len(text) && isWordByte(text[end]) {
 			end++
 		}
-		from, to := secretAt(text, previous, i, end)
-		previous, i = text[i:end], end
+		from, to := m.secretAt(i, end)
+		m.previous, i = text[i:end], end
 		if to <= from {
 			continue
 		}
 		out.WriteString(text[copied:from])
 		out.WriteString(masked)
 		copied, i = to, to
-		if secret := text[from:to]; len(seen) < maxRepeats && len(secret) <= reach && looksRandom(secret) && !slices.Contains(seen, secret) {
-			seen = append(seen, secret)
+		if secret := text[from:to]; len(m.seen) < maxRepeats && len(secret) <= reach && looksRandom(secret) && !slices.Contains(m.seen, secret) {
+			m.seen = append(m.seen, secret)
 		}
 	}
 	if copied == 0 {
 		return text
 	}
-	text = out.String() + text[copied:]
-	for _, secret := range seen {
-		text = hideWord(text, secret)
+	return out.String() + text[copied:]
+}
+
+// escapeLength is the length of the escape or colour code that text starts
+// with, whose letters would otherwise seem to be part of the next word.
+func escapeLength(text string) int {
+	switch {
+	case text[0] == '\\' && strings.IndexByte("nrt", byteAt(text, 1)) >= 0:
+		return 2
+	case strings.HasPrefix(text, `\u00`), strings.HasPrefix(text, "\x1b["):
+		return span(text, 2, "0123456789;m")
 	}
-	return text
+	return 0
 }
 
 // secretAt finds the secret that the word text[start:end] is, or announces.
-func secretAt(text, previous string, start, end int) (from, to int) {
+func (m *masker) secretAt(start, end int) (from, to int) {
+	text, previous := m.text, m.previous
 	word, rest := text[start:end], text[end:]
 	switch {
 	case word == ":":
@@ -87,8 +119,27 @@ func secretAt(text, previous string, start, end int) (from, to int) {
 		from, to = len("', args: ["), until(rest, "]")
 	case strings.EqualFold(word, "cookie"), strings.EqualFold(word, "set-cookie"):
 		from, to = cookies(rest)
-	case !strings.EqualFold(previous, "unexpected") && strings.IndexByte(" \t\"'\\:=)]", byteAt(rest, 0)) >= 0 && !strings.HasSuffix(word, "."):
-		from, to = namedValue(rest, secrecyOf(word))
+	case word == "input_value" && strings.HasPrefix(rest, "={"):
+		// pydantic cuts the middle out of an object, and with it the name of what follows.
+		shown, _, _ := strings.Cut(rest[:min(len(rest), reach)], ", input_type=")
+		if cut := strings.Index(shown, "..."); cut >= 0 {
+			from, to = 1, len(shown)
+		}
+	case slices.Contains(rejected, word) && m.namedAt >= 0 && start-m.namedAt < reach && !strings.Contains(text[m.namedAt:start], "}"):
+		if strings.IndexByte("=:\"'\\", byteAt(rest, 0)) >= 0 {
+			from, to = namedValue(rest, password)
+		}
+	default:
+		if kind := secrecyOf(word); kind != public && !strings.EqualFold(previous, "unexpected") && !strings.HasSuffix(word, ".") {
+			if from, to = namedValue(rest, kind); to <= from {
+				m.namedAt = end
+			}
+			if strings.HasSuffix(text[:start], "--") && to <= from {
+				// An option's value is the next word, or the next string of a list.
+				at := span(rest, 0, `\"', `)
+				from, to = bareValue(rest, at, kind, at > 0, false)
+			}
+		}
 	}
 	return end + from, end + to
 }
@@ -141,6 +192,8 @@ func privateKey(rest string) (from, to int) {
 var (
 	// fillers may stand between a name and its value: "API key provided: …".
 	fillers = []string{"provided", "given", "supplied", "value", "is", "was", "header", "bearer", "basic", "token", "digest", "apikey"}
+	// rejected are validators' names for the value of the field that they have just named.
+	rejected = []string{"input", "input_value", "value", "rejectedValue"}
 	// prose is what follows "password:" in a complaint about one.
 	prose = strings.Fields(`a an the is was must should may can can't cannot does has not no yes null nil none undefined true false
 		required missing invalid incorrect wrong expired empty too field input string value expected this please
@@ -152,12 +205,9 @@ func namedValue(rest string, kind secrecy) (from, to int) {
 	if kind == public {
 		return 0, 0
 	}
-	if strings.HasPrefix(rest, ")=(") { // PostgreSQL's Key (name)=(value)
-		line := rest[:until(rest, "\n")]
-		if to = strings.Index(line, ") "); to < 0 {
-			to = len(line)
-		}
-		return 3, to
+	if open := strings.Index(rest[:min(len(rest), 64)], ")=("); open >= 0 && strings.IndexByte(`),"`, rest[0]) >= 0 {
+		// PostgreSQL's Key (name, other)=(value, other)
+		return open + 3, open + 3 + until(rest[open+3:], ")\n")
 	}
 	closed := span(rest, 0, `\"']`)
 	at := span(rest, closed, " \t")

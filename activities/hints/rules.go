@@ -68,12 +68,13 @@ func (r Rule) compile() (compiledRule, error) {
 var placeholder = lazy(`\$\{(\w+)\}|\$(key|value)\b`)
 
 func (r compiledRule) explain(text string) (Hint, bool) {
-	groups := match(r.pattern, text)
-	if groups == nil {
+	found := matches(r.pattern, text, 1)
+	if found == nil {
 		return Hint{}, false
 	}
+	groups := found[0]
 	if strings.TrimSpace(r.Hint) == "" {
-		return finding{category: r.Category, key: groups["key"], value: groups["value"], detail: groups[""]}.hint(), true
+		return finding{category: r.Category, culprit: culprit{key: groups["key"], value: groups["value"]}, detail: groups[""]}.hint(), true
 	}
 	sentence := placeholder().ReplaceAllStringFunc(r.Hint, func(use string) string {
 		return groups[strings.Trim(use, "${}")]

@@ -1,0 +1,253 @@
+package hints
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// maxNesting is how often an error may be wrapped in the message of another.
+	maxNesting = 3
+	// maxLineBytes and maxLines bound the text that patterns are tried on.
+	maxLineBytes = 1024
+	maxLines     = 24
+)
+
+// facts is what one error states, whatever its form.
+type facts struct {
+	// prose is the text around any structured body, and messages are the
+	// sentences in it, the most specific first.
+	prose, messages []string
+	codes           []string
+	status          int
+	key, value      string
+	retryAfter      string
+}
+
+// role is what a field of a structured error is for.
+type role int
+
+const (
+	other role = iota
+	codeRole
+	messageRole
+	keyRole
+	valueRole
+	// echoRole fields repeat the request or describe the program.
+	echoRole
+)
+
+var fieldsByRole = map[role]string{
+	codeRole: `code errorcode errcode sqlstate errno number type errortype keyword kind status statuscode httpstatus
+		httpstatuscode codename tag rule issue category`,
+	messageRole: `message msg messages detail details title description errordescription errormessage errormessages errormsg
+		errmsg error errors err text reason sqlmessage desc defaultmessage body data cause nonfielderrors formerrors errorsummary`,
+	keyRole: `field fieldname fields param parameter pointer path loc instancepath datapath property propertypath attribute
+		column columnname missingproperty additionalproperty argument key keys target`,
+	valueRole: `input value rejectedvalue invalidvalue`,
+	echoRole: `request config headers args command parameters sql query stack trace stacktrace locations original instance
+		ctx schema parentschema variables url links values options expected`,
+}
+
+var roles = func() map[string]role {
+	byName := map[string]role{}
+	for role, names := range fieldsByRole {
+		for name := range strings.FieldsSeq(names) {
+			byName[name] = role
+		}
+	}
+	return byName
+}()
+
+var (
+	bodyStart = lazy(`(?:\[\s*)?\{(?:\s|\\n)*(?:\\?["'][^"'\n]{1,64}["']|[\w$]+) ?:`)
+	// echoed marks validators that print the rejected data, which is no error body.
+	echoed     = lazy(`input_value=|Failed validating `)
+	fieldPath  = lazy(`^[#$/.]*[\pL_][\pL\pN_$./\[\]-]*$`)
+	retryAfter = lazy(`(?im)^(?:< )?retry-after: (\d+)$`)
+	statusText = lazy(`(?im)\bHTTP(?:/[\d.]+|Error| Error| status| code)?[ :(]+([1-5]\d\d)\b|` +
+		`\b(?:status|response)[ _]?(?:code)?(?: was| of| is)?[ :=(\[]+([345]\d\d)\b|` +
+		`\b(?:returned(?: error:)?|responded(?: with)?|answered|error code:|googleapi: Error|failed with|->) \(?([45]\d\d)(?:$|[:,.)]| [^a-z]| for)|` +
+		`\b([345]\d\d)[ :(-]+(?:Client Error|Server Error|Bad Request|Unauthorized|Payment Required|Forbidden|Not Found|Method Not|Not Acceptable|` +
+		`Request Time|Conflict|Gone|Precondition|(?:Request Entity|Payload|Content) Too|Unsupported Media|Unprocessable|Locked|Too Many Req|` +
+		`Internal Server|Not Implemented|Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time|Moved Perm|Temporary Redirect)|` +
+		`(?:^|Error: |Exception: |://\S+ )([45]\d\d)(?::|\s*$|\s+[{\[<])`)
+)
+
+func readFacts(text string) facts {
+	var f facts
+	f.prose = f.read(text, 0)
+	prose := strings.Join(f.prose, "\n")
+	// The status that the client saw outranks one that the body claims.
+	for _, where := range []string{strings.Join(f.messages, "\n"), prose} {
+		if found := statusText().FindStringSubmatch(where); found != nil && (f.status == 0 || where == prose) {
+			f.status, _ = strconv.Atoi(strings.Join(found[1:], ""))
+		}
+	}
+	if found := retryAfter().FindStringSubmatch(prose); found != nil {
+		f.retryAfter = found[1]
+	}
+	return f
+}
+
+// read takes in the structured bodies in text and returns the lines around them.
+func (f *facts) read(text string, nesting int) (lines []string) {
+	var prose strings.Builder
+	for isEcho := echoed().MatchString(text) && !strings.HasPrefix(text, "{\""); !isEcho && nesting < maxNesting; {
+		start := bodyStart().FindStringIndex(text)
+		if start == nil {
+			break
+		}
+		before, body := text[:start[0]], text[start[0]:]
+		parser, after := literalParser{text: body}, ""
+		if from, to, ok := quotedAt(text, max(start[0]-1, 0)); ok && strings.Contains(text[start[0]:start[1]], `\"`) {
+			parser.text, after = unescape(text[from:to]), text[to:]
+		}
+		known := len(f.messages) + len(f.codes)
+		f.walk(parser.value(0, "{["), nesting)
+		prose.WriteString(before)
+		if known == len(f.messages)+len(f.codes) {
+			prose.WriteString(parser.text[:parser.at])
+		}
+		text = parser.text[parser.at:] + after
+	}
+	for line := range strings.Lines(withoutMarkup(prose.String() + text)) {
+		if line = strings.TrimRight(line, " \t\r\n"); strings.Trim(line, " \t{}[]\"',") != "" {
+			lines = append(lines, clipBytes(line, maxLineBytes))
+		}
+	}
+	return bothEnds(lines)
+}
+
+func bothEnds(lines []string) []string {
+	if len(lines) <= maxLines {
+		return lines
+	}
+	return slices.Concat(lines[:maxLines/2], lines[len(lines)-maxLines/2:])
+}
+
+// walk reads an object's nested errors before its own fields, and of a list
+// only the first, so that key, value and message belong together.
+func (f *facts) walk(n node, nesting int) {
+	if len(n.children) > 0 && n.children[0].name == "" {
+		f.walk(n.children[0], nesting)
+		return
+	}
+	if len(n.children) == 0 {
+		f.addMessage(n.text, nesting)
+		return
+	}
+	for _, child := range n.children {
+		role := roles[squash(child.name)]
+		switch {
+		case len(child.children) == 0:
+		case f.key == "" && isComplaint(n, child):
+			f.key = child.name
+			f.walk(child, nesting)
+		case role == messageRole, role == other && child.scalar() == "":
+			// Only a complaint about one field at a time.
+			if f.key == "" || role == messageRole && !isComplaint(n, child) {
+				f.walk(child, nesting)
+			}
+		}
+	}
+	hadKey := f.key != ""
+	for _, child := range n.children {
+		f.addField(n, child, nesting)
+	}
+	if !hadKey && f.key != "" {
+		f.value = n.field(valueRole).text
+	}
+}
+
+func (n node) field(want role) node {
+	for _, child := range n.children {
+		if roles[squash(child.name)] == want {
+			return child
+		}
+	}
+	return node{}
+}
+
+// isComplaint recognises {"email": ["is taken"]} and {"errors": {"email": "is taken"}}.
+func isComplaint(parent, child node) bool {
+	name := squash(child.name)
+	listsFields := slices.Contains([]string{"errors", "fielderrors", "fields", "validationerrors"}, squash(parent.name))
+	if !strings.Contains(child.scalar(), " ") && !strings.EqualFold(child.scalar(), "required") {
+		return false
+	}
+	if len(child.children) == 0 {
+		return listsFields && roles[name] == other && parent.field(messageRole).name == ""
+	}
+	isField := roles[name] != messageRole && roles[name] != keyRole && roles[name] != echoRole
+	return isField && name != "warnings" && name != "stack" || name == "title" || name == "description" || name == "url"
+}
+
+func (f *facts) addField(parent, field node, nesting int) {
+	name := squash(field.name)
+	role, isSentence := roles[name], strings.Contains(field.text, " ")
+	switch {
+	case name == "retryafter":
+		f.retryAfter = field.text
+	case f.key == "" && len(field.children) == 0 && isComplaint(parent, field):
+		f.key = field.name
+		f.addMessage(field.text, nesting)
+	case role == codeRole && isSentence, role == messageRole && len(field.children) == 0:
+		f.addMessage(field.text, nesting)
+		if !isSentence {
+			f.addCode(name, field.text)
+		}
+	case role == codeRole, name == "name" && strings.HasSuffix(field.text, "Error"):
+		f.addCode(name, field.scalar())
+	case f.key != "":
+	case role == keyRole && !(name == "path" && isLocation(parent, field)),
+		name == "name" && parent.field(messageRole).name == "reason":
+		f.key = pathOf(field)
+	}
+}
+
+// isLocation tells the path of a file, a request or a GraphQL result from that of a field.
+func isLocation(parent, path node) bool {
+	return strings.Contains(path.text, "/") || slices.ContainsFunc(parent.children, func(n node) bool {
+		return n.name == "syscall" || n.name == "locations" || n.name == "extensions"
+	})
+}
+
+func pathOf(field node) string {
+	path := field.text
+	for _, part := range field.children {
+		if path += "." + part.text; field.name != "loc" && field.name != "path" {
+			break
+		}
+	}
+	if field.name == "loc" {
+		path = strings.TrimPrefix(path, ".body")
+	}
+	if name := lastName(path); fieldPath().MatchString(name) {
+		return name
+	}
+	return ""
+}
+
+func (f *facts) addCode(name, code string) {
+	number, err := strconv.Atoi(code)
+	switch {
+	case code == "" || len(f.codes) >= maxLines:
+	case err == nil && number >= 400 && number <= 599:
+		f.status = number
+	case err == nil && number > 0 && number < len(grpcCodes) && name == "code":
+		// Small numbers are gRPC's, unless a name says better, as in Rust's Os { code: 2, kind: NotFound }.
+		f.codes = append(f.codes, grpcMark+grpcCodes[number])
+	default:
+		f.codes = append(f.codes, clipBytes(code, maxFieldBytes))
+	}
+}
+
+func (f *facts) addMessage(text string, nesting int) {
+	if text == "" || len(f.messages) >= maxLines {
+		return
+	}
+	lines := f.read(strings.Join(causes(text), "\n"), nesting+1)
+	f.messages = append(f.messages, lines...)
+}

@@ -1,0 +1,123 @@
+package hints
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var (
+	// notNames stand where a field's name could, in sentences that name none.
+	notNames = strings.Fields(`a an the this that it you there which and or but is was be of in for to not value values input field fields
+		parameter parameters param argument arguments property request body data object string number integer array error item items
+		length required missing ensure entity record resource`)
+	expression       = lazy(`^\w+\(+([^():]+)`)
+	constraintSuffix = lazy(`(?i)^(.+?)_(?:f?key|check|unique|foreign)\d*$`)
+	indexName        = lazy(`(?i)^(?:uq|uk|ux|un|uniq|unique|idx|ix|index|pk|fk|chk|ck)_|_(?:idx|index|uq|uk|ux|pkey|fk|chk)$|^primary$`)
+)
+
+// culprit is what an error blames.
+type culprit struct {
+	key, value string
+	// table is the one that a foreign key refers to.
+	table string
+	// constraint, of the table owner, may be named after the column.
+	constraint, owner string
+}
+
+// locate finds the culprit, asking the most exact sources first.
+func (f facts) locate(category Category, signature sighting, text string) culprit {
+	var c culprit
+	if signature.category == category {
+		c.gather([]clue{signature.clue}, category, text, nil)
+	}
+	c.gather(signatures, category, text, nil)
+	if c.key == "" || c.key == f.key {
+		c.key, c.value = f.key, cmp.Or(c.value, f.value)
+	}
+	c.key = cmp.Or(c.key, columnOf(c.constraint, c.owner, category))
+	if signature.category != category {
+		c.gather(phrases, category, text, notNames)
+		c.gather(mentions, "", text, notNames)
+	}
+	c.table = cmp.Or(c.table, referredTo(c.key))
+	return c
+}
+
+// gather fills what is still unknown from the clues of one category. A word in
+// ignore is a key only in quotes.
+func (c *culprit) gather(clues []clue, category Category, text string, ignore []string) {
+	for _, clue := range clues {
+		if clue.category != category {
+			continue
+		}
+		for _, groups := range matches(clue.pattern(), text, 3) {
+			key, value := lastName(groups["key"]), groups["value"]
+			if slices.Contains(ignore, strings.ToLower(key)) && !strings.Contains(groups[""], key+`"`) && !strings.Contains(groups[""], key+"'") ||
+				strings.HasSuffix(key, "Error") || strings.HasSuffix(key, "Exception") {
+				key = ""
+			}
+			if c.key != "" && key != "" && key != c.key {
+				continue // a complaint about another field
+			}
+			if strings.Contains(groups["key"], ", ") {
+				value, _, _ = strings.Cut(value, ", ")
+			}
+			c.key, c.value, c.table = cmp.Or(c.key, key), cmp.Or(c.value, value), cmp.Or(c.table, groups["table"])
+			c.constraint, c.owner = cmp.Or(c.constraint, groups["constraint"]), cmp.Or(c.owner, groups["owner"])
+		}
+	}
+}
+
+// lastName is the last name of a path, in the first column of a composite.
+func lastName(path string) string {
+	path, _, _ = strings.Cut(path, ",")
+	if found := expression().FindStringSubmatch(path); found != nil { // an index on lower(email)
+		path = found[1]
+	}
+	parts := strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune("./[]'\"`#", r) })
+	for _, part := range slices.Backward(parts) {
+		if strings.ContainsFunc(part, unicode.IsLetter) {
+			return strings.TrimLeft(strings.TrimSpace(part), "-$")
+		}
+	}
+	return ""
+}
+
+// columnOf reads a column from the name that a database gives a constraint by
+// default, such as orders_customer_id_fkey. The owner, its table, may be unknown.
+func columnOf(constraint, owner string, category Category) string {
+	name := lastName(constraint)
+	found := constraintSuffix().FindStringSubmatch(name)
+	if found == nil {
+		// MySQL names a unique key after its column, and MariaDB a check table.column.
+		if indexName().MatchString(name) || category != UniqueViolation && !strings.Contains(constraint, ".") {
+			return ""
+		}
+		return name
+	}
+	if owner != "" {
+		if column, ok := strings.CutPrefix(found[1], owner+"_"); ok {
+			return column
+		}
+		return ""
+	}
+	if _, column, ok := strings.Cut(found[1], "s_"); ok {
+		return column
+	}
+	if _, column, ok := strings.Cut(found[1], "_"); ok {
+		return column
+	}
+	return name
+}
+
+// referredTo guesses the table from a column such as customer_id or vendorId.
+func referredTo(column string) string {
+	for _, ending := range []string{"_id", "Id", "ID"} {
+		if name, ok := strings.CutSuffix(column, ending); ok {
+			return strings.TrimSuffix(name, "_")
+		}
+	}
+	return ""
+}
