@@ -1,0 +1,194 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+)
+
+// NewReadOnly makes a tool of a function that changes nothing.
+//
+// In every constructor the schema comes from A: a field is required unless it
+// is omitempty, and its jsonschema tag describes it. Set the returned tool's
+// fields for anything else, such as Idempotent or Timeout.
+func NewReadOnly[A, R any](name, description string, do func(context.Context, A) (R, error)) *Tool {
+	return newTool(name, description, ReadOnly, do)
+}
+
+// NewIrreversible makes a tool of a function that cannot be taken back.
+func NewIrreversible[A, R any](name, description string, do func(context.Context, A) (R, error)) *Tool {
+	return newTool(name, description, Irreversible, do)
+}
+
+// NewDeferred makes a tool of a function that runs after commit.
+func NewDeferred[A any](name, description string, do func(context.Context, A) error) *Tool {
+	return newTool(name, description, Deferred, withoutResult(do))
+}
+
+// NewReversible makes a tool whose undo gets the arguments and result of its
+// do. An undo may run more than once.
+func NewReversible[A, R any](name, description string, do func(context.Context, A) (R, error), undo func(context.Context, A, R) error) *Tool {
+	tool := newTool(name, description, Reversible, do)
+	tool.UndoNeedsResult = true
+	tool.Undo = typed(withoutResult(func(ctx context.Context, args A) error {
+		var result R
+		if err := decode(CallFrom(ctx).Result, &result); err != nil {
+			return Mark(Refused, fmt.Errorf("read the result to undo: %w", err))
+		}
+		return undo(ctx, args, result)
+	}))
+	return tool
+}
+
+// NewReversibleByKey makes a tool whose undo finds the call by
+// CallFrom(ctx).Key. It needs no result, so it can also take back a try that
+// never answered, and it must succeed if there is nothing to take back.
+func NewReversibleByKey[A, R any](name, description string, do func(context.Context, A) (R, error), undo func(context.Context, A) error) *Tool {
+	tool := newTool(name, description, Reversible, do)
+	tool.UndoByKey, tool.Undo = true, typed(withoutResult(undo))
+	return tool
+}
+
+type callKey struct{}
+
+// CallFrom returns the call that a tool's function is running for.
+func CallFrom(ctx context.Context) Call {
+	call, _ := ctx.Value(callKey{}).(Call)
+	return call
+}
+
+type markedError struct {
+	error
+	outcome Outcome
+}
+
+func (e markedError) Unwrap() error { return e.error }
+
+// Mark says how the try that returns err ended: Refused, Retry or Unknown.
+// An error without a mark is read by Reported. Mark returns nil for nil.
+func Mark(outcome Outcome, err error) error {
+	if err == nil {
+		return nil
+	}
+	return markedError{err, outcome}
+}
+
+var neverConnected = regexp.MustCompile(`(?i)connection refused|actively refused|ECONNREFUSED|no such host|ENOTFOUND|getaddrinfo|name or service not known`)
+
+// Reported is the result of an error that a function, an activity or an MCP
+// tool reports. Nothing happened, unless it tells of a timeout, a lost
+// connection or a 5xx.
+func Reported(errorText string) Result {
+	result := Result{Outcome: Refused, Error: errorText}
+	switch category := (*hints.Explainer)(nil).Explain(errorText).Category; {
+	case category == hints.HTTPServerError:
+		result.Outcome = Unknown
+	case category == hints.Timeout, category == hints.ConnectionFailure && !neverConnected.MatchString(errorText):
+		result.Outcome, result.Unanswered = Unknown, true
+	}
+	return result
+}
+
+func newTool[A, R any](name, description string, kind Kind, do func(context.Context, A) (R, error)) *Tool {
+	return &Tool{Name: name, Description: description, Kind: kind, Schema: schemaOf[A](), Do: typed(do)}
+}
+
+// schemaOf is nil for a type that has no schema, such as a recursive one. Decoding still checks it.
+func schemaOf[A any]() *Schema {
+	inferred, err := jsonschema.For[A](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[json.RawMessage](): {Description: "any JSON"},
+		reflect.TypeFor[json.Number]():     {Type: "number"},
+		reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
+	}})
+	if err != nil {
+		return nil
+	}
+	text, err := json.Marshal(inferred)
+	if err != nil {
+		return nil
+	}
+	return MustSchema(string(text))
+}
+
+func withoutResult[A any](f func(context.Context, A) error) func(context.Context, A) (struct{}, error) {
+	return func(ctx context.Context, args A) (struct{}, error) { return struct{}{}, f(ctx, args) }
+}
+
+func decode(text json.RawMessage, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+func typed[A, R any](f func(context.Context, A) (R, error)) Action {
+	return abandonable(func(ctx context.Context, call Call) Result {
+		var args A
+		if err := decode(call.Args, &args); err != nil {
+			return Refuse(undecodable(err))
+		}
+		value, err := f(context.WithValue(ctx, callKey{}, call), args)
+		if err != nil {
+			return failed(ctx, err)
+		}
+		output, err := jsonval.Marshal(value)
+		switch {
+		case err != nil:
+			return Result{Outcome: Unknown, Error: "the tool ran, but its result is not JSON: " + err.Error()}
+		case len(output) > MaxResultBytes:
+			return Result{Outcome: OK, TooLarge: true}
+		}
+		return Done(bytes.ToValidUTF8(output, []byte("\uFFFD")))
+	})
+}
+
+func undecodable(err error) hints.Hint {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		key := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
+		return hints.New(hints.InvalidValue, key, "", fmt.Sprintf("Invalid value for '%s': got %s, want %s. Correct it and send the step again.", key, wrong.Value, wrong.Type))
+	}
+	return hints.New(hints.InvalidValue, "", "", fmt.Sprintf("Invalid arguments: %v. Correct them and send the step again.", err))
+}
+
+func failed(ctx context.Context, err error) Result {
+	result := Reported(err.Error())
+	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+		result.Outcome, result.Unanswered = Unknown, true
+	}
+	if marked, ok := errors.AsType[markedError](err); ok && marked.outcome != result.Outcome && marked.outcome != OK {
+		result.Outcome, result.Unanswered = marked.outcome, false
+	}
+	return result
+}
+
+// abandonable returns when ctx ends, even if run pays it no heed. A panic
+// reaches the caller as if run had been called directly.
+func abandonable(run ActionFunc) ActionFunc {
+	return func(ctx context.Context, call Call) Result {
+		ended := make(chan func() Result, 1)
+		go func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					ended <- func() Result { panic(cause) }
+				}
+			}()
+			result := run(ctx, call)
+			ended <- func() Result { return result }
+		}()
+		select {
+		case result := <-ended:
+			return result()
+		case <-ctx.Done():
+			return failed(ctx, fmt.Errorf("the function did not return: %w", ctx.Err()))
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package remote holds what the tools of a tools file share, whatever they
+// speak: templates, the reading of answers, and the masking of secrets.
+package remote
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/template"
+)
+
+// The roots of templates.
+const (
+	Args    = "args"
+	Result  = "result"
+	Before  = "before"
+	Key     = "key"
+	UndoKey = "undo_key"
+	Env     = "env"
+)
+
+// Roots lists them all.
+var Roots = []string{Args, Result, Before, Key, UndoKey, Env}
+
+// maxRequestBytes leaves room for an undo that sends arguments, before and result together.
+const maxRequestBytes = 4 * tools.MaxResultBytes
+
+// Scope resolves templates for one try.
+type Scope struct {
+	call    tools.Call
+	secrets *Secrets
+	roots   map[string]*jsonval.Value
+	// err is the first value that could not be put back as it was.
+	err error
+}
+
+// NewScope gives templates the values of a call. With nil secrets there is no
+// env, and what was masked in result and before stays masked.
+func NewScope(call tools.Call, secrets *Secrets) *Scope {
+	return &Scope{call: call, secrets: secrets, roots: map[string]*jsonval.Value{
+		Args:    jsonval.Parse(call.Args),
+		Result:  jsonval.Parse(call.Result),
+		Before:  jsonval.Parse(call.Before),
+		Key:     jsonval.Parse(jsonval.Quote(call.Key)),
+		UndoKey: jsonval.Parse(jsonval.Quote(call.UndoKey)),
+	}}
+}
+
+// Lookup returns what a reference stands for, or nil.
+func (s *Scope) Lookup(ref template.Ref) *jsonval.Value {
+	if ref.Root == Env {
+		return s.secrets.lookup(strings.Join(ref.Path, "."))
+	}
+	value := template.Select(s.roots[ref.Root], ref.Path)
+	if value == nil || (ref.Root != Result && ref.Root != Before) {
+		return value
+	}
+	restored, exact := s.secrets.restore(value.Raw())
+	if !exact {
+		s.err = fmt.Errorf("%s held a secret, which was masked and cannot be put back as it was", ref)
+		return nil
+	}
+	return jsonval.Parse(restored)
+}
+
+// Absent reports whether parts are exactly one ${args…} that has no value.
+func (s *Scope) Absent(parts []template.Part) bool {
+	ref := template.Sole(parts)
+	return ref != nil && ref.Root == Args && s.Lookup(*ref) == nil
+}
+
+func (s *Scope) resolver() template.Resolver {
+	return template.Resolver{Roots: Roots, Lookup: s.Lookup, Optional: []string{Args}, MaxBytes: maxRequestBytes}
+}
+
+// Text joins parts, with each value put in as text.
+func (s *Scope) Text(parts []template.Part) (string, error) { return s.resolver().Text(parts) }
+
+// Payload is what the try sends: the given document with its templates
+// resolved. If none is given, a do sends its arguments and the others send nil.
+func (s *Scope) Payload(given json.RawMessage) (json.RawMessage, error) {
+	switch {
+	case given != nil:
+		return s.resolver().JSON(jsonval.Parse(given))
+	case s.call.Phase == tools.PhaseBefore || s.call.Phase == tools.PhaseUndo:
+		return nil, nil
+	}
+	return s.call.Args, nil
+}
+
+// ValueError is a value that cannot stand where a template puts it.
+type ValueError struct {
+	Ref   template.Ref
+	Value string
+	// Why completes a sentence about the value.
+	Why string
+}
+
+func (e *ValueError) Error() string { return e.Ref.String() + " " + e.Why }
+
+// Unsent is the result of a try whose request could not be made.
+func (s *Scope) Unsent(err error) tools.Result {
+	refuse := func(category hints.Category, key, value, format string, args ...any) tools.Result {
+		return tools.Refuse(hints.New(category, key, value, fmt.Sprintf(format, args...)))
+	}
+	if s.err != nil {
+		err = s.err
+	}
+	if missing, ok := errors.AsType[*template.MissingError](err); ok {
+		key := lastName(missing.Ref)
+		if missing.Ref.Root == Args {
+			return refuse(hints.MissingArgument, key, "", "Required argument '%s' is missing. Add it and send the step again.", key)
+		}
+		return refuse(hints.MissingKey, key, "", "%s has no value, so nothing was sent. Correct the template in the tools file.", missing.Ref)
+	}
+	if bad, ok := errors.AsType[*ValueError](err); ok {
+		key := lastName(bad.Ref)
+		return refuse(hints.InvalidValue, key, bad.Value, "Invalid value for '%s': it %s. Correct it and send the step again.", key, bad.Why)
+	}
+	return refuse(hints.InvalidValue, "", "", "Nothing was sent: %v.", err)
+}
+
+func lastName(ref template.Ref) string {
+	name := ref.Root
+	for _, part := range ref.Path {
+		if strings.Trim(part, "*0123456789") != "" {
+			name = part
+		}
+	}
+	return name
+}
