@@ -1,7 +1,11 @@
 // Package client talks to an agenttx node.
 //
 // A [Client] has every method of the API, and sends a call again after a lost
-// reply or a restart of the node.
+// reply or a restart of the node. Over those methods:
+//
+//   - [Client.Begin] and [Client.Transact] give an agent a transaction, whose
+//     tools may be functions of this process ([Func]).
+//   - [Client.Run] runs ordinary code as a saga that survives crashes.
 package client
 
 import (

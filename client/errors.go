@@ -1,0 +1,95 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+var (
+	// ErrRolledBack says that a saga was undone. It never runs again.
+	ErrRolledBack = errors.New("rolled back")
+	// ErrSuspended says that a saga stopped and is still open. Run resumes it.
+	ErrSuspended = errors.New("suspended")
+	// ErrChanged says that the code does not match the steps of an earlier run.
+	ErrChanged = errors.New("the code has changed")
+	// ErrHoldLost says that this process may no longer run the transaction's functions.
+	ErrHoldLost = errors.New("the hold on the transaction was lost")
+)
+
+// StepError is the failure of a step. It does not wrap a function's own error,
+// as a resumed saga has only the text of that.
+type StepError struct {
+	// Step is the name of a saga's step, or else of the tool.
+	Step string
+	// Text is the tool's own error, with secrets masked.
+	Text string
+	// Hint is one line on what to do.
+	Hint string
+	// Category is the kind of failure, such as "missing_record".
+	Category string
+	// Reply is the node's whole answer, and its Message is the text for a model.
+	// It is nil in a saga.
+	Reply *pb.ExecuteStepResponse
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("step %q failed: %s", e.Step, e.Text) }
+
+// ResidueError says that something may remain that should not: a call that is
+// in doubt or cannot be undone, or an undo that failed.
+type ResidueError struct {
+	TransactionID string
+	Residue       []*pb.Residue
+}
+
+func (e *ResidueError) Error() string {
+	var problems []string
+	advice := "resume it to try the undo again, or undo it by hand and"
+	for _, r := range e.Residue {
+		state := "is not undone"
+		if r.NeedsPerson {
+			state, advice = "is in doubt", "check what happened, undo it by hand, and"
+		}
+		problems = append(problems, fmt.Sprintf("step %d (%q) %s: %q", r.StepId, r.ToolName, state, r.Problem))
+	}
+	return fmt.Sprintf("%s; %s run `agenttx resolve %s`", strings.Join(problems, "; "), advice, argument(e.TransactionID))
+}
+
+var plainArgument = regexp.MustCompile(`^\w[\w.:/@-]*$`)
+
+// argument returns id if it can be pasted into any shell, and else a placeholder.
+func argument(id string) string {
+	if plainArgument.MatchString(id) {
+		return id
+	}
+	return "ID"
+}
+
+// Refused marks a function's error: nothing happened, and another try would not help.
+//
+// The node reads an unmarked error's text. It takes a timeout, a lost
+// connection or an HTTP 5xx as unknown, and anything else as refused.
+func Refused(err error) error { return mark(err, pb.CallOutcome_CALL_OUTCOME_REFUSED) }
+
+// Retry marks a function's error: nothing happened, and another try may help.
+func Retry(err error) error { return mark(err, pb.CallOutcome_CALL_OUTCOME_RETRY) }
+
+// Unknown marks a function's error: the effect may have happened.
+func Unknown(err error) error { return mark(err, pb.CallOutcome_CALL_OUTCOME_UNKNOWN) }
+
+type marked struct {
+	error
+	outcome pb.CallOutcome
+}
+
+func (m marked) Unwrap() error { return m.error }
+
+func mark(err error, outcome pb.CallOutcome) error {
+	if err == nil {
+		return nil
+	}
+	return marked{err, outcome}
+}

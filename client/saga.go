@@ -1,0 +1,181 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// errUndoing halts a saga's code when its transaction is being undone.
+var errUndoing = errors.New("it is being undone")
+
+// Saga is one run of a saga's code. Give it to [Step] and [Call], one step at a time.
+type Saga struct {
+	tx *Tx
+	// ctx ends when this run may take no more steps. Its cause then decides what
+	// Run does, whatever the code returns.
+	ctx  context.Context
+	halt context.CancelCauseFunc
+
+	// stepping is locked during a step.
+	stepping sync.Mutex
+	names    map[string]bool
+	// stored has the steps of earlier runs that the code has yet to reach.
+	stored []*pb.StepRecord
+	// next is the id of the next step. A failed step does not use one up.
+	next uint32
+	// undoing is set if the transaction was being undone when this run began.
+	undoing bool
+}
+
+// Run runs body as the saga with this id, and commits if it returns nil. If it
+// returns an error, its steps are undone, newest first.
+//
+// Run it again after a crash, and the steps that finished return their stored
+// results and errors without running. So body must take the same steps in the
+// same order, given the same results. While another process runs the saga, Run waits.
+//
+// Run returns nil if the saga has committed, now or earlier. Otherwise the error
+// wraps [ErrRolledBack] if it has been undone, or [ErrSuspended] if it is to be
+// run again: ctx ended, the node was out of reach, the hold was lost, the code has
+// changed, or a step is in doubt ([*ResidueError]). A panic in body leaves it open too.
+func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, opts ...TxOption) error {
+	if id == "" {
+		return errors.New("a saga needs an id, to be resumed by")
+	}
+	setup, err := newSetup(slices.Concat(
+		[]TxOption{WithPolicy(&pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))})},
+		opts,
+		[]TxOption{WithID(id), WithPolicy(&pb.RollbackPolicy{OnFailure: "report"})},
+	))
+	if err != nil {
+		return err
+	}
+	s := &Saga{tx: &Tx{client: c, id: id}, names: map[string]bool{}, next: 1}
+	defer s.tx.Close()
+	if err := s.open(ctx, setup); err != nil {
+		return s.verdict(ctx, err)
+	}
+	defer s.halt(errClosed)
+
+	escaped := body(s)
+	switch err = s.finish(escaped); {
+	case err == nil:
+		return nil
+	case errors.Is(err, errUndoing):
+		return s.undo(ctx, escaped)
+	case refusedByNode(err):
+		// Someone else may have asked for a rollback, which needs this run's undos.
+		if begun, _ := c.BeginTransaction(ctx, setup.request); begun.GetEnding() {
+			return s.undo(ctx, nil)
+		}
+	}
+	return s.verdict(ctx, err)
+}
+
+// ID returns the saga's id.
+func (s *Saga) ID() string { return s.tx.id }
+
+// Context returns a context that ends when this run can take no more steps.
+func (s *Saga) Context() context.Context { return s.ctx }
+
+// open takes the hold and reads what earlier runs did.
+func (s *Saga) open(ctx context.Context, setup *setup) error {
+	c := s.tx.client
+	if _, err := c.BeginTransaction(ctx, setup.request); err != nil {
+		return err
+	}
+	if err := s.tx.takeHold(ctx, ctx, setup); err != nil {
+		return err
+	}
+	story, err := c.Inspect(ctx, s.tx.id)
+	if err != nil {
+		return err
+	}
+	// A crash is never a step's stored reply.
+	s.stored = slices.DeleteFunc(story.Steps, func(step *pb.StepRecord) bool { return step.Failure.GetInterrupted() })
+	// Asked after the story, so that a step that is undone in it is not taken to stand.
+	begun, err := c.BeginTransaction(ctx, setup.request)
+	if err != nil {
+		return err
+	}
+	s.undoing = begun.Ending
+	s.ctx, s.halt = context.WithCancelCause(s.tx.hold.ctx)
+	return nil
+}
+
+// finish commits, or returns why not: errUndoing if the saga is to be undone.
+func (s *Saga) finish(escaped error) error {
+	switch {
+	case s.ctx.Err() != nil:
+		return context.Cause(s.ctx)
+	case s.undoing:
+		return errUndoing
+	case errors.Is(escaped, context.Canceled), errors.Is(escaped, ErrSuspended):
+		return escaped
+	case len(s.stored) > 0 && escaped != nil:
+		// The undos of the steps that it did not reach are not known.
+		return fmt.Errorf("the code failed before step %q of an earlier run, so nothing was undone: %w", s.stored[0].CallId, escaped)
+	case len(s.stored) > 0:
+		return fmt.Errorf("%w: it ended before step %q of an earlier run", ErrChanged, s.stored[0].CallId)
+	case escaped != nil:
+		return errUndoing
+	}
+	state, err := s.tx.settle(s.ctx, quickRetries, s.tx.delaysCommit)
+	if err != nil {
+		return err
+	}
+	if state.Status == "EXECUTING" {
+		// A commit would wait behind that step, and cut short the run that finishes it.
+		return fmt.Errorf("%w: it ended before step %d, which an earlier run began", ErrChanged, state.NextStepId)
+	}
+	if state.NextStepId != s.next {
+		return connect.NewError(connect.CodeFailedPrecondition, errors.New("another caller has added or undone steps"))
+	}
+	_, err = s.tx.commit(s.ctx)
+	return err
+}
+
+// undo rolls the saga back, or goes on with that. escaped is the code's error, if any.
+func (s *Saga) undo(ctx context.Context, escaped error) error {
+	if s.undoing || escaped == nil {
+		// The reason that counts is the stored one.
+		return s.verdict(ctx, cmp.Or(s.tx.Rollback(ctx, "resumed"), errUndoing))
+	}
+	if err := s.tx.Rollback(ctx, escaped.Error()); err != nil {
+		return fmt.Errorf("saga %q is %w while it is undone after: %w: %w", s.tx.id, ErrSuspended, escaped, err)
+	}
+	return fmt.Errorf("saga %q was %w: %w", s.tx.id, ErrRolledBack, escaped)
+}
+
+// verdict turns what stopped this run into Run's result, asking the node if the saga may have ended.
+func (s *Saga) verdict(ctx context.Context, err error) error {
+	if finished := errors.Is(err, errUndoing); finished || refusedByNode(err) {
+		switch state, failed := s.tx.state(ctx); {
+		case failed != nil:
+		case state.Status == "COMMITTED":
+			return nil
+		case finished || undone(state):
+			return fmt.Errorf("saga %q was %w: %s", s.tx.id, ErrRolledBack, cmp.Or(state.EndReason, "no reason was given"))
+		}
+	}
+	return s.suspended(err)
+}
+
+func (s *Saga) suspended(err error) error {
+	return fmt.Errorf("saga %q is %w: %w", s.tx.id, ErrSuspended, err)
+}
+
+// refusedByNode reports whether err comes from the state that the transaction is in.
+func refusedByNode(err error) bool {
+	return slices.Contains([]connect.Code{
+		connect.CodeAlreadyExists, connect.CodeNotFound, connect.CodeFailedPrecondition, connect.CodeAborted,
+	}, connect.CodeOf(err))
+}

@@ -1,0 +1,176 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Action is what a saga's step does, and how that is taken back. Its result T is
+// stored as JSON. It needs exactly one of Undo, ReadOnly and Irreversible.
+type Action[T any] struct {
+	Do func(ctx context.Context) (T, error)
+	// Undo takes Do back, given its stored result. It may run more than once, and
+	// in a later process that never ran Do.
+	Undo func(ctx context.Context, result T) error
+
+	// These are as in [Func]. A step that a crash interrupts runs again at once if
+	// it is ReadOnly or Idempotent, and after its undo if it has UndoByKey. Any
+	// other is in doubt until a person resolves it.
+	ReadOnly, Irreversible, Idempotent, UndoByKey bool
+	// Timeout limits one try. 0 is the node's setting.
+	Timeout time.Duration
+	// Tries limits how often Do is tried. 0 is 3.
+	Tries uint32
+}
+
+func (a Action[T]) tool(name string) Tool {
+	f := Func[struct{}, T]{
+		Name: name, ReadOnly: a.ReadOnly, Irreversible: a.Irreversible,
+		Idempotent: a.Idempotent, UndoByKey: a.UndoByKey, Timeout: a.Timeout, Tries: a.Tries,
+	}
+	if a.Do != nil {
+		f.Do = func(ctx context.Context, _ struct{}) (T, error) { return a.Do(ctx) }
+	}
+	if a.Undo != nil {
+		f.Undo = func(ctx context.Context, _ struct{}, result T) error { return a.Undo(ctx, result) }
+	}
+	return f
+}
+
+// Step runs action once under a name that is unique in the saga, and returns its
+// stored result.
+//
+// If the action failed, the error is a [*StepError], which the code may handle.
+// Any other error means that this run is over: every later step returns it too,
+// and nothing is committed.
+func Step[T any](tx *Saga, name string, action Action[T]) (T, error) {
+	return step[T](tx, &pb.ExecuteStepRequest{CallId: name, ToolName: name}, nil, action.tool(name))
+}
+
+// Call is like [Step], for a tool of the node or one given to [WithTools]. args
+// is as for [Tx.Step].
+func Call[T any](tx *Saga, name, tool string, args any) (T, error) {
+	return step[T](tx, &pb.ExecuteStepRequest{CallId: name, ToolName: tool}, args, nil)
+}
+
+func step[T any](s *Saga, request *pb.ExecuteStepRequest, args any, function Tool) (T, error) {
+	var result, zero T
+	output, err := s.step(request, args, function)
+	if _, failed := errors.AsType[*StepError](err); failed {
+		return zero, err
+	}
+	if err == nil {
+		if err = decode(output, &result); err == nil {
+			return result, nil
+		}
+		err = fmt.Errorf("%w: the result of step %q does not fit its type: %w", ErrChanged, request.CallId, err)
+	}
+	s.halt(err)
+	return zero, s.suspended(context.Cause(s.ctx))
+}
+
+func (s *Saga) step(request *pb.ExecuteStepRequest, args any, function Tool) (output string, err error) {
+	name := request.CallId
+	if !s.stepping.TryLock() {
+		return "", fmt.Errorf("step %q began during another step: a saga takes one at a time", name)
+	}
+	defer s.stepping.Unlock()
+	switch {
+	case s.ctx.Err() != nil:
+		return "", s.ctx.Err()
+	case name == "":
+		return "", errors.New("a step needs a name")
+	case s.names[name]:
+		return "", fmt.Errorf("the step name %q is used twice: in a loop, put the item's id in the name", name)
+	case function != nil && s.tx.hold.tool(name) != nil:
+		return "", fmt.Errorf("step %q has the name of a tool", name)
+	}
+	s.names[name] = true
+	if function != nil {
+		if request.Tool, err = function.declare(); err != nil {
+			return "", fmt.Errorf("step %w", err)
+		}
+		s.tx.hold.register(name, function)
+	}
+
+	switch {
+	case len(s.stored) > 0:
+		output, err = s.recall(request)
+	case s.undoing:
+		err = errUndoing
+	default:
+		output, err = s.execute(request, args)
+	}
+	if err == nil && request.Tool.GetKind() == pb.ToolKind_TOOL_KIND_READ_ONLY {
+		// It will not be asked for again, and may hold on to much.
+		s.tx.hold.forget(name)
+	}
+	return output, err
+}
+
+// recall returns what the next step of an earlier run returned.
+func (s *Saga) recall(request *pb.ExecuteStepRequest) (string, error) {
+	stored := s.stored[0]
+	s.stored = s.stored[1:]
+	switch failed := stored.Failure; {
+	case stored.CallId != request.CallId:
+		return "", fmt.Errorf("%w: step %d was %q and is now %q", ErrChanged, stored.StepId, stored.CallId, request.CallId)
+	case stored.ToolName != request.ToolName:
+		return "", fmt.Errorf("%w: step %q called %q and now calls %q", ErrChanged, stored.CallId, stored.ToolName, request.ToolName)
+	case failed != nil:
+		return "", &StepError{Step: stored.CallId, Text: failed.Error, Hint: failed.Hint, Category: failed.Category}
+	case stored.State != "COMPLETED" && !s.undoing:
+		return "", fmt.Errorf("another caller has undone step %q: undo the rest with `agenttx rollback %s`", stored.CallId, argument(s.tx.id))
+	}
+	s.next = stored.StepId + 1
+	return stored.OutputJson, nil
+}
+
+// maxRefusals allows for a step that was queued behind a dead holder's call, and
+// then for the undo of that call.
+const maxRefusals = 3
+
+// execute has the node run a step that has no stored reply.
+func (s *Saga) execute(request *pb.ExecuteStepRequest, args any) (string, error) {
+	// With the id, the node refuses the step if another has taken its place.
+	request.StepId = s.next
+	for refusals := 0; ; {
+		reply, err := s.tx.execute(s.ctx, request, args, []StepOption{ReportOnly()})
+		s.tx.hold.idle()
+		switch {
+		case connect.CodeOf(err) == connect.CodeFailedPrecondition && refusals < maxRefusals:
+			refusals++
+			if _, err := s.tx.settle(s.ctx, quickRetries, blocks); err != nil {
+				return "", err
+			}
+		case err != nil:
+			return "", err
+		case reply.Interrupted:
+			// This joined the call of a holder that died. The step is still to run.
+		case reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS:
+			return "", &StepError{Step: request.CallId, Text: reply.Error, Hint: reply.CleanHint, Category: reply.ErrorCategory}
+		default:
+			s.next = reply.NextStepId
+			return s.output(reply)
+		}
+	}
+}
+
+func (s *Saga) output(reply *pb.ExecuteStepResponse) (string, error) {
+	h := s.tx.hold
+	h.mu.Lock()
+	latest := h.latest
+	h.mu.Unlock()
+	// Reading a large output back would read every earlier one too.
+	if omitted.MatchString(reply.OutputJson) && latest.step == reply.StepId && latest.output != "" {
+		return latest.output, nil
+	}
+	err := s.tx.complete(s.ctx, reply)
+	return reply.OutputJson, err
+}

@@ -1,0 +1,154 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"connectrpc.com/connect"
+
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+const (
+	// maxOutputBytes leaves room for the rest of a report in a request of 8 MiB.
+	maxOutputBytes = 8<<20 - 1<<10
+	maxErrorBytes  = 64 << 10
+)
+
+// serveCalls runs the calls that the node hands out, until the hold ends.
+func (h *hold) serveCalls() {
+	var last *pb.ReportCallRequest
+	for h.ctx.Err() == nil && !h.over.Load() {
+		next, err := h.client.NextCall(h.ctx, &pb.NextCallRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs})
+		if err != nil {
+			h.end(err)
+			return
+		}
+		if next.Call == nil {
+			continue
+		}
+		// A call comes again until its report is taken, and must not run again.
+		if next.Call.Id != last.GetId() {
+			if last = h.run(next.Call); last == nil {
+				return
+			}
+		}
+		if err := h.deliver(last); err != nil {
+			h.end(err)
+			return
+		}
+	}
+}
+
+// run returns the report on a call, or nil if the hold has stopped and there is nothing to tell.
+func (h *hold) run(call *pb.Call) *pb.ReportCallRequest {
+	tool := h.tool(call.ToolName)
+	if tool == nil {
+		h.stop(fmt.Errorf("%w: step %d was %q, and this run has no such function", ErrChanged, call.StepId, call.ToolName))
+		return nil
+	}
+	h.running.Lock()
+	defer h.running.Unlock()
+	ctx := context.WithValue(h.ctx, callKey{}, call)
+	if call.TimeoutMs > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(call.TimeoutMs)*time.Millisecond)
+		defer cancel()
+	}
+
+	report := &pb.ReportCallRequest{TransactionId: h.transaction, Holder: h.holder, Id: call.Id}
+	err := attempt(ctx, tool, call, report)
+	switch {
+	case err == nil:
+		report.Outcome = pb.CallOutcome_CALL_OUTCOME_OK
+	case h.ctx.Err() != nil:
+		// Being stopped is no failure of the step. The node sees an interruption.
+		return nil
+	default:
+		report.Outcome = outcomeOf(ctx, err)
+		report.Error = cmp.Or(clip(err.Error(), maxErrorBytes), "an error without a message")
+	}
+	h.remember(call, report)
+	return report
+}
+
+// attempt calls the function and puts its output in report.
+func attempt(ctx context.Context, tool Tool, call *pb.Call, report *pb.ReportCallRequest) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = Unknown(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
+		}
+	}()
+	result, err := tool.run(ctx, call)
+	if err != nil || call.Undo {
+		return err
+	}
+	output, unfit := jsonval.Marshal(result)
+	switch {
+	case unfit != nil:
+		loseOutput(report, "the result is not JSON: "+unfit.Error())
+	case !utf8.Valid(output):
+		loseOutput(report, "the result is not UTF-8")
+	case len(output) > maxOutputBytes:
+		loseOutput(report, fmt.Sprintf("the result has %d bytes, and the limit is 8 MiB", len(output)))
+	default:
+		report.OutputJson = string(output)
+	}
+	return nil
+}
+
+func loseOutput(report *pb.ReportCallRequest, why string) {
+	report.OutputJson, report.OutputLost, report.Error = "", true, clip(why, maxErrorBytes)
+}
+
+func outcomeOf(ctx context.Context, err error) pb.CallOutcome {
+	if m, ok := errors.AsType[marked](err); ok {
+		return m.outcome
+	}
+	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return pb.CallOutcome_CALL_OUTCOME_UNKNOWN
+	}
+	return pb.CallOutcome_CALL_OUTCOME_UNSPECIFIED
+}
+
+func (h *hold) remember(call *pb.Call, report *pb.ReportCallRequest) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case !call.Undo:
+		h.latest.step, h.latest.output = call.StepId, report.OutputJson
+	case report.Outcome == pb.CallOutcome_CALL_OUTCOME_OK:
+		delete(h.failedUndos, call.Key)
+	default:
+		h.failedUndos[call.Key] = time.Now()
+	}
+}
+
+// deliver sends a report until it is taken. It outlasts an interrupt by a
+// moment, so that a function that finished is not left in doubt.
+func (h *hold) deliver(report *pb.ReportCallRequest) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(h.ctx))
+	defer cancel()
+	defer context.AfterFunc(h.ctx, func() { time.AfterFunc(parting, cancel) })()
+	for {
+		_, err := h.client.ReportCall(ctx, report)
+		switch code := connect.CodeOf(err); {
+		case code == connect.CodeInvalidArgument && report.OutputJson != "":
+			loseOutput(report, cause(err).Error())
+		case code != connect.CodeResourceExhausted || !sleep(ctx, longestPause):
+			return err
+		}
+	}
+}
+
+// clip makes text fit a string field of the API.
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "\uFFFD")
+}

@@ -1,0 +1,124 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Tool is a tool that runs in this process: a [Func] of any types.
+type Tool interface {
+	declare() (*pb.Tool, error)
+	run(ctx context.Context, call *pb.Call) (any, error)
+}
+
+// Func makes a function a tool of one transaction. Its arguments A and result R
+// travel as JSON. It needs exactly one of Undo, ReadOnly, Deferred and Irreversible.
+//
+// A transaction's functions run one at a time, on a goroutine of their own.
+type Func[A, R any] struct {
+	Name        string
+	Description string
+	// Schema is a JSON Schema for the arguments, or empty.
+	Schema string
+
+	Do func(ctx context.Context, args A) (R, error)
+	// Undo takes Do back, given its stored result. It may run more than once.
+	Undo func(ctx context.Context, args A, result R) error
+	// ReadOnly says that Do changes nothing.
+	ReadOnly bool
+	// Deferred runs Do only after the commit.
+	Deferred bool
+	// Irreversible says that Do cannot be taken back.
+	Irreversible bool
+
+	// Idempotent says that calls of Do with the same [Key] act once.
+	Idempotent bool
+	// UndoByKey says that Undo finds the effect by [Key]. It is then also run,
+	// with a zero result, when the outcome of Do is unknown.
+	UndoByKey bool
+	// Timeout limits one try. 0 is the node's setting.
+	Timeout time.Duration
+	// Tries limits how often Do is tried. 0 is 3.
+	Tries uint32
+}
+
+func (f Func[A, R]) declare() (*pb.Tool, error) {
+	tool := &pb.Tool{
+		Name: f.Name, Description: f.Description, InputSchemaJson: f.Schema,
+		Idempotent: f.Idempotent, UndoByKey: f.UndoByKey, Tries: f.Tries,
+		TimeoutMs: uint32(min(math.Ceil(float64(f.Timeout)/float64(time.Millisecond)), math.MaxUint32)),
+	}
+	kinds := 0
+	for kind, chosen := range map[pb.ToolKind]bool{
+		pb.ToolKind_TOOL_KIND_REVERSIBLE:   f.Undo != nil,
+		pb.ToolKind_TOOL_KIND_READ_ONLY:    f.ReadOnly,
+		pb.ToolKind_TOOL_KIND_DEFERRED:     f.Deferred,
+		pb.ToolKind_TOOL_KIND_IRREVERSIBLE: f.Irreversible,
+	} {
+		if chosen {
+			tool.Kind = kind
+			kinds++
+		}
+	}
+	switch {
+	case f.Do == nil:
+		return nil, fmt.Errorf("%q has no Do function", f.Name)
+	case kinds == 0:
+		return nil, fmt.Errorf("%q does not say how it is taken back: give it an Undo, or set ReadOnly or Irreversible", f.Name)
+	case kinds > 1:
+		return nil, fmt.Errorf("%q has more than one of Undo, ReadOnly, Deferred and Irreversible", f.Name)
+	case f.UndoByKey && f.Undo == nil:
+		return nil, fmt.Errorf("%q has UndoByKey and no Undo", f.Name)
+	case f.Timeout < 0:
+		return nil, fmt.Errorf("%q has a negative Timeout", f.Name)
+	}
+	return tool, nil
+}
+
+func (f Func[A, R]) run(ctx context.Context, call *pb.Call) (any, error) {
+	var args A
+	if err := decode(call.ArgumentsJson, &args); err != nil {
+		return nil, Refused(fmt.Errorf("invalid arguments: %w", err))
+	}
+	if !call.Undo {
+		return f.Do(ctx, args)
+	}
+	if f.Undo == nil {
+		return nil, Refused(fmt.Errorf("%w: %q no longer has an Undo", ErrChanged, f.Name))
+	}
+	var result R
+	if err := decode(call.ResultJson, &result); err != nil {
+		return nil, Refused(fmt.Errorf("the stored result does not fit Undo: %w", err))
+	}
+	return nil, f.Undo(ctx, args, result)
+}
+
+// decode reads JSON into v and keeps every digit. Empty text leaves v alone.
+func decode(text string, v any) error {
+	if text == "" {
+		return nil
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode(v)
+}
+
+type callKey struct{}
+
+func callOf(ctx context.Context) *pb.Call {
+	call, _ := ctx.Value(callKey{}).(*pb.Call)
+	return call
+}
+
+// Key returns the idempotency key of the call that a Do or Undo was given ctx
+// for. It is the same for every try and for the undo, also after a crash.
+func Key(ctx context.Context) string { return callOf(ctx).GetKey() }
+
+// UndoKey is like [Key], for a request that the undo itself sends.
+func UndoKey(ctx context.Context) string { return callOf(ctx).GetUndoKey() }
