@@ -10,7 +10,7 @@ var advice = map[Category]wording{
 	UniqueViolation:     {"Duplicate value", "Use another value, or update the existing record."},
 	NotNullViolation:    {"Null is not allowed", "Supply a value."},
 	CheckViolation:      {"Check constraint failed", "Send values that satisfy it."},
-	MissingSchemaObject: {"Unknown name", "Check the name against the schema."},
+	MissingSchemaObject: {"No such name in the schema", "Use a name that exists."},
 	MissingRecord:       {"Record not found", "Check the id, or create the record first."},
 	MissingArgument:     {"Missing argument", "Add it and call again."},
 	MissingKey:          {"Missing key", "Make sure that the data has it before it is read."},
@@ -47,8 +47,11 @@ func (f finding) hint() Hint {
 	}
 	words := advice[f.category]
 	sentence, detail := words.what, strings.TrimRight(oneLine(f.detail), " .:;,")
-	if f.key != "" && !strings.Contains(clipRunes(detail, 80), f.key) {
+	if f.key != "" {
 		sentence += " for '" + clipRunes(f.key, 64) + "'"
+	}
+	if f.value != "" && len(f.value) <= 40 && !strings.Contains(detail, f.value) {
+		sentence += " (" + f.value + ")"
 	}
 	if detail != "" {
 		sentence += ": " + detail

@@ -30,37 +30,37 @@ var databaseCodes = index(map[Category]string{
 // ReadTimeout) needs no entry. Those of InvalidValue yield to a message that says more.
 var namedCodes = index(map[Category]string{
 	UniqueViolation:     `taken uniqueviolation uniqueconstraint sequelizeuniqueconstraint duplicatekey`,
-	MissingSchemaObject: `undefinedtable undefinedcolumn undefinedfunction nosuchtable nosuchcolumn unimplemented`,
-	MissingRecord:       `resourcemissing noresultfound nosuchkey nosuchbucket nosuchelement emptyresultdataaccess doesnotexist`,
+	MissingSchemaObject: `undefinedtable undefinedcolumn undefinedfunction nosuchtable nosuchcolumn`,
+	MissingRecord:       `resourcemissing noresultfound nosuchkey nosuchbucket nosuchelement nogroup noscript emptyresultdataaccess doesnotexist`,
 	MissingArgument:     `missing required anyrequired blank notblank notnull missingfield parametermissing valueerrormissing`,
-	MissingKey:          `key keynotfound`,
+	MissingKey:          `key keynotfound notpresent missingresource nosection nooption`,
 	NullReference:       `nullpointer nullreference`,
-	InvalidValue: `value illegalargument argument validation zod numberformat datetimeparse parseint parsefloat invaliddigit
+	InvalidValue: `value illegalargument argument validation zod numberformat datetimeparse parseint parsefloat parsebool parsechar addrparse tryfromint utf8 fromutf8 uri urisyntax malformedurl
+		tomldecode badzipfile zoneinfonotfound data invalidtextrepresentation invaliddigit
 		baduserinput outofrange range unicodedecode unicodeencode invalidoperation classcast wrongtype eisdir enotdir einval
 		enametoolong isadirectory notadirectory toosmall toobig enum minimum maximum minlength maxlength pattern format
-		additionalproperties unrecognizedkeys -32602`,
+		additionalproperties unrecognizedkeys -32602 -32600`,
 	Conflict: `aborted failedprecondition eexist enotempty ebusy fileexists filealreadyexists directorynotempty watch staledata optimisticlock
-		concurrentmodification conditionalcheckfailed sqlitebusy busygroup busykey idempotency versionconflictengine`,
+		concurrentmodification conditionalcheckfailed sqlitebusy locknotavailable locknotowned busygroup busykey idempotency versionconflictengine`,
 	PermissionDenied: `eacces eperm erofs permission noperm readonly insufficientprivilege security`,
 	FileNotFound:     `enoent filenotfound nosuchfile`,
 	RateLimited:      `resourceexhausted slowdown provisionedthroughputexceeded requestlimitexceeded`,
 	Authentication: `noauth wrongpass invalidauth notauthed invalidgrant invalidclient invalidaccesskeyid signaturedoesnotmatch
 		jsonwebtoken accountinactive`,
 	HTTPServerError: `internal internalserver serviceunavailable overloaded dataloss`,
-	Timeout:         `etimedout esockettimedout timeout`,
+	Timeout:         `etimedout esockettimedout timeout abort querycanceled`,
 	ConnectionFailure: `unavailable econnrefused econnreset enotfound eaiagain ehostunreach enetunreach epipe underrsocket connect
 		connection apiconnection unknownhost unresolvedaddress noroutetohost gai remoteprotocol remotedisconnected chunkedencoding
-		incompleteread ssl sslhandshake proxy closedchannel communications clusterdown maxretriesperrequest`,
+		incompleteread ssl sslhandshake proxy closedchannel communications clusterdown adminshutdown maxretriesperrequest`,
 	MalformedJSON: `jsondecode jsonparse jsonsyntax jsoneof jsoninvalid -32700`,
 	UnknownTool:   `-32601`,
+	// Faults of the program itself, which only read like another category.
+	Unknown: `modulenotfound errmodulenotfound import classnotfound noclassdeffound unimplemented`,
 })
 
 // grpcCodes are in the order of their numbers.
 var grpcCodes = strings.Fields(`OK Canceled Unknown InvalidArgument DeadlineExceeded NotFound AlreadyExists PermissionDenied
 	ResourceExhausted FailedPrecondition Aborted OutOfRange Unimplemented Internal Unavailable DataLoss Unauthenticated`)
-
-// grpcMark starts a code that was only a number, and so only a guess.
-const grpcMark = "#"
 
 var statuses = map[int]Category{
 	401: Authentication, 403: Authentication, 404: MissingRecord, 407: Authentication, 408: Timeout,
@@ -106,26 +106,17 @@ func byDatabaseCode(codes []string) Category {
 
 // byName prefers any code that says more than "invalid".
 func byName(codes []string) (category Category) {
-	for _, guesses := range []bool{false, true} {
-		for _, code := range codes {
-			code, guess := strings.CutPrefix(code, grpcMark)
-			if guess != guesses {
-				continue
-			}
-			// The type of a problem+json is a URL that ends in its name.
-			code = code[strings.LastIndexAny(code, "/#")+1:]
-			found := namedCodes()[strings.TrimSuffix(strings.TrimSuffix(squash(code), "error"), "exception")]
-			if found == "" {
-				found = firstOf(phrases, words(code), nil).category
-			}
-			if found != "" && found != InvalidValue {
-				return found
-			}
-			category = cmp.Or(category, found)
+	for _, code := range codes {
+		// The type of a problem+json is a URL that ends in its name.
+		code = code[strings.LastIndexAny(code, "/#")+1:]
+		found := namedCodes()[strings.TrimSuffix(strings.TrimSuffix(squash(code), "error"), "exception")]
+		if found == "" {
+			found = firstOf(phrases, words(code), nil).category
 		}
-		if category != "" {
-			break
+		if found != "" && found != InvalidValue {
+			return found
 		}
+		category = cmp.Or(category, found)
 	}
 	return category
 }

@@ -13,8 +13,10 @@ var (
 		`MCP error -\d+: |Input validation error: |called .Result::unwrap\(\). on an .Err. value: |details = )*`)
 	typeName = lazy(`^(?:(?:\w+\.)+([A-Z]\w*)|(\w+(?:Error|Exception)))(?: \[\w+\])?: +(?:ERROR: )?`)
 	// clutter differs between two runs of one failure, which would make two constraints of it, or says nothing.
-	clutter = lazy(`\(conn=\d+\) |[\d.]+:\d+->| at 0x[0-9a-f]+| ?\[type=\w+, input_value=.*| \(Background on this.*|rpc error: code = | desc =|` +
-		`HTTPS?ConnectionPool\(|Max retries exceeded with url: \S+ `)
+	clutter = lazy(`\(conn=\d+\) |[\d.]+:\d+->| at 0x[0-9a-f]+| ?\[type=\w+, input_value=.*| \(Background on this.*|rpc error: code = \w+ desc = |` +
+		`Max retries exceeded with url: \S+ |✖ |<ref \*\d> `)
+	// wrapped is a message in quotes, or in the tuple of a Python driver.
+	wrapped  = lazy(`^(?:"([^"]*)"|\(\d+, ["'](.*)["']\))$`)
 	longWord = lazy(`[\w+=-]{12,}`)
 )
 
@@ -28,10 +30,11 @@ func (f facts) detail(signature sighting, category Category) string {
 			line = name[1] + name[2] + ": " + line
 		}
 	}
+	line = wrapped().ReplaceAllString(line, "$1$2")
 	isWord := func(code string) bool {
-		return !strings.HasPrefix(code, grpcMark) && strings.Trim(code, "-0123456789") != ""
+		return strings.Trim(code, "-0123456789") != ""
 	}
-	if at := slices.IndexFunc(f.codes, isWord); at >= 0 && strings.Count(line, " ") < 2 && !strings.Contains(line, f.codes[at]) {
+	if at := slices.IndexFunc(f.codes, isWord); at >= 0 && !strings.Contains(line, " ") && !strings.Contains(line, f.codes[at]) {
 		line = strings.TrimLeft(strings.TrimRight(line, ": ")+": "+f.codes[at], ": ")
 	}
 	if category == Authentication {

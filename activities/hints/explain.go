@@ -29,7 +29,8 @@ func diagnose(text string) finding {
 		switch {
 		case best.category == Unknown && (found.category != Unknown || best.detail == ""):
 			best = found
-		case best.category == found.category && best.key == "" && found.key != "":
+		case best.category == found.category && best.key == "" &&
+			(found.key != "" || !strings.Contains(best.detail, " ") && strings.Contains(found.detail, " ")):
 			best = found
 		}
 	}
@@ -85,7 +86,7 @@ func (f facts) likely(text string) Category {
 func (f facts) weighStatus(certain, said Category) Category {
 	byStatus := byStatus(f.status)
 	switch {
-	case byStatus == "":
+	case byStatus == "", f.statusQuoted && certain != "":
 		if said == "" && f.key != "" && len(f.messages) > 0 {
 			return InvalidValue
 		}

@@ -21,8 +21,10 @@ type facts struct {
 	prose, messages []string
 	codes           []string
 	status          int
-	key, value      string
-	retryAfter      string
+	// statusQuoted is set when the status may be a value that the error quotes.
+	statusQuoted bool
+	key, value   string
+	retryAfter   string
 }
 
 // role is what a field of a structured error is for.
@@ -47,7 +49,7 @@ var fieldsByRole = map[role]string{
 		column columnname missingproperty additionalproperty argument key keys target`,
 	valueRole: `input value rejectedvalue invalidvalue`,
 	echoRole: `request config headers args command parameters sql query stack trace stacktrace locations original instance
-		ctx schema parentschema variables url links values options expected`,
+		ctx schema parentschema variables url links values allowedvalues options expected warnings`,
 }
 
 var roles = func() map[string]role {
@@ -63,7 +65,7 @@ var roles = func() map[string]role {
 var (
 	bodyStart = lazy(`(?:\[\s*)?\{(?:\s|\\n)*(?:\\?["'][^"'\n]{1,64}["']|[\w$]+) ?:`)
 	// echoed marks validators that print the rejected data, which is no error body.
-	echoed     = lazy(`input_value=|Failed validating `)
+	echoed     = lazy(`(?m)^  [^"\s].*, input_value=|^Failed validating `)
 	fieldPath  = lazy(`^[#$/.]*[\pL_][\pL\pN_$./\[\]-]*$`)
 	retryAfter = lazy(`(?im)^(?:< )?retry-after: (\d+)$`)
 	statusText = lazy(`(?im)\bHTTP(?:/[\d.]+|Error| Error| status| code)?[ :(]+([1-5]\d\d)\b|` +
@@ -72,7 +74,7 @@ var (
 		`\b([345]\d\d)[ :(-]+(?:Client Error|Server Error|Bad Request|Unauthorized|Payment Required|Forbidden|Not Found|Method Not|Not Acceptable|` +
 		`Request Time|Conflict|Gone|Precondition|(?:Request Entity|Payload|Content) Too|Unsupported Media|Unprocessable|Locked|Too Many Req|` +
 		`Internal Server|Not Implemented|Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time|Moved Perm|Temporary Redirect)|` +
-		`(?:^|Error: |Exception: |://\S+ )([45]\d\d)(?::|\s*$|\s+[{\[<])`)
+		`(?:^|\b(?:Runtime|API ?|HTTP\w*)?(?:Error|Exception): |://\S+ )([45]\d\d)(?::|\s*$|\s+[{\[<])|(?:error|failed) \(([45]\d\d)\)|\[Errno ([45]\d\d)\]`)
 )
 
 func readFacts(text string) facts {
@@ -83,6 +85,7 @@ func readFacts(text string) facts {
 	for _, where := range []string{strings.Join(f.messages, "\n"), prose} {
 		if found := statusText().FindStringSubmatch(where); found != nil && (f.status == 0 || where == prose) {
 			f.status, _ = strconv.Atoi(strings.Join(found[1:], ""))
+			f.statusQuoted = strings.IndexByte(`"'(`, byteAt(where, strings.Index(where, found[0])-1)) >= 0
 		}
 	}
 	if found := retryAfter().FindStringSubmatch(prose); found != nil {
@@ -94,7 +97,7 @@ func readFacts(text string) facts {
 // read takes in the structured bodies in text and returns the lines around them.
 func (f *facts) read(text string, nesting int) (lines []string) {
 	var prose strings.Builder
-	for isEcho := echoed().MatchString(text) && !strings.HasPrefix(text, "{\""); !isEcho && nesting < maxNesting; {
+	for isEcho := echoed().MatchString(text); !isEcho && nesting < maxNesting; {
 		start := bodyStart().FindStringIndex(text)
 		if start == nil {
 			break
@@ -145,20 +148,26 @@ func (f *facts) walk(n node, nesting int) {
 		case f.key == "" && isComplaint(n, child):
 			f.key = child.name
 			f.walk(child, nesting)
-		case role == messageRole, role == other && child.scalar() == "":
-			// Only a complaint about one field at a time.
-			if f.key == "" || role == messageRole && !isComplaint(n, child) {
-				f.walk(child, nesting)
-			}
+		case f.key == "" && (role == messageRole || role == other && child.scalar() == ""):
+			f.walk(child, nesting)
 		}
 	}
 	hadKey := f.key != ""
-	for _, child := range n.children {
-		f.addField(n, child, nesting)
+	// A title is the same for every problem of its type.
+	for _, titles := range []bool{false, true} {
+		for _, child := range n.children {
+			if titles == (child.name == "title") {
+				f.addField(n, child, nesting)
+			}
+		}
 	}
-	if !hadKey && f.key != "" {
+	if !hadKey && (f.key != "" || n.has("code")) {
 		f.value = n.field(valueRole).text
 	}
+}
+
+func (n node) has(names ...string) bool {
+	return slices.ContainsFunc(n.children, func(child node) bool { return slices.Contains(names, child.name) })
 }
 
 func (n node) field(want role) node {
@@ -181,7 +190,7 @@ func isComplaint(parent, child node) bool {
 		return listsFields && roles[name] == other && parent.field(messageRole).name == ""
 	}
 	isField := roles[name] != messageRole && roles[name] != keyRole && roles[name] != echoRole
-	return isField && name != "warnings" && name != "stack" || name == "title" || name == "description" || name == "url"
+	return isField || name == "title" || name == "description" || name == "url"
 }
 
 func (f *facts) addField(parent, field node, nesting int) {
@@ -196,10 +205,10 @@ func (f *facts) addField(parent, field node, nesting int) {
 	case role == codeRole && isSentence, role == messageRole && len(field.children) == 0:
 		f.addMessage(field.text, nesting)
 		if !isSentence {
-			f.addCode(name, field.text)
+			f.addCode(parent, field.text)
 		}
 	case role == codeRole, name == "name" && strings.HasSuffix(field.text, "Error"):
-		f.addCode(name, field.scalar())
+		f.addCode(parent, field.scalar())
 	case f.key != "":
 	case role == keyRole && !(name == "path" && isLocation(parent, field)),
 		name == "name" && parent.field(messageRole).name == "reason":
@@ -209,9 +218,7 @@ func (f *facts) addField(parent, field node, nesting int) {
 
 // isLocation tells the path of a file, a request or a GraphQL result from that of a field.
 func isLocation(parent, path node) bool {
-	return strings.Contains(path.text, "/") || slices.ContainsFunc(parent.children, func(n node) bool {
-		return n.name == "syscall" || n.name == "locations" || n.name == "extensions"
-	})
+	return strings.Contains(path.text, "/") || parent.has("syscall", "locations", "extensions")
 }
 
 func pathOf(field node) string {
@@ -230,15 +237,14 @@ func pathOf(field node) string {
 	return ""
 }
 
-func (f *facts) addCode(name, code string) {
+func (f *facts) addCode(parent node, code string) {
 	number, err := strconv.Atoi(code)
 	switch {
 	case code == "" || len(f.codes) >= maxLines:
 	case err == nil && number >= 400 && number <= 599:
 		f.status = number
-	case err == nil && number > 0 && number < len(grpcCodes) && name == "code":
-		// Small numbers are gRPC's, unless a name says better, as in Rust's Os { code: 2, kind: NotFound }.
-		f.codes = append(f.codes, grpcMark+grpcCodes[number])
+	case err == nil && number > 0 && number < len(grpcCodes) && parent.has("details"):
+		f.codes = append(f.codes, grpcCodes[number])
 	default:
 		f.codes = append(f.codes, clipBytes(code, maxFieldBytes))
 	}

@@ -7,6 +7,9 @@ import (
 
 const maxDepth = 24
 
+// elided is what Node prints in place of a value that is nested too deeply.
+var elided = lazy(`^\[(?:Array|Object|Circular \*\d+)\]$`)
+
 // node is a value in JSON, or in the look-alike that Node, Python, Go or Rust prints.
 type node struct {
 	name     string // empty in a list
@@ -51,7 +54,11 @@ func (p *literalParser) value(depth int, stops string) node {
 	word := strings.TrimSpace(p.text[start:p.at])
 	if strings.IndexByte("{[(", byteAt(p.text, p.at)) >= 0 {
 		if p.at++; depth < maxDepth {
-			return node{children: p.members(depth + 1)}
+			members := p.members(depth + 1)
+			if len(members) == 1 && members[0].name == "" && elided().MatchString(p.text[start:p.at]) {
+				return node{}
+			}
+			return node{children: members}
 		}
 	}
 	if word == "null" || word == "undefined" || word == "None" || word == "nil" {

@@ -110,7 +110,9 @@ func (m *masker) secretAt(start, end int) (from, to int) {
 			return 0, 0
 		}
 	case word == "Basic":
-		from, to = namedValue(rest, credential)
+		if from, to = namedValue(rest, credential); to-from < 12 {
+			return 0, 0
+		}
 	case strings.EqualFold(word, "by") && strings.EqualFold(previous, "identified"):
 		from, to = namedValue(rest, password)
 	case strings.EqualFold(word, "key") && len(previous) < 16:
@@ -119,6 +121,16 @@ func (m *masker) secretAt(start, end int) (from, to int) {
 		from, to = len("', args: ["), until(rest, "]")
 	case strings.EqualFold(word, "cookie"), strings.EqualFold(word, "set-cookie"):
 		from, to = cookies(rest)
+	case word == "port" && previous == "invalid" && strings.HasPrefix(rest, ` ":`):
+		// Go reads a password with a / in it as a port, and quotes it.
+		from, to = namedValue(rest, password)
+	case (word == "u" || word == "user") && byteAt(text, start-1) == '-' && byteAt(rest, 0) == ' ':
+		login := rest[:1+until(rest[1:min(len(rest), reach)], " \r\n")] // curl -u user:password
+		if colon := strings.IndexByte(login, ':'); colon > 0 {
+			from, to = colon+1, len(login)
+		}
+	case word == "loc" && strings.HasPrefix(rest, ": [Array]"):
+		m.namedAt = end // Node left the name out, and it may be that of a secret.
 	case word == "input_value" && strings.HasPrefix(rest, "={"):
 		// pydantic cuts the middle out of an object, and with it the name of what follows.
 		shown, _, _ := strings.Cut(rest[:min(len(rest), reach)], ", input_type=")
@@ -189,101 +201,6 @@ func privateKey(rest string) (from, to int) {
 	return len(header) + len("-----"), to
 }
 
-var (
-	// fillers may stand between a name and its value: "API key provided: …".
-	fillers = []string{"provided", "given", "supplied", "value", "is", "was", "header", "bearer", "basic", "token", "digest", "apikey"}
-	// rejected are validators' names for the value of the field that they have just named.
-	rejected = []string{"input", "input_value", "value", "rejectedValue"}
-	// prose is what follows "password:" in a complaint about one.
-	prose = strings.Fields(`a an the is was must should may can can't cannot does has not no yes null nil none undefined true false
-		required missing invalid incorrect wrong expired empty too field input string value expected this please
-		password permission access authentication failed error unknown`)
-)
-
-// namedValue finds the value in rest, which follows a name of the given secrecy.
-func namedValue(rest string, kind secrecy) (from, to int) {
-	if kind == public {
-		return 0, 0
-	}
-	if open := strings.Index(rest[:min(len(rest), 64)], ")=("); open >= 0 && strings.IndexByte(`),"`, rest[0]) >= 0 {
-		// PostgreSQL's Key (name, other)=(value, other)
-		return open + 3, open + 3 + until(rest[open+3:], ")\n")
-	}
-	closed := span(rest, 0, `\"']`)
-	at := span(rest, closed, " \t")
-	separator := rest[at:span(rest, at, ":=>")]
-	switch separator {
-	case ":", "=", "=>", ":=":
-		if separator == "=" && at == closed && strings.IndexByte(" &", byteAt(rest, at+1)) >= 0 {
-			return 0, 0
-		}
-		at = span(rest, at+len(separator), " \t")
-	case "":
-		if closed > 0 || at == 0 {
-			return 0, 0
-		}
-	default:
-		return 0, 0
-	}
-	assigned, strong := separator != "", separator != "" && separator != ":"
-	for range 3 {
-		if byteAt(rest, at) == '[' || byteAt(rest, at) == 'b' && byteAt(rest, at+1) == '\'' {
-			at = span(rest, at+1, " ")
-		}
-		if from, to, ok := quotedAt(rest, at); ok {
-			first, _, several := strings.Cut(rest[from:to], " ")
-			if several && !strong && slices.Contains(prose, strings.ToLower(first)) ||
-				!assigned && kind == credential && !looksRandom(rest[from:to]) {
-				return 0, 0
-			}
-			return from, to
-		}
-		to = at + until(rest[at:min(len(rest), at+32)], " :")
-		if !slices.Contains(fillers, strings.ToLower(rest[at:to])) || to == len(rest) {
-			break
-		}
-		// What follows a scheme, as in "Authorization: Basic …", is a secret whatever it looks like.
-		strong = assigned && (rest[at:to] == "Bearer" || rest[at:to] == "Basic")
-		assigned = rest[to] == ':'
-		at = span(rest, to, ": ")
-	}
-	return bareValue(rest, at, kind, assigned, strong)
-}
-
-// bareValue judges the unquoted word at rest[at:].
-func bareValue(rest string, at int, kind secrecy, assigned, strong bool) (from, to int) {
-	if strings.IndexByte("{[(</", byteAt(rest, at)) >= 0 && !strong {
-		return 0, 0
-	}
-	to = at + until(rest[at:], " \t\r\n\"'\\&,;")
-	word := strings.TrimRight(rest[at:to], ".:)]}>")
-	plain := slices.Contains(prose, strings.ToLower(word))
-	if looksRandom(word) || strong && !plain || assigned && kind == password && !plain {
-		return at, at + len(word)
-	}
-	return 0, 0
-}
-
-// quotedAt finds the inside of the string that opens at text[at], whose quotes
-// may themselves be escaped. One that never closes ends with its line.
-func quotedAt(text string, at int) (from, to int, ok bool) {
-	open := span(text, at, `\`)
-	quote := byteAt(text, open)
-	if quote != '"' && quote != '\'' && quote != '`' {
-		return 0, 0, false
-	}
-	depth, slashes := open-at, 0
-	for to = open + 1; to < len(text) && text[to] != '\n'; to++ {
-		if text[to] == quote && slashes%(2*depth+2) == depth {
-			return open + 1, to - depth, true
-		}
-		if slashes++; text[to] != '\\' {
-			slashes = 0
-		}
-	}
-	return open + 1, to, true
-}
-
 // hideWord masks secret wherever it is not part of a longer word.
 func hideWord(text, secret string) string {
 	var out strings.Builder
@@ -300,27 +217,4 @@ func hideWord(text, secret string) string {
 		}
 		text = after
 	}
-}
-
-// until is the index of the first of stops in text, or its length.
-func until(text, stops string) int {
-	if i := strings.IndexAny(text, stops); i >= 0 {
-		return i
-	}
-	return len(text)
-}
-
-// span is the index of the first byte from at on that is not in set.
-func span(text string, at int, set string) int {
-	for at < len(text) && strings.IndexByte(set, text[at]) >= 0 {
-		at++
-	}
-	return at
-}
-
-func byteAt(text string, i int) byte {
-	if i < 0 || i >= len(text) {
-		return 0
-	}
-	return text[i]
 }

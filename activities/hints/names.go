@@ -14,6 +14,7 @@ var (
 		length required missing ensure entity record resource`)
 	expression       = lazy(`^\w+\(+([^():]+)`)
 	constraintSuffix = lazy(`(?i)^(.+?)_(?:f?key|check|unique|foreign)\d*$`)
+	indexOnColumn    = lazy(`(?i)^(?:uq|uk|ux|uniq|unique|idx|ix|index)_\w+?s_(?:on_)?(\w+)$`)
 	indexName        = lazy(`(?i)^(?:uq|uk|ux|un|uniq|unique|idx|ix|index|pk|fk|chk|ck)_|_(?:idx|index|uq|uk|ux|pkey|fk|chk)$|^primary$`)
 )
 
@@ -30,32 +31,33 @@ type culprit struct {
 func (f facts) locate(category Category, signature sighting, text string) culprit {
 	var c culprit
 	if signature.category == category {
-		c.gather([]clue{signature.clue}, category, text, nil)
+		c.gather([]clue{signature.clue}, category, text, false)
 	}
-	c.gather(signatures, category, text, nil)
+	c.gather(signatures, category, text, false)
 	if c.key == "" || c.key == f.key {
 		c.key, c.value = f.key, cmp.Or(c.value, f.value)
 	}
 	c.key = cmp.Or(c.key, columnOf(c.constraint, c.owner, category))
 	if signature.category != category {
-		c.gather(phrases, category, text, notNames)
-		c.gather(mentions, "", text, notNames)
+		text = strings.ReplaceAll(text, "404 Not Found", "") // which names no record 404
+		c.gather(phrases, category, text, true)
+		c.gather(mentions, "", text, true)
 	}
 	c.table = cmp.Or(c.table, referredTo(c.key))
 	return c
 }
 
-// gather fills what is still unknown from the clues of one category. A word in
-// ignore is a key only in quotes.
-func (c *culprit) gather(clues []clue, category Category, text string, ignore []string) {
+// gather fills what is still unknown from the clues of one category. Loose clues
+// also catch ordinary words and the names of types, which are keys only in quotes.
+func (c *culprit) gather(clues []clue, category Category, text string, loose bool) {
 	for _, clue := range clues {
 		if clue.category != category {
 			continue
 		}
 		for _, groups := range matches(clue.pattern(), text, 3) {
 			key, value := lastName(groups["key"]), groups["value"]
-			if slices.Contains(ignore, strings.ToLower(key)) && !strings.Contains(groups[""], key+`"`) && !strings.Contains(groups[""], key+"'") ||
-				strings.HasSuffix(key, "Error") || strings.HasSuffix(key, "Exception") {
+			quoted := strings.Contains(groups[""], key+`"`) || strings.Contains(groups[""], key+"'")
+			if loose && !quoted && (slices.Contains(notNames, strings.ToLower(key)) || typeName().MatchString(groups["key"]+": ")) {
 				key = ""
 			}
 			if c.key != "" && key != "" && key != c.key {
@@ -90,6 +92,9 @@ func lastName(path string) string {
 func columnOf(constraint, owner string, category Category) string {
 	name := lastName(constraint)
 	found := constraintSuffix().FindStringSubmatch(name)
+	if column := indexOnColumn().FindStringSubmatch(name); found == nil && column != nil && category == UniqueViolation {
+		return column[1]
+	}
 	if found == nil {
 		// MySQL names a unique key after its column, and MariaDB a check table.column.
 		if indexName().MatchString(name) || category != UniqueViolation && !strings.Contains(constraint, ".") {

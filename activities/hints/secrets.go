@@ -76,6 +76,9 @@ func isKey(word string) bool {
 	if len(word) < 12 {
 		return false
 	}
+	if strings.HasPrefix(word, "ASIA") && strings.ContainsAny(word, "-_") {
+		return false
+	}
 	for _, p := range keyPrefixes {
 		if len(word) >= p.length && strings.HasPrefix(word, p.text) {
 			return strings.ContainsFunc(word[len(p.text):], func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) })
@@ -147,9 +150,3 @@ func isCard(digits []byte) bool {
 	}
 	return sum%10 == 0
 }
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func isAlphanumeric(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' }
-
-func isWordByte(c byte) bool { return isAlphanumeric(c) || c == '_' || c == '-' || c == '.' }

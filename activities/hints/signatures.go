@@ -58,8 +58,12 @@ var signatures = []clue{
 	on(MissingArgument, `value is required for bind parameter <key>|did not supply a value for binding (?:parameter :)?<key>|query parameter missing: <key>`),
 	on(MissingRecord, `no rows in result set|No row was found|matching query does not exist|redis: nil|ERR no such key|no documents in result`),
 
+	on(MissingArgument, `bind message supplies \d+ parameters|Parameter at position \d+ is not set|No value specified for parameter|must not contain undefined|sql: expected \d+ arguments`),
+	on(NullReference, `(?:name <'key'>: )?converting NULL to|(?:\(col: <key>\): )?cannot scan NULL`),
+	on(InvalidValue, `Scan error on column index \d+, name <'key'>|can't scan into dest\S+(?: \(col: <key>\))?|failed to encode args|Column count doesn't match|more (?:expressions|target columns) than|No suitable driver|can(?:no|')t adapt type`),
+
 	// Redis
-	on(InvalidValue, `WRONGTYPE|Operation against a key holding|value is not (?:an integer|a valid|a float)|invalid expire time|ERR syntax error|would overflow`),
+	on(InvalidValue, `WRONGTYPE|Operation against a key holding|value is not (?:an integer|a valid|a float)|invalid expire time|ERR syntax error|would overflow|(?:ERR|DB) index (?:is )?out of range`),
 	on(MissingArgument, `wrong number of arguments for`),
 	on(InvalidValue, `unknown command <value>`),
 	on(PermissionDenied, `NOPERM|has no permissions to`),
@@ -86,7 +90,9 @@ var signatures = []clue{
 	on(InvalidValue, `Field validation for <'key'> failed`),
 
 	// MCP
-	on(UnknownTool, `\bTool <value> not found|Unknown tool:? <value>|no such tool|Method not found`),
+	// The agent named a tool that exists; it is the server behind it that lacks one.
+	on(InvalidValue, `-32602: (?:Tool <value> not found|Unknown tool:? <value>)`).advise("Check the name against the server's tools."),
+	on(UnknownTool, `Unknown tool:? <value>|no such tool`),
 	on(PermissionDenied, `outside allowed directories(?:: (?P<value>.+?) not in )?`),
 	on(FileNotFound, `Parent directory does not exist: (?P<value>.+)`),
 	on(InvalidValue, `Could not find exact match for edit`),
@@ -97,7 +103,11 @@ var signatures = []clue{
 	on(PermissionDenied, `(?:permission denied|not permitted|read-only file system)(?:, \w+|:) <'value'>|(?:open|stat|remove|mkdir) (?P<value>.+?): permission denied`),
 	on(PermissionDenied, `AccessDeniedException: (?P<value>/.+)|Exception: (?P<value>.+) \(Permission denied\)`),
 
+	on(FileNotFound, `spawn\w* (?P<value>\S+) ENOENT|(?P<value>\S+): command not found`),
+	on(Conflict, `address already in use`),
+
 	// JSON parsers
+	on(MalformedJSON, `(?:json|decod|pars|unmarshal)[^:\n]*: (?:unexpected )?EOF$`),
 	on(MalformedJSON, `is not valid JSON|in JSON at position|after JSON at position|Unexpected end of JSON|invalid character '.+' (?:looking for|after|in )|`+
 		`Expecting .*: line \d+ column|(?:Extra data|Unterminated string starting at): line|(?:EOF while parsing|expected value|trailing c|key must be a string).* line:? \d`),
 
@@ -108,6 +118,8 @@ var signatures = []clue{
 	on(MissingArgument, `missing \d+ required [\w -]*arguments?: <key>|arguments are required: <key>|required flag\(s\) <key>`),
 	on(InvalidValue, `unexpected keyword argument <key>|unrecognized arguments: <key>|multiple values for argument <key>|flag provided but not defined: <key>`).advise(dropArgument),
 	on(InvalidValue, `invalid literal for .*?: <value>|could not convert string to \w+: <value>|time data <value> does not|Invalid isoformat string: <value>`),
+	on(MissingKey, `No (?:option|section:) <'key'>`),
+	on(InvalidValue, `takes .*\d+ (?:positional )?arguments? but|object cannot be interpreted as|indices must be integers|unhashable type`),
 	on(InvalidValue, `error: argument <key>: (?:invalid [\w ]+: <value>)?|Error: <'value'> is not a valid|unsupported operand type|can only concatenate|not supported between instances|is not JSON serializable`),
 
 	// JavaScript
@@ -115,16 +127,20 @@ var signatures = []clue{
 	on(MissingArgument, `The <'key'> (?:argument|property) must be .*Received undefined`),
 	on(InvalidValue, `The <'key'> (?:argument|property) must|The value of <'key'> is out of range|Cannot convert <value> to a BigInt`),
 
+	on(InvalidValue, `Invalid (?:time zone specified|currency code) ?: <value>|Failed to parse URL from <value>|circular structure to JSON|how to serialize a BigInt`),
+	on(Unknown, `Maximum call stack size|Cannot find (?:module|package)`),
+
 	// Go
 	on(NullReference, `nil pointer dereference|entry in nil map|interface (?:\{\} )?is nil, not|nil pointer evaluating (?P<key>[^\n]+)`),
 	on(MissingKey, `map has no entry for key <key>`),
-	on(InvalidValue, `cannot unmarshal .*? into Go (?:struct field <key>)?|strconv\.\w+: parsing <value>|parsing time <value>|invalid duration <value>|interface conversion: `),
+	on(InvalidValue, `cannot unmarshal .*? into Go (?:struct field <key>)?|strconv\.\w+: parsing <value>|parsing time <value>|invalid duration <value>|interface conversion: |unknown time zone <value>|missing protocol scheme|message larger than max`),
 	on(InvalidValue, `unknown field <'key'>|Unrecognized field <'key'>`).advise(dropArgument),
 
 	// Java and Rust
 	on(NullReference, `because (?:the return value of )?"(?:<local\d+>|(?P<key>[\w.]+)|.*)" is null|Option::unwrap\(\). on a .None`),
 	on(InvalidValue, `For input string: <value>|Text <'value'> could not be parsed|No enum constant \S+\.(?P<value>\w+)|Invalid UUID string: <value>`),
 	on(InvalidValue, `Cannot deserialize value of .*?(?:from String <'value'>|from )|reference chain: .*\[<'key'>\]\)|on field <'key'>: rejected value \[(?P<value>.*?)\]`),
+	on(MissingKey, `no entry found for key|Can't find resource for bundle .*, key <key>`),
 	on(FileNotFound, `Os \{ code: 2,|\(os error 2\)`),
 
 	// GraphQL
@@ -134,9 +150,14 @@ var signatures = []clue{
 
 	// curl
 	on(ConnectionFailure, `curl: \((?:5|6|7|18|35|52|55|56|60)\)`),
+	on(FileNotFound, `curl: \((?:26|37)\)(?: Couldn't open file (?P<value>.+))?`),
+	on(HTTPClientError, `curl: \(47\)|stopped after \d+ redirects|Exceeded .*redirects|redirect count exceeded|number of redirects exceeded`),
 	on(Timeout, `curl: \(28\)`),
 	on(InvalidValue, `curl: \([13]\)|unsupported protocol scheme|No scheme supplied|No connection adapters|URL is missing an`),
 }
+
+const valueWord = `(?:an?|at|in|of|one|between|greater|less|more|longer|shorter|larger|smaller|above|below|under|over|before|after|equal|exactly|` +
+	`positive|negative|non|valid|integer|number|numeric|string|boolean|array|object|multiple|lowercase|uppercase|true|false)`
 
 const secretNoun = `(?:api.?key|access.?key|(?:access |auth |bearer |refresh )?token|credentials?|jwt|authorization(?: header)?|session|signature)`
 
@@ -154,27 +175,30 @@ var phrases = []clue{
 	on(UniqueViolation, `(?:<id> )?already (?:exists?|taken)|\bduplicate (?:key|entry|value|record|\w+$)|^duplicate$|unique (?:constraint|violation)`),
 	on(MalformedJSON, `(?:invalid|malformed|bad|not valid) json|json (?:parse|parsing|decode|syntax) (?:error|fail)|(?:parse|parsing|decode) (?:\w+ ){0,3}json|unexpected token .* json`),
 	on(MissingArgument, `\b(?:missing|required)(?: required| mandatory)?(?: \w+)? <field>(?:s|\(s\))?:? (?:is |missing|<key>)|missing (?:required )?<field>s?$|param is missing.*: <key>|missing data for required`),
-	on(MissingArgument, `(?:<key>:? )?(?:<field> )?(?:is required|is missing|is mandatory|are required|(?:can't|cannot|must not|may not|should not) be (?:blank|empty|null)|must be (?:provided|specified|present|set)\b)|<field> required|<key>: required|missing <q>(?P<key>\w+)<q>|missing (?P<key>\w+_\w+)`),
+	on(MissingArgument, `(?:<key>:? )?(?:<field> )?(?:is required|is missing|is mandatory|are required|(?:can't|cannot|must not|may not|should not) be (?:blank|empty|null)|must be (?:provided|specified|present|set)\b)|<field> required|<key>: required|^required$|must (?:specify|provide|supply) |(?:environment variable|env var) <key> (?:is )?not set|missing <q>(?P<key>\w+)<q>|missing (?P<key>\w+_\w+)`),
 	on(FileNotFound, `\b(?:file|directory|folder) (?:<value> )?(?:not found|does not exist)(?:: <value>)?`),
 	on(MissingKey, `\bkey <'key'> not found|missing key:? <key>`),
 	on(ConnectionFailure, `no such host|host not found|Name or service not known|name resolution|could not (?:resolve|translate) host|getaddrinfo|server misbehaving`),
 	on(MissingRecord, `\bno such <key>(?:: | )<id>|\b(?:with|for) <key>[ =:]+(?:<id>|(?P<value>[^\n]+?)) (?:was )?(?:not found|does not exist)|\bno \w+ (?:found )?(?:with|for) (?:the )?<key>[ =:]+<id>`),
-	on(MissingRecord, `(?:<key> <id> )?(?:was |is )?(?:not (?:be )?found|does ?n[o']t exist)(?:: <id>)?|\bno such \w|\bno (?:\w+ ){1,2}found|(?:could ?n[o']t|cannot|unable to) find (?:\w+ with <key>[ =]<value>)?|could not resolve to an? `),
+	on(MissingRecord, `(?:<key> <id> )?(?:was |is )?(?:not (?:be )?found|does ?n[o']t exist)(?:: <id>)?|\bno such \w|\bno (?:\w+ ){1,2}found|(?:could ?n[o']t|cannot|unable to) find (?:\w+ with <key>[ =]<value>)?|could not resolve to an? (?:.* <'value'>)?`),
 	on(InvalidValue, `\b(?:unknown|unexpected|unrecognized|unsupported) <field>:? <key>`).advise(dropArgument),
 	on(InvalidValue, `invalid (?:value|type|argument|input) (?:<value> )?for (?:<field> )?<key>(?:: <'value'>)?|invalid <field>:? <'key'>|\b(?:invalid|unsupported) <key>:? <id>`),
-	on(InvalidValue, `(?:<key>:? )?(?:length )?(?:(?:must|should) (?:not )?(?:be|match|have|contain)\b|is (?:invalid|not (?:a )?valid|too (?:long|short|large|small)))`),
+	// "Must be positive" is about a value, and "must be approved" a rule of the business.
+	on(InvalidValue, `(?:<key>:? )?(?:length )?(?:must|should) (?:not )?(?:be (?:[<>=\d'"]|`+valueWord+`\b)|match|exceed|(?:start|end) with|(?:have|contain) (?:at |more|fewer|only|exactly|\d))`),
+	on(InvalidValue, `(?:<key>:? )?(?:length )?(?:is (?:invalid|not (?:an? )?(?:valid|number|integer)|too (?:long|short|large|small))|cannot be negative)|\b(?P<key>\w+_\w+) (?:must|should|cannot) `),
 	on(Conflict, `\bconflict(?:s|ing)?\b|(?:version|etag|revision) mismatch|(?:modified|updated|changed|locked) (?:by another|concurrently|since)|precondition failed|optimistic lock|stale (?:object|version)|file exists|directory not empty`),
-	on(Timeout, `\btimed? out\b|deadline exceeded|time-?out(?:$|[:.)"]| (?:of|after|exceeded|expired|error|while|awaiting|waiting|occurred|reading))|max_statement_time`),
+	on(Timeout, `\btimed? out\b|deadline exceeded|time-?out(?:$|[:.)"]| \(| (?:of|after|exceeded|expired|error|while|awaiting|waiting|occurred|reading))|max_statement_time`),
 	on(ConnectionFailure, `connection (?:was |is |has been )?(?:refused|reset|closed|aborted|terminated|lost|error|fail)|(?:failed|unable|could not|can't|cannot|couldn't) (?:to )?(?:connect|establish|reach)|broken pipe|`+
 		`no route to host|(?:network|host) is unreachable|socket hang up|other side closed|fetch failed|network error|(?:bad|invalid|lost) connection|closed (?:the |network |idle )?connection|conn closed|server (?:disconnected|has gone away)|`+
-		`too many (?:clients|connections)|empty reply from|": (?:unexpected )?EOF$|received no bytes|transport connection broken|link failure|\bdial (?:tcp|unix)|`+
+		`too many (?:clients|connections)|max number of clients|terminating connection|Stream isn't writeable|(?:read|reading) (?:response |the )?body: unexpected EOF|empty reply from|": (?:unexpected )?EOF$|received no bytes|transport connection broken|link failure|\bdial (?:tcp|unix)|`+
 		`\b(?:x509|tls): |certificate (?:verify failed|has expired)|self.signed certificate|HTTP response to HTTPS|database system is (?:starting|shutting)|is loading the dataset`),
 	on(HTTPServerError, `internal server error|service (?:is )?(?:temporarily )?unavailable|bad gateway`),
-	on(InvalidValue, `\binvalid\b(?: (?P<key>\w+_\w+))?|validation (?:error|failed)|not a valid|not one of|is (?:not )?a directory|value out of range|expected \w+, (?:got|received)|(?:greater|less) than the (?:maximum|minimum)`),
+	on(InvalidValue, `\binvalid\b(?: (?P<key>\w+_\w+))?|validation (?:error|failed)|not a valid|not one of|is (?:not )?a directory|value out of range|expected \w+, (?:got|received)|(?:greater|less) than the (?:maximum|minimum)|is not of type|\bmalformed\b`),
 }
 
 // mentions name a field without saying what is wrong with it.
 var mentions = []clue{
 	on("", `\b<field>(?: |: ?|=)<'key'>|\b<field>(?:: ?|=)<key>|<'key'> <field>`),
+	on("", `\bthe <'key'> \w|(?:^|: |= )<'key'> (?:is|has|was|does) |(?:^|: |= "?)<key> (?:must|should|cannot) |(?P<key>\$\.\S+): `),
 	on("", `(?:^|: |= )(?P<key>[a-z]\w*[_.]\w+|(?-i:[a-z]+[A-Z]\w*)): `),
 }
