@@ -184,7 +184,7 @@ func nearest(word string, known []string) (_ string, found bool) {
 		return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(other))
 	}
 	best := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	return best, distance(best) <= min(2, len(best)/2) || distance(best) <= len(best)/3
+	return best, distance(best) <= max(len(best)/3, min(2, len(best)/2))
 }
 
 func suggest(word string, known []string) string {

@@ -61,7 +61,7 @@ func (a Activity) Rejoin(ctx context.Context, call tools.Call) tools.Result {
 }
 
 func (a Activity) start(ctx context.Context, call tools.Call) tools.Result {
-	scope := remote.NewScope(call, nil)
+	scope := remote.NewScope(call, a.Secrets).Public()
 	inputs, err := scope.Payload(a.Input)
 	if err == nil && len(inputs) > MaxInputBytes {
 		err = errors.New("an activity's input is limited to 1 MiB")

@@ -29,7 +29,7 @@ type Call struct {
 
 // Action returns the action that makes the call, once for each try.
 func (s *Server) Action(c Call) tools.Action {
-	return s.config.Secrets.Guard(func(ctx context.Context, call tools.Call) tools.Result {
+	return tools.ActionFunc(func(ctx context.Context, call tools.Call) tools.Result {
 		scope := remote.NewScope(call, s.config.Secrets)
 		arguments, err := scope.Payload(c.Arguments)
 		if arguments == nil {
@@ -39,7 +39,7 @@ func (s *Server) Action(c Call) tools.Action {
 			err = errors.New("the arguments of an MCP tool must be a JSON object")
 		}
 		if err != nil {
-			return scope.Unsent(err)
+			return s.config.Secrets.Clean(scope.Unsent(err))
 		}
 		return s.call(ctx, c, arguments)
 	})
@@ -55,12 +55,16 @@ func (s *Server) call(ctx context.Context, c Call, arguments json.RawMessage) to
 	}
 	l, err := s.connected(ctx)
 	if err != nil {
-		return remote.NotConnected(service, err)
+		return remote.NotConnected(service, err) // which is masked already
 	}
+	return s.config.Secrets.Clean(c.send(ctx, l, service, arguments))
+}
+
+func (c Call) send(ctx context.Context, l *link, service string, arguments json.RawMessage) tools.Result {
 	callCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	callCtx, e := observe(callCtx, methodCall)
-	_, err = l.session.CallTool(callCtx, &mcp.CallToolParams{Name: c.Tool, Arguments: arguments})
+	_, err := l.session.CallTool(callCtx, &mcp.CallToolParams{Name: c.Tool, Arguments: arguments})
 	if result := e.result(); result != nil {
 		return c.judge(result)
 	}
@@ -123,6 +127,8 @@ func (c Call) judgeRejection(l *link, rejected *rejection) tools.Result {
 	if l.session.ID() != "" && (status == http.StatusNotFound || status == http.StatusBadRequest) {
 		l.drop()
 		usual.Outcome = tools.Retry
+	} else if usual.Outcome != tools.Retry && status/100 != 5 && jsonval.Parse(rejected.body).Get("jsonrpc") == nil {
+		l.drop() // The SDK gives up on the connection after such an answer.
 	}
 	return c.Outcomes.Judge(remote.Answer{Status: status, Body: rejected.body}, usual)
 }

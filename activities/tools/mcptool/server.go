@@ -52,6 +52,9 @@ type Server struct {
 	end    context.CancelFunc
 	links  sync.WaitGroup
 
+	// process is held for the life of a server's process, so that two never share its files.
+	process sync.Mutex
+
 	mu      sync.Mutex
 	current *link
 }
@@ -131,6 +134,10 @@ func (l *link) answers(ctx context.Context) bool {
 
 // keep opens a link and closes it when either side is done with it.
 func (s *Server) keep(l *link) {
+	if s.config.Command != "" {
+		s.process.Lock()
+		defer s.process.Unlock()
+	}
 	stderr := new(tail)
 	connection, err := s.open(l, stderr)
 	if err == nil {

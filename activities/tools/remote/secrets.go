@@ -116,8 +116,9 @@ func (s *Secrets) MaskJSON(doc string) string {
 	})
 }
 
-// restore reverses MaskJSON. It is not exact if a spelling is not known.
-func (s *Secrets) restore(doc string) (_ string, exact bool) {
+// restore reverses MaskJSON. It is not exact if it meets a secret that it may
+// not reveal, or whose spelling is not known.
+func (s *Secrets) restore(doc string, reveal bool) (_ string, exact bool) {
 	if s == nil || !strings.Contains(doc, "[env:") {
 		return doc, true
 	}
@@ -136,6 +137,7 @@ func (s *Secrets) restore(doc string) (_ string, exact bool) {
 				return found
 			case strings.HasPrefix(spelling, "="):
 				return markerFor(m[1], spelling[1:])
+			case !reveal:
 			case spelling == "" || spelling == "#":
 				isNumber = spelling == "#" && json.Valid([]byte(secret.value))
 				return secret.value

@@ -35,12 +35,13 @@ type Scope struct {
 	call    tools.Call
 	secrets *Secrets
 	roots   map[string]*jsonval.Value
+	// public means that what is sent is kept where no secret may be.
+	public bool
 	// err is the first value that could not be put back as it was.
 	err error
 }
 
-// NewScope gives templates the values of a call. With nil secrets there is no
-// env, and what was masked in result and before stays masked.
+// NewScope gives templates the values of a call. Secrets may be nil.
 func NewScope(call tools.Call, secrets *Secrets) *Scope {
 	return &Scope{call: call, secrets: secrets, roots: map[string]*jsonval.Value{
 		Args:    jsonval.Parse(call.Args),
@@ -49,6 +50,12 @@ func NewScope(call tools.Call, secrets *Secrets) *Scope {
 		Key:     jsonval.Parse(jsonval.Quote(call.Key)),
 		UndoKey: jsonval.Parse(jsonval.Quote(call.UndoKey)),
 	}}
+}
+
+// Public makes a template fail rather than put a masked secret back.
+func (s *Scope) Public() *Scope {
+	s.public = true
+	return s
 }
 
 // Lookup returns what a reference stands for, or nil.
@@ -60,9 +67,9 @@ func (s *Scope) Lookup(ref template.Ref) *jsonval.Value {
 	if value == nil || (ref.Root != Result && ref.Root != Before) {
 		return value
 	}
-	restored, exact := s.secrets.restore(value.Raw())
+	restored, exact := s.secrets.restore(value.Raw(), !s.public)
 	if !exact {
-		s.err = fmt.Errorf("%s held a secret, which was masked and cannot be put back as it was", ref)
+		s.err = fmt.Errorf("%s held a value from the environment, which was masked and cannot be put back here", ref)
 		return nil
 	}
 	return jsonval.Parse(restored)

@@ -1,0 +1,45 @@
+# The MCP filesystem server, with an undo for every change.
+#
+#   FILES_ROOT=$PWD/notes agenttx serve --tools-file examples/mcp/filesystem.yaml
+#
+# The server cannot delete, so a new file or folder could not be taken back and
+# these tools make none. Values from the environment are masked in results: put
+# the folder itself in place of the variable if agents should see full paths.
+mcpServers:
+  files:
+    command: npx
+    args: [-y, "@modelcontextprotocol/server-filesystem@2026.8.31", "${env.FILES_ROOT}"]
+
+tools:
+  - {name: files.read_text_file, read_only: true, do: {mcp: {server: files, tool: read_text_file}}}
+  - {name: files.list_directory, read_only: true, do: {mcp: {server: files, tool: list_directory}}}
+  - {name: files.directory_tree, read_only: true, do: {mcp: {server: files, tool: directory_tree}}}
+  - {name: files.get_file_info, read_only: true, do: {mcp: {server: files, tool: get_file_info}}}
+
+  - name: files.write_file
+    description: Replace the whole text of a file that exists.
+    before: &read
+      # Its structured result holds the text as a string, even text that is itself JSON.
+      mcp: {server: files, tool: read_text_file, arguments: {path: "${args.path}"}}
+      # Bytes that are not UTF-8 are read as U+FFFD and could not be put back.
+      outcomes: [{contains: "\uFFFD", is: refused}]
+    do: {mcp: {server: files, tool: write_file}}
+    undo: &write-back
+      mcp: {server: files, tool: write_file, arguments: {path: "${args.path}", content: "${before.content}"}}
+
+  - name: files.edit_file
+    before: *read
+    do: {mcp: {server: files, tool: edit_file}}
+    undo: *write-back
+
+  # The server never moves onto something that exists. If something is at the
+  # old place when the undo runs, the move stays as residue for a person to judge.
+  - name: files.move_file
+    before: {mcp: {server: files, tool: get_file_info, arguments: {path: "${args.source}"}}}
+    do: {mcp: {server: files, tool: move_file}}
+    undo: {mcp: {server: files, tool: move_file, arguments: {source: "${args.destination}", destination: "${args.source}"}}}
+
+hints:
+  - pattern: '(?s)^\{"content":".*\x{FFFD}'
+    category: invalid_value
+    hint: The file is not UTF-8 text, so a change to it could not be undone. Leave it alone.
