@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -19,11 +20,11 @@ const draftHeader = `# A draft, from the MCP server's own list of tools.
 # others a kind, or remove it: until then, a node refuses this file.
 `
 
-// Draft writes a tools file for an MCP server, which is given as one URL or as
-// a command and its arguments. Tools that are not read-only are left without a
-// kind, so the file does not load until a person has decided on each.
+// Draft writes a tools file for an MCP server, which is given as one URL, one
+// command line, or a command and its arguments. Tools that are not read-only
+// are left without a kind, so the file does not load until a person has decided.
 func Draft(ctx context.Context, server ...string) ([]byte, error) {
-	if len(server) == 0 {
+	if len(server) == 0 || strings.TrimSpace(server[0]) == "" {
 		return nil, errors.New("name an MCP server: its URL, or its command and arguments")
 	}
 	config, entry, err := draftServer(server)
@@ -73,6 +74,12 @@ func draftServer(server []string) (config mcptool.Config, entry string, err erro
 	if len(server) == 1 && isURL(server[0]) {
 		config.URL = server[0]
 		return config, "{url: " + scalar(config.URL) + "}", nil
+	}
+	if _, err := exec.LookPath(server[0]); err != nil && len(server) == 1 {
+		if strings.ContainsAny(server[0], `"'`) {
+			return config, "", errors.New("give the server's command and each of its arguments as separate words")
+		}
+		server = strings.Fields(server[0])
 	}
 	config.Command, config.Args = server[0], server[1:]
 	var args []string

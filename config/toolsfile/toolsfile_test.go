@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/activities/tools"
-	"github.com/agenttx-go/agenttx/activities/tools/tooltest"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
+	"github.com/agenttx-go/agenttx/internal/tooltest"
 )
 
 func read(t testing.TB, path string) string {

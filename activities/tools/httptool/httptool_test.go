@@ -18,8 +18,8 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
-	"github.com/agenttx-go/agenttx/activities/tools/tooltest"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
+	"github.com/agenttx-go/agenttx/internal/tooltest"
 )
 
 type seen struct {
