@@ -47,8 +47,6 @@ func (r *reader) err() error {
 	return errors.Join(errs...)
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // root reads the file. It returns nil for one that holds nothing.
 func (r *reader) root() (*yaml.Node, error) {
 	text, err := textfile.Read(r.path)
@@ -63,7 +61,7 @@ func (r *reader) root() (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, r.syntax(err, text)
+			return nil, syntaxError(r.path, err, text)
 		case plain(doc.Content[0]) == nil:
 			continue
 		case root != nil:
@@ -76,22 +74,6 @@ func (r *reader) root() (*yaml.Node, error) {
 		}
 		root = plain(doc.Content[0])
 	}
-}
-
-var bareTemplate = regexp.MustCompile(`[\[{,].*[\[,:] *\$\{`)
-
-func (r *reader) syntax(err error, text []byte) error {
-	place, cause := r.path, syntaxError.ReplaceAllString(err.Error(), "")
-	if m := syntaxError.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
-		place += ":" + m[1]
-	}
-	switch {
-	case strings.Contains(cause, "expected ','") && bareTemplate.Match(text):
-		cause += "; inside {…} or […], a ${…} template needs quotes"
-	case bytes.Contains(text, []byte("\n\t")):
-		cause += "; indent with spaces, not tabs"
-	}
-	return fmt.Errorf("%s: not valid YAML: %s", place, cause)
 }
 
 // bounded reports whether a tree stays small once its aliases are followed.
