@@ -166,3 +166,11 @@ func TestLogger(t *testing.T) {
 	assert.NotContains(t, out.String(), "hidden")
 	assert.Contains(t, out.String(), `"msg":"shown"`)
 }
+
+func TestEveryFlagIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile("../docs/settings.md")
+	require.NoError(t, err)
+	flags := pflag.NewFlagSet("agenttx", pflag.ContinueOnError)
+	AddFlags(flags)
+	flags.VisitAll(func(flag *pflag.Flag) { assert.Contains(t, string(manual), "`--"+flag.Name+"`") })
+}

@@ -67,7 +67,35 @@ func benchmark(b *testing.B, name string, op func(ctx context.Context, n *node, 
 }
 
 func cpuSeconds(b *testing.B) float64 {
-	times, err := (&process.Process{Pid: int32(os.Getpid())}).Times()
+	times, err := self.Times()
 	require.NoError(b, err)
 	return times.User + times.System
 }
+
+// BenchmarkOpenWorkflows has b.N workflows open at once, and then ends them all.
+func BenchmarkOpenWorkflows(b *testing.B) {
+	n := startNode(b, Options{Dir: b.TempDir(), SyncWrites: true})
+	b.ReportMetric(residentMB(b), "idle-MB")
+	forAll := func(op func(id string) error) {
+		var group errgroup.Group
+		group.SetLimit(64)
+		for i := range b.N {
+			group.Go(func() error { return op(fmt.Sprint(i)) })
+		}
+		require.NoError(b, group.Wait())
+	}
+	forAll(func(id string) error { return n.begin(b.Context(), id) })
+	b.ReportMetric(residentMB(b), "open-MB")
+	forAll(func(id string) error {
+		_, err := n.add(b.Context(), id, "last")
+		return err
+	})
+}
+
+func residentMB(b *testing.B) float64 {
+	memory, err := self.MemoryInfo()
+	require.NoError(b, err)
+	return float64(memory.RSS) / 1e6
+}
+
+var self = &process.Process{Pid: int32(os.Getpid())}

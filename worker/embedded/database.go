@@ -71,6 +71,8 @@ func openDatabase(options Options) (*database, error) {
 		"journal_mode": "wal",
 		"locking_mode": "exclusive", // no lock calls for each transaction, and no second server
 		"synchronous":  "normal",
+		"cache_size":   "-16384", // KiB
+		"temp_store":   "memory", // nothing is written outside the data folder
 	}
 	if options.SyncWrites {
 		db.pragmas["synchronous"] = "full"

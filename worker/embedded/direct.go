@@ -24,6 +24,7 @@ const maxDirectBytes = 4 << 20
 // Caller and handler still share nothing: messages are encoded and decoded, and
 // of the context only the deadline, cancellation and metadata cross.
 type directService struct {
+	// methods and interceptor are set before any service starts.
 	methods     map[string]directMethod
 	interceptor grpc.UnaryServerInterceptor
 
@@ -65,12 +66,11 @@ func (d *directService) stop() {
 func (d *directService) intercept(ctx context.Context, name string, request, reply any,
 	conn *grpc.ClientConn, overGRPC grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
-	if d.stopped.TryRLock() {
-		defer d.stopped.RUnlock()
-		if method, ok := d.methods[name]; ok {
-			if wire, err := proto.Marshal(request.(proto.Message)); err == nil && len(wire) <= maxDirectBytes {
-				return d.call(ctx, method, wire, reply.(proto.Message))
-			}
+	if method, ok := d.methods[name]; ok {
+		wire, err := proto.Marshal(request.(proto.Message))
+		if err == nil && len(wire) <= maxDirectBytes && d.stopped.TryRLock() {
+			defer d.stopped.RUnlock()
+			return d.call(ctx, method, wire, reply.(proto.Message))
 		}
 	}
 	return overGRPC(ctx, name, request, reply, conn, options...)

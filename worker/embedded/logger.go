@@ -2,7 +2,10 @@ package embedded
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"go.temporal.io/server/common/log/tag"
@@ -24,10 +27,15 @@ func (l *serverLogger) Fatal(msg string, tags ...tag.Tag)  { l.Panic(msg, tags..
 
 func (l *serverLogger) Error(msg string, tags ...tag.Tag) {
 	level := slog.LevelWarn
-	if l.stopping.Load() {
+	if l.stopping.Load() || slices.ContainsFunc(tags, isCancellation) {
 		level = slog.LevelDebug
 	}
 	l.log(level, msg, tags)
+}
+
+// isCancellation spots a call that its caller gave up, as a worker that stops does.
+func isCancellation(t tag.Tag) bool {
+	return t.Key() == "error" && strings.HasSuffix(fmt.Sprint(t.Value()), context.Canceled.Error())
 }
 
 // Panic must not return: its callers go on as if the process had ended.

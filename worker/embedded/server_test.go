@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"database/sql"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -41,6 +42,7 @@ func TestWorkflowGoesOnAfterRestartOnOtherPorts(t *testing.T) {
 	require.NoError(t, first.begin(t.Context(), "w"))
 	first.requireAdd(t, "w", "regular", 2)
 	assert.Empty(t, first.UIURL())
+	require.FileExists(t, filepath.Join(options.Dir, DatabaseFile))
 	requirePrivate(t, options.Dir)
 	first.stop(t)
 
@@ -61,7 +63,6 @@ func TestWorkflowGoesOnAfterRestartOnOtherPorts(t *testing.T) {
 
 func requirePrivate(t *testing.T, dir string) {
 	t.Helper()
-	require.FileExists(t, filepath.Join(dir, DatabaseFile))
 	require.NoError(t, filepath.Walk(dir, func(path string, info os.FileInfo, err error) error {
 		if err == nil && runtime.GOOS != "windows" {
 			assert.Zero(t, info.Mode().Perm()&0o077, path)
@@ -83,6 +84,27 @@ func TestServersInOneProcessShareNothing(t *testing.T) {
 
 	a.stop(t)
 	b.requireAdd(t, "w", "regular", 2)
+}
+
+func TestOnlyTwoLoopbackPortsAreOpen(t *testing.T) {
+	t.Setenv("OTEL_TRACES_EXPORTER", "console")
+	listening := func() (addresses []string) {
+		sockets, err := self.Connections()
+		require.NoError(t, err)
+		for _, socket := range sockets {
+			if socket.Status == "LISTEN" {
+				assert.Equal(t, "127.0.0.1", socket.Laddr.IP)
+				addresses = append(addresses, fmt.Sprint(socket.Laddr.IP, ":", socket.Laddr.Port))
+			}
+		}
+		return addresses
+	}
+	options := quietOptions(t)
+	options.UIPort = -1
+	n := startNode(t, options)
+	assert.ElementsMatch(t, []string{n.Address(), strings.TrimPrefix(n.UIURL(), "http://")}, listening())
+	n.stop(t)
+	assert.Empty(t, listening())
 }
 
 func TestTakenPortNamesItsFlag(t *testing.T) {
@@ -128,8 +150,6 @@ func TestUI(t *testing.T) {
 	options.UIPort, options.Namespace = -1, "shop"
 	n := startNode(t, options)
 	require.NoError(t, n.begin(t.Context(), "w"))
-	assert.True(t, strings.HasPrefix(n.UIURL(), "http://127.0.0.1:"), n.UIURL())
-	assert.True(t, strings.HasPrefix(n.Address(), "127.0.0.1:"), n.Address())
 
 	const workflow = "/api/v1/namespaces/shop/workflows/w"
 	for _, c := range []struct {

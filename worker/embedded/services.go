@@ -3,6 +3,7 @@ package embedded
 import (
 	"log/slog"
 
+	"go.opentelemetry.io/otel/sdk/trace"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/server/api/historyservice/v1"
 	"go.temporal.io/server/api/matchingservice/v1"
@@ -46,7 +47,9 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 	writer := startWriter(db, serverLog)
 
 	server, err := temporal.NewServerFx(
-		fx.Options(temporal.TopLevelModule, frontendService(n), historyService(n, writer), matchingService(n)),
+		fx.Options(temporal.TopLevelModule, frontendService(n), historyService(n, writer), matchingService(n),
+			fx.Replace([]trace.SpanExporter{}), // OTEL_* variables are meant for the program around us
+		),
 		temporal.ForServices(nil), // the stock providers give no say in how services connect
 		temporal.WithConfig(serverConfig(db, n.frontend.address)),
 		temporal.WithStaticHosts(hosts),
@@ -75,7 +78,7 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 
 func frontendService(n *network) fx.Option {
 	return provideService(primitives.FrontendService, n, n.frontend, frontend.Module,
-		fx.Supply([]grpc.UnaryServerInterceptor(nil)),
+		fx.Supply([]grpc.UnaryServerInterceptor{useOurTaskTimeout}),
 		fx.Invoke(func(handler frontend.Handler, logger log.Logger,
 			errors *interceptor.ServiceErrorInterceptor, namespaces *interceptor.NamespaceValidatorInterceptor,
 			visibility *chasm.ChasmVisibilityInterceptor, retry *interceptor.RetryableInterceptor,

@@ -1,9 +1,14 @@
 package embedded
 
 import (
+	"context"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	dc "go.temporal.io/server/common/dynamicconfig"
+	"go.temporal.io/server/common/primitives"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
 )
 
 // tuning is Temporal's dynamic configuration for one process with one user.
@@ -42,8 +47,17 @@ func tuning() dc.StaticClient {
 		dc.DefaultWorkflowTaskTimeout.Key(): 4 * time.Second,
 		dc.TimerProcessorMaxTimeShift.Key(): 50 * time.Millisecond,
 
+		// Tasks that are done but not yet noted as done run again after a crash, ahead of new ones.
+		dc.TransferProcessorUpdateAckInterval.Key():   time.Second,
+		dc.TimerProcessorUpdateAckInterval.Key():      time.Second,
+		dc.VisibilityProcessorUpdateAckInterval.Key(): time.Second,
+
 		// Writes reach the writer together, so that they can share a sync.
 		dc.ShardIOConcurrency.Key(): maxGroup,
+
+		// Under load the list of workflows lags a little, and a short one is written to it once.
+		dc.VisibilityProcessorMaxPollRPS.Key(): 5,
+		dc.VisibilityTaskBatchSize.Key():       500,
 
 		// The defaults are sized for a cluster. A workflow outside the cache is read again.
 		dc.HistoryCacheHostLevelMaxSize.Key():             4096,
@@ -59,4 +73,27 @@ func tuning() dc.StaticClient {
 
 		dc.NamespaceMinRetentionLocal.Key(): time.Second,
 	}
+}
+
+// useOurTaskTimeout applies our default workflow task timeout to workflows that
+// the Temporal CLI starts. It always sends the stock default as if it were chosen.
+func useOurTaskTimeout(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	unsetStock := func(timeout **durationpb.Duration) {
+		if (*timeout).AsDuration() == primitives.DefaultWorkflowTaskTimeout {
+			*timeout = nil
+		}
+	}
+	switch request := request.(type) {
+	case *workflowservice.StartWorkflowExecutionRequest:
+		unsetStock(&request.WorkflowTaskTimeout)
+	case *workflowservice.SignalWithStartWorkflowExecutionRequest:
+		unsetStock(&request.WorkflowTaskTimeout)
+	case *workflowservice.ExecuteMultiOperationRequest:
+		for _, operation := range request.GetOperations() {
+			if start := operation.GetStartWorkflow(); start != nil {
+				unsetStock(&start.WorkflowTaskTimeout)
+			}
+		}
+	}
+	return handler(ctx, request)
 }

@@ -16,39 +16,50 @@ import (
 
 const taskQueue = "test"
 
-// Counter has the shapes of a transaction. Its update "add" counts through a
-// "local" or "regular" activity or through "nothing", or is the "last" one.
+func init() {
+	worker.SetBinaryChecksum("test") //nolint:staticcheck // without it, the first worker hashes the whole program
+}
+
+// Counter has the shapes of a transaction. The update or signal "add" counts
+// through a "local" or "regular" activity or through "nothing", or is the "last".
 func Counter(ctx workflow.Context) (count int, err error) {
 	ended := false
-	err = errors.Join(
-		workflow.SetQueryHandler(ctx, "count", func() (int, error) { return count, nil }),
-		workflow.SetUpdateHandler(ctx, "add", func(ctx workflow.Context, how string) (_ int, err error) {
-			switch how {
-			case "local":
-				ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: time.Minute})
-				err = workflow.ExecuteLocalActivity(ctx, AddOne, count).Get(ctx, &count)
-			case "regular":
-				ctx = workflow.WithStartToCloseTimeout(ctx, 3*time.Second)
-				err = workflow.ExecuteActivity(ctx, AddOne, count).Get(ctx, &count)
-			default:
-				count++
-			}
-			ended = how == "last"
-			return count, err
-		}),
-	)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for workflow.GetSignalChannel(ctx, "add").Receive(ctx, nil) {
+	add := func(ctx workflow.Context, how string) (_ int, err error) {
+		switch how {
+		case "local":
+			ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: time.Minute})
+			err = workflow.ExecuteLocalActivity(ctx, AddOne, count).Get(ctx, &count)
+		case "regular":
+			ctx = workflow.WithStartToCloseTimeout(ctx, 3*time.Second)
+			err = workflow.ExecuteActivity(ctx, AddOne, count).Get(ctx, &count)
+		default:
 			count++
 		}
-	})
-	if err == nil {
-		err = workflow.Await(ctx, func() bool { return ended })
+		ended = how == "last"
+		return count, err
 	}
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for how := ""; workflow.GetSignalChannel(ctx, "add").Receive(ctx, &how); {
+			_, _ = add(ctx, how)
+		}
+	})
+	err = errors.Join(
+		workflow.SetQueryHandler(ctx, "count", func() (int, error) { return count, nil }),
+		workflow.SetUpdateHandler(ctx, "add", add),
+		workflow.Await(ctx, func() bool { return ended }),
+	)
 	return count, err
 }
 
-func AddOne(_ context.Context, n int) (int, error) { return n + 1, nil }
+// beforeAdd, if set, runs at the start of AddOne.
+var beforeAdd func()
+
+func AddOne(_ context.Context, n int) (int, error) {
+	if beforeAdd != nil {
+		beforeAdd()
+	}
+	return n + 1, nil
+}
 
 // node is a server with a client and a worker for Counter.
 type node struct {
@@ -107,6 +118,14 @@ func (n *node) add(ctx context.Context, id, how string) (count int, err error) {
 		err = handle.Get(ctx, &count)
 	}
 	return count, err
+}
+
+// count queries a Counter. It is 0 if the query fails.
+func (n *node) count(ctx context.Context, id string) (count int) {
+	if answer, err := n.client.QueryWorkflow(ctx, id, "", "count"); err == nil {
+		_ = answer.Get(&count)
+	}
+	return count
 }
 
 func (n *node) requireAdd(t testing.TB, id, how string, want int) {

@@ -1,0 +1,105 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	persistencespb "go.temporal.io/server/api/persistence/v1"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/persistence"
+	"pgregory.net/rapid"
+)
+
+func TestTailAnswersOnlyWhatTheWholeHistoryWould(t *testing.T) {
+	answered := 0
+	rapid.Check(t, func(t *rapid.T) {
+		var history []persistence.InternalHistoryNode
+		var newest tail
+		next := int64(1)
+		for range rapid.IntRange(1, 12).Draw(t, "writes") {
+			var nodes []persistence.InternalHistoryNode
+			for range rapid.IntRange(1, 3).Draw(t, "nodes") {
+				size := rapid.SampledFrom([]int{1, 1, 1, tailBytes / 2, tailBytes}).Draw(t, "size")
+				nodes = append(nodes, persistence.InternalHistoryNode{NodeID: next, Events: &commonpb.DataBlob{Data: make([]byte, size)}})
+				next += rapid.Int64Range(1, 3).Draw(t, "events")
+			}
+			history = append(history, nodes...)
+			if rapid.Bool().Draw(t, "seen") {
+				newest = newest.extend(nodes, next)
+			}
+		}
+		require.LessOrEqual(t, newest.CacheSize(), tailBytes)
+
+		for from := range next {
+			for to := from + 1; to <= next+1; to++ {
+				got, ok := newest.read(&persistence.InternalReadHistoryBranchRequest{MinNodeID: from, MaxNodeID: to, PageSize: 100})
+				if !ok {
+					continue
+				}
+				answered++
+				want := []persistence.InternalHistoryNode{}
+				for _, node := range history {
+					if from <= node.NodeID && node.NodeID < to {
+						want = append(want, node)
+					}
+				}
+				require.Equal(t, want, got)
+			}
+		}
+	})
+	require.Positive(t, answered)
+}
+
+func TestFailedWriteLeavesNothingAndSparesItsGroup(t *testing.T) {
+	db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default", SyncWrites: true})
+	require.NoError(t, err)
+	w := startWriter(db, log.NewNoopLogger())
+	defer w.stop()
+
+	outcomes := []error{nil, errors.New("condition failed"), nil}
+	var group []*write
+	for i, outcome := range outcomes {
+		group = append(group, &write{result: make(chan error, 1), apply: func(ctx context.Context, store persistence.ExecutionStore) error {
+			require.NoError(t, store.AppendHistoryNodes(ctx, &persistence.InternalAppendHistoryNodesRequest{
+				BranchInfo: &persistencespb.HistoryBranch{TreeId: uuid.NewString(), BranchId: uuid.NewString()},
+				Node: persistence.InternalHistoryNode{
+					NodeID: int64(i),
+					Events: &commonpb.DataBlob{Data: []byte("events"), EncodingType: enumspb.ENCODING_TYPE_PROTO3},
+				},
+			}))
+			return outcome
+		}})
+	}
+	w.settle(group)
+	for i, outcome := range outcomes {
+		assert.Equal(t, outcome, <-group[i].result)
+	}
+
+	require.NoError(t, db.close())
+	var stored string
+	require.NoError(t, withFile(db.file, func(db *sql.DB) error {
+		return db.QueryRow("SELECT group_concat(node_id ORDER BY node_id) FROM history_node").Scan(&stored)
+	}))
+	assert.Equal(t, "0,2", stored)
+}
+
+func TestSyncWritesSyncsEveryCommit(t *testing.T) {
+	const normal, full = 1, 2
+	for sync, want := range map[bool]int64{false: normal, true: full} {
+		db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default", SyncWrites: sync})
+		require.NoError(t, err)
+		rows, err := db.conn.(driver.QueryerContext).QueryContext(t.Context(), "PRAGMA synchronous", nil)
+		require.NoError(t, err)
+		row := make([]driver.Value, 1)
+		require.NoError(t, errors.Join(rows.Next(row), rows.Close(), db.close()))
+		assert.Equal(t, want, row[0])
+	}
+}
