@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -10,12 +11,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	taskqueuepb "go.temporal.io/api/taskqueue/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 func TestDirectCallsFailAsThePortDoes(t *testing.T) {
@@ -54,28 +56,29 @@ func TestDirectCallsFailAsThePortDoes(t *testing.T) {
 	}
 }
 
-func TestCloseEndsCallsInProgress(t *testing.T) {
-	n := startNode(t, quietOptions(t))
-	require.NoError(t, n.begin(t.Context(), "w"))
-	conn := n.network.dial(n.network.frontend)
-	ended := make(chan error)
-	go func() {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		_, err := workflowservice.NewWorkflowServiceClient(conn).PollActivityTaskQueue(ctx, &workflowservice.PollActivityTaskQueueRequest{
-			Namespace: "default", TaskQueue: &taskqueuepb.TaskQueue{Name: "empty"}, Identity: "poller",
-		})
-		ended <- err
-	}()
-	require.Eventually(t, func() bool {
-		queue, _ := n.client.DescribeTaskQueue(t.Context(), "empty", enumspb.TASK_QUEUE_TYPE_ACTIVITY)
-		return len(queue.GetPollers()) > 0
-	}, time.Minute, 10*time.Millisecond)
-
-	n.stop(t)
-	if err := <-ended; err != nil {
-		assert.IsType(t, &serviceerror.Unavailable{}, err)
+func TestStopEndsCallsInProgress(t *testing.T) {
+	direct := newDirectService()
+	entered := make(chan struct{})
+	direct.methods["wait"] = directMethod{handler: func(_ any, ctx context.Context, _ func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+		close(entered)
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}}
+	errOverGRPC := errors.New("went over gRPC")
+	call := func() error {
+		return direct.intercept(t.Context(), "wait", &emptypb.Empty{}, &emptypb.Empty{}, nil,
+			func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error {
+				return errOverGRPC
+			})
 	}
+	require.ErrorIs(t, call(), errOverGRPC)
+
+	direct.start()
+	go func() {
+		<-entered
+		direct.stop()
+	}()
+	assert.Equal(t, codes.Unavailable, status.Code(call()), "a caller may try again")
 }
 
 // A query that is cut off makes database/sql replace the one connection.
