@@ -15,7 +15,7 @@ import (
 	"github.com/agenttx-go/agenttx/internal/loopback"
 )
 
-// AnyPort, as [Settings.UIPort], picks a free port. There, 0 means no UI.
+// AnyPort is the [Settings.UIPort] that picks a free port, since 0 means no UI.
 const AnyPort = -1
 
 // Settings configure a node. Start from [Default] or [Load]: the zero value is
