@@ -1,6 +1,9 @@
 package hints
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // wording is what a hint says for a category: what went wrong, and what to do.
 type wording struct{ what, todo string }
@@ -41,6 +44,23 @@ type finding struct {
 	todo string
 }
 
+var longWord = lazy(`[\w+-]{12,}=*`)
+
+// secrets are those that only the sense of the error gives away.
+func (f finding) secrets() []string {
+	switch {
+	case f.category == Authentication:
+		// Whatever such an error quotes is likely to be the credential.
+		return slices.DeleteFunc(longWord().FindAllString(f.detail, maxRepeats), func(word string) bool {
+			return !strings.ContainsAny(word, "0123456789")
+		})
+	case f.value != "" && secrecyOf(f.key) != public:
+		// As in: Duplicate entry '…' for key 'api_token'
+		return []string{f.value}
+	}
+	return nil
+}
+
 func (f finding) hint() Hint {
 	if f.category == ForeignKeyViolation && f.key != "" && f.todo == "" {
 		return ForeignKey(f.key, f.table, f.value)
@@ -53,7 +73,11 @@ func (f finding) hint() Hint {
 	if f.value != "" && len(f.value) <= 40 && !strings.Contains(detail, f.value) {
 		sentence += " (" + f.value + ")"
 	}
-	if detail != "" {
+	switch {
+	case detail == "":
+	case secrecyOf(f.key) != public:
+		sentence += " - " + detail // after a colon it would be masked as the key's value
+	default:
 		sentence += ": " + detail
 	}
 	if f.todo == "" {

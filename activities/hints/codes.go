@@ -72,7 +72,7 @@ var (
 		`(?:Error:|\)) \((\d{4}), ["']|\bpq: .*\((\d\d\w{3})\)$`)
 	// proseCode finds codes among words: a type's name, a gRPC status, or a shouted constant.
 	proseCode = lazy(`(?m)(?:^|[^\w'"/` + "`" + `])(?:([A-Z]\w*(?:Error|Exception))\b|(?:code = |Code: |kind: |MCP error )(-?\w+)|` +
-		`([A-Z][A-Z_]{4,})\b|([A-Z][a-z]+(?:[A-Z][a-z]+)+)(?:: |\)|$))|^([a-z]+(?:_[a-z]+)+)$`)
+		`((?:E|NO|WRONG|BUSY)[A-Z_]{3,}|READONLY|CLUSTERDOWN)\b|([A-Z][A-Z_]{4,})(?:[:)\]]|$)|([A-Z][a-z]+(?:[A-Z][a-z]+)+)(?:: |\)|$))|^([a-z]+(?:_[a-z]+)+)$`)
 )
 
 func index(table map[Category]string) func() map[string]Category {

@@ -14,10 +14,9 @@ var (
 	typeName = lazy(`^(?:(?:\w+\.)+([A-Z]\w*)|(\w+(?:Error|Exception)))(?: \[\w+\])?: +(?:ERROR: )?`)
 	// clutter differs between two runs of one failure, which would make two constraints of it, or says nothing.
 	clutter = lazy(`\(conn=\d+\) |[\d.]+:\d+->| at 0x[0-9a-f]+| ?\[type=\w+, input_value=.*| \(Background on this.*|rpc error: code = \w+ desc = |` +
-		`Max retries exceeded with url: \S+ |✖ |<ref \*\d> `)
+		`Max retries exceeded with url: \S+ |✖ |<ref \*\d> |Failing row contains .*`)
 	// wrapped is a message in quotes, or in the tuple of a Python driver.
-	wrapped  = lazy(`^(?:"([^"]*)"|\(\d+, ["'](.*)["']\))$`)
-	longWord = lazy(`[\w+=-]{12,}`)
+	wrapped = lazy(`^(?:"([^"]*)"|\(\d+, ["'](.*)["']\))$`)
 )
 
 // detail is the error's most telling words.
@@ -36,15 +35,6 @@ func (f facts) detail(signature sighting, category Category) string {
 	}
 	if at := slices.IndexFunc(f.codes, isWord); at >= 0 && !strings.Contains(line, " ") && !strings.Contains(line, f.codes[at]) {
 		line = strings.TrimLeft(strings.TrimRight(line, ": ")+": "+f.codes[at], ": ")
-	}
-	if category == Authentication {
-		// Whatever such an error quotes is likely to be the credential.
-		line = longWord().ReplaceAllStringFunc(line, func(word string) string {
-			if strings.ContainsAny(word, "0123456789") {
-				return masked
-			}
-			return word
-		})
 	}
 	if status := strconv.Itoa(f.status); f.status >= 300 && !strings.Contains(line, status) {
 		line = strings.TrimRight(line, ".: ") + " (HTTP " + status + ")"

@@ -10,7 +10,10 @@ import (
 // Explain turns the text of an error into a hint. The same text always gives
 // the same hint, in time linear in its length.
 func (e *Explainer) Explain(errorText string) Hint {
-	text := Mask(plain(errorText))
+	text := maskMarked(plain(errorText))
+	found := diagnose(text)
+	secrets := found.secrets()
+	text, found.detail = hideWords(text, secrets), hideWords(found.detail, secrets)
 	if e != nil {
 		for _, rule := range e.rules {
 			if hint, ok := rule.explain(text); ok {
@@ -18,7 +21,7 @@ func (e *Explainer) Explain(errorText string) Hint {
 			}
 		}
 	}
-	return diagnose(text).hint()
+	return found.hint()
 }
 
 // diagnose explains the first cause that can be explained.
@@ -48,6 +51,9 @@ func (f facts) diagnose() finding {
 	text := strings.Join(bothEnds(slices.Concat(f.prose, f.messages)), "\n")
 	signature := earliestOf(signatures, text)
 	certain := cmp.Or(byDatabaseCode(slices.Concat(f.codes, submatches(databaseCode, text))), signature.category)
+	if certain == InvalidValue && signature.category == MalformedJSON {
+		certain = MalformedJSON // PostgreSQL has one code for all text that does not parse
+	}
 	category := f.weighStatus(certain, cmp.Or(certain, f.likely(text)))
 
 	found := finding{category: category, detail: f.detail(signature, category)}

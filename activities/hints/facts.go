@@ -45,7 +45,7 @@ var fieldsByRole = map[role]string{
 		httpstatuscode codename tag rule issue category`,
 	messageRole: `message msg messages detail details title description errordescription errormessage errormessages errormsg
 		errmsg error errors err text reason sqlmessage desc defaultmessage body data cause nonfielderrors formerrors errorsummary`,
-	keyRole: `field fieldname fields param parameter pointer path loc instancepath datapath property propertypath attribute
+	keyRole: `field fieldname fields param parameter pointer path loc instancepath datapath property propertyname propertypath attribute
 		column columnname missingproperty additionalproperty argument key keys target`,
 	valueRole: `input value rejectedvalue invalidvalue`,
 	echoRole: `request config headers args command parameters sql query stack trace stacktrace locations original instance
@@ -74,7 +74,7 @@ var (
 		`\b([345]\d\d)[ :(-]+(?:Client Error|Server Error|Bad Request|Unauthorized|Payment Required|Forbidden|Not Found|Method Not|Not Acceptable|` +
 		`Request Time|Conflict|Gone|Precondition|(?:Request Entity|Payload|Content) Too|Unsupported Media|Unprocessable|Locked|Too Many Req|` +
 		`Internal Server|Not Implemented|Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time|Moved Perm|Temporary Redirect)|` +
-		`(?:^|\b(?:Runtime|API ?|HTTP\w*)?(?:Error|Exception): |://\S+ )([45]\d\d)(?::|\s*$|\s+[{\[<])|(?:error|failed) \(([45]\d\d)\)|\[Errno ([45]\d\d)\]`)
+		`(?:^|\b(?:Runtime|API ?|HTTP\w*)?(?:Error|Exception): |://\S+ )([45]\d\d)(?::|\s*$|\s+[{\[<])|(?:error|failed): ([45]\d\d) (?-i:[A-Z][a-z])|(?:error|failed) \(([45]\d\d)\)|\[Errno ([45]\d\d)\]`)
 )
 
 func readFacts(text string) facts {
@@ -107,10 +107,10 @@ func (f *facts) read(text string, nesting int) (lines []string) {
 		if from, to, ok := quotedAt(text, max(start[0]-1, 0)); ok && strings.Contains(text[start[0]:start[1]], `\"`) {
 			parser.text, after = unescape(text[from:to]), text[to:]
 		}
-		known := len(f.messages) + len(f.codes)
+		known := f.count()
 		f.walk(parser.value(0, "{["), nesting)
 		prose.WriteString(before)
-		if known == len(f.messages)+len(f.codes) {
+		if known == f.count() {
 			prose.WriteString(parser.text[:parser.at])
 		}
 		text = parser.text[parser.at:] + after
@@ -122,6 +122,8 @@ func (f *facts) read(text string, nesting int) (lines []string) {
 	}
 	return bothEnds(lines)
 }
+
+func (f *facts) count() int { return len(f.messages) + len(f.codes) }
 
 func bothEnds(lines []string) []string {
 	if len(lines) <= maxLines {
@@ -149,7 +151,10 @@ func (f *facts) walk(n node, nesting int) {
 			f.key = child.name
 			f.walk(child, nesting)
 		case f.key == "" && (role == messageRole || role == other && child.scalar() == ""):
-			f.walk(child, nesting)
+			known := f.count()
+			if f.walk(child, nesting); f.key == "" && f.count() > known && n.listsFields() {
+				f.key = child.name
+			}
 		}
 	}
 	hadKey := f.key != ""
@@ -181,16 +186,23 @@ func (n node) field(want role) node {
 
 // isComplaint recognises {"email": ["is taken"]} and {"errors": {"email": "is taken"}}.
 func isComplaint(parent, child node) bool {
-	name := squash(child.name)
-	listsFields := slices.Contains([]string{"errors", "fielderrors", "fields", "validationerrors"}, squash(parent.name))
-	if !strings.Contains(child.scalar(), " ") && !strings.EqualFold(child.scalar(), "required") {
+	name, said := squash(child.name), child.scalar()
+	switch role := roles[name]; {
+	case !strings.Contains(said, " ") && !strings.EqualFold(said, "required"):
 		return false
+	case len(child.children) == 0:
+		return role == other && parent.listsFields()
+	case role == keyRole:
+		return strings.Count(said, " ") > 1
+	default:
+		return role != messageRole && role != echoRole || name == "title" || name == "description" || name == "url"
 	}
-	if len(child.children) == 0 {
-		return listsFields && roles[name] == other && parent.field(messageRole).name == ""
-	}
-	isField := roles[name] != messageRole && roles[name] != keyRole && roles[name] != echoRole
-	return isField || name == "title" || name == "description" || name == "url"
+}
+
+// listsFields reports whether n holds errors under the names of their fields.
+func (n node) listsFields() bool {
+	holders := []string{"errors", "fielderrors", "fields", "validationerrors", "details", "message", "messages"}
+	return slices.Contains(holders, squash(n.name)) && n.field(messageRole).name == "" && n.field(codeRole).name == ""
 }
 
 func (f *facts) addField(parent, field node, nesting int) {
@@ -210,7 +222,7 @@ func (f *facts) addField(parent, field node, nesting int) {
 	case role == codeRole, name == "name" && strings.HasSuffix(field.text, "Error"):
 		f.addCode(parent, field.scalar())
 	case f.key != "":
-	case role == keyRole && !(name == "path" && isLocation(parent, field)),
+	case role == keyRole && (name != "path" || !isLocation(parent, field)),
 		name == "name" && parent.field(messageRole).name == "reason":
 		f.key = pathOf(field)
 	}
@@ -223,8 +235,9 @@ func isLocation(parent, path node) bool {
 
 func pathOf(field node) string {
 	path := field.text
+	// A list is the parts of one path, or under a plural name several fields.
 	for _, part := range field.children {
-		if path += "." + part.text; field.name != "loc" && field.name != "path" {
+		if path += "." + part.text; strings.HasSuffix(field.name, "s") || field.name == "target" {
 			break
 		}
 	}

@@ -87,8 +87,22 @@ func TestStatusAndBody(t *testing.T) {
 	}
 }
 
+func TestSourceLinesSayNothing(t *testing.T) {
+	for _, text := range []string{
+		"file:///a.mjs:2\nif (!ok) fail('timed out')\n    ^\n\nError: the till is closed\n    at notFound (a.mjs:2:5)",
+		"Traceback (most recent call last):\n  File \"a.py\", line 404, in f\n    fail('timed out')\nException: the till is closed",
+		"panic: the till is closed\n\ngoroutine 1 [running]:\nmain.f(\"timed out\")\n\t/a.go:1",
+	} {
+		hint := builtIn.Explain(text)
+		assert.Equal(t, Unknown, hint.Category, text)
+		assert.Contains(t, hint.Text, "the till is closed")
+	}
+}
+
 func TestWording(t *testing.T) {
 	for text, want := range map[string]string{
+		`{"detail":"Failing row contains (1, hunter)"}`:                                   "The step failed. Change the call or take another approach.",
+		`HTTP 400: unknown customer c-404`:                                                "Request refused for 'customer': HTTP 400: unknown customer c-404. Correct the request before sending it again.",
 		"starting\nfatal: the till is closed\nbye":                                        "The step failed: fatal: the till is closed. Change the call or take another approach.",
 		`HTTP 429: {"message":"Too fast","retry_after":30}`:                               "Rate limited: Too fast (HTTP 429). Wait 30 s, then try the call again.",
 		`HTTP 422: {"errors":[{"detail":"must be an IBAN","pointer":"#/payee/iban"}]}`:    "Invalid value for 'iban': must be an IBAN (HTTP 422). Correct it and call again.",
@@ -145,6 +159,11 @@ func FuzzExplain(f *testing.F) {
 		`Key (a, token)=(1, 2) is not present in table "İs".`, "password\n  short [type=a, input_value='x'", "<html><p>&#0;",
 	} {
 		f.Add(seed)
+	}
+	for i, sample := range readSamples(f, "tuning.jsonl") {
+		if i%20 == 0 {
+			f.Add(sample.Raw)
+		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		hint := builtIn.Explain(text)

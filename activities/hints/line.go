@@ -29,17 +29,17 @@ func New(category Category, key, value, sentence string) Hint {
 	if value != "" && secrecyOf(key) != public {
 		sentence, value = hideWord(sentence, value), ""
 	}
-	if value = Mask(printable(value)); strings.Contains(value, masked) {
+	if value = maskMarked(printable(value)); strings.Contains(value, masked) {
 		value = ""
 	}
-	sentence = strings.TrimPrefix(Mask(oneLine(sentence)), prefix)
+	sentence = strings.TrimPrefix(maskMarked(oneLine(sentence)), prefix)
 	if sentence == "" {
 		sentence = "The step failed without saying why. " + advice[Unknown].todo
 	}
 	return Hint{
 		Text:     prefix + shorten(sentence, maxRunes-len(prefix)),
 		Category: category,
-		Key:      clipBytes(Mask(oneLine(key)), maxFieldBytes),
+		Key:      clipBytes(maskMarked(oneLine(key)), maxFieldBytes),
 		Value:    clipBytes(value, maxFieldBytes),
 	}
 }
@@ -47,7 +47,7 @@ func New(category Category, key, value, sentence string) Hint {
 // ForeignKey is the hint for a field whose value names no row of table.
 func ForeignKey(field, table, value string) Hint {
 	target := "record"
-	if table = clipRunes(Mask(oneLine(table)), 64); table != "" {
+	if table = clipRunes(maskMarked(oneLine(table)), 64); table != "" {
 		target = english().Singular(table)
 	}
 	return New(ForeignKeyViolation, field, value,

@@ -8,7 +8,7 @@ import (
 const maxDepth = 24
 
 // elided is what Node prints in place of a value that is nested too deeply.
-var elided = lazy(`^\[(?:Array|Object|Circular \*\d+)\]$`)
+var elided = lazy(`^\[(?:Array|Object|(?:Circular|class|Function)\b.*)\]$`)
 
 // node is a value in JSON, or in the look-alike that Node, Python, Go or Rust prints.
 type node struct {
@@ -55,7 +55,11 @@ func (p *literalParser) value(depth int, stops string) node {
 	if strings.IndexByte("{[(", byteAt(p.text, p.at)) >= 0 {
 		if p.at++; depth < maxDepth {
 			members := p.members(depth + 1)
-			if len(members) == 1 && members[0].name == "" && elided().MatchString(p.text[start:p.at]) {
+			if p.text[p.at-1] == ']' && strings.HasPrefix(p.text[p.at:], " {") {
+				// That was Node's tag for the object that follows: [Object: null prototype] {
+				return p.value(depth+1, stops)
+			}
+			if len(members) == 1 && elided().MatchString(p.text[start:p.at]) {
 				return node{}
 			}
 			return node{children: members}

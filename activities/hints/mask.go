@@ -19,15 +19,19 @@ const (
 // strings, well-known kinds of key, JWTs, private keys and card numbers.
 // Ordinary ids stay.
 func Mask(text string) string {
+	text = maskMarked(text)
+	return hideWords(text, diagnose(plain(text)).secrets())
+}
+
+// maskMarked masks the secrets that their name or their shape gives away.
+func maskMarked(text string) string {
 	m := masker{text: text, namedAt: -1}
 	text = m.run()
-	if m.namedAt >= 0 {
-		// The value may stand apart from its name: Duplicate entry '…' for key 'api_token'.
-		if found := diagnose(plain(text)); found.value != "" && secrecyOf(found.key) != public {
-			m.seen = append(m.seen, found.value)
-		}
-	}
-	for _, secret := range m.seen {
+	return hideWords(text, m.seen)
+}
+
+func hideWords(text string, secrets []string) string {
+	for _, secret := range secrets {
 		text = hideWord(text, secret)
 	}
 	return text

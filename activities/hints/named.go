@@ -46,12 +46,14 @@ func namedValue(rest string, kind secrecy) (from, to int) {
 	}
 	assigned, strong := separator != "", separator != "" && separator != ":"
 	for range 3 {
-		if byteAt(rest, at) == '[' || byteAt(rest, at) == 'b' && byteAt(rest, at+1) == '\'' {
+		listed := byteAt(rest, at) == '['
+		if listed || byteAt(rest, at) == 'b' && byteAt(rest, at+1) == '\'' {
 			at = span(rest, at+1, " ")
 		}
 		if from, to, ok := quotedAt(rest, at); ok {
 			first, _, several := strings.Cut(rest[from:to], " ")
-			if several && !strong && slices.Contains(prose, strings.ToLower(first)) ||
+			complaint := several && slices.Contains(prose, strings.ToLower(first)) || listed && strings.Count(rest[from:to], " ") > 1
+			if complaint && !strong ||
 				!assigned && kind == credential && !looksRandom(rest[from:to]) {
 				return 0, 0
 			}
@@ -65,6 +67,10 @@ func namedValue(rest string, kind secrecy) (from, to int) {
 		strong = assigned && (rest[at:to] == "Bearer" || rest[at:to] == "Basic")
 		assigned = rest[to] == ':'
 		at = span(rest, to, ": ")
+	}
+	if closed > 0 && !strong && !isDigit(byteAt(rest, at)) {
+		// In data a quoted name has a quoted value, so this is a sentence about the field.
+		assigned = false
 	}
 	return bareValue(rest, at, kind, assigned, strong)
 }

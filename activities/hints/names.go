@@ -9,7 +9,7 @@ import (
 
 var (
 	// notNames stand where a field's name could, in sentences that name none.
-	notNames = strings.Fields(`a an the this that it you there which and or but is was be of in for to not value values input field fields
+	notNames = strings.Fields(`a an the this that it you there which and or but is are was has have be of in for to not value values input field fields
 		parameter parameters param argument arguments property request body data object string number integer array error item items
 		length required missing ensure entity record resource`)
 	expression       = lazy(`^\w+\(+([^():]+)`)
@@ -41,7 +41,9 @@ func (f facts) locate(category Category, signature sighting, text string) culpri
 	if signature.category != category {
 		text = strings.ReplaceAll(text, "404 Not Found", "") // which names no record 404
 		c.gather(phrases, category, text, true)
-		c.gather(mentions, "", text, true)
+		if category != PermissionDenied && category != FileNotFound {
+			c.gather(mentions, "", text, true)
+		}
 	}
 	c.table = cmp.Or(c.table, referredTo(c.key))
 	return c
@@ -111,10 +113,10 @@ func columnOf(constraint, owner string, category Category) string {
 	if _, column, ok := strings.Cut(found[1], "s_"); ok {
 		return column
 	}
-	if _, column, ok := strings.Cut(found[1], "_"); ok {
+	if _, column, ok := strings.Cut(found[1], "_"); ok || category != UniqueViolation {
 		return column
 	}
-	return name
+	return name // a column such as api_key
 }
 
 // referredTo guesses the table from a column such as customer_id or vendorId.

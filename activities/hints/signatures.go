@@ -15,7 +15,7 @@ var signatures = []clue{
 	on(ForeignKeyViolation, `update or delete on table .* violates .*foreign key`).advise(stillReferenced),
 	on(ForeignKeyViolation, `insert or update on table "(?P<owner>[^"]+)" violates foreign key constraint "(?P<constraint>[^"]+)"`),
 	on(UniqueViolation, `Key \((?P<key>.+?)\)=\((?P<value>.*)\) (?:already exists|is duplicated)`),
-	on(UniqueViolation, `violates unique constraint "(?P<constraint>[^"]+)"`),
+	on(UniqueViolation, `violates unique constraint(?: "(?P<constraint>[^"]+_(?:key\d*|unique)|(?:uq|ix|idx|index)_[^"]+)")?`),
 	on(NotNullViolation, `null value in column <'key'>|column <'key'> .*contains null values`),
 	on(CheckViolation, `(?:relation "(?P<owner>[^"]+)" )?violates check constraint "(?P<constraint>[^"]+)"`),
 	on(Conflict, `violates exclusion constraint|Key \((?P<key>.+?)\)=.* conflicts with existing key`),
@@ -26,7 +26,7 @@ var signatures = []clue{
 	on(InvalidValue, `invalid input (?:syntax|value) for [^:\n]+: <value>|field value out of range: <value>|value <'value'> is out of range|malformed \w+ literal: <value>`),
 	on(InvalidValue, `in connection info string|invalid (?:dsn|connection option)|Could not parse SQLAlchemy URL`),
 	on(InvalidValue, `value too long for type|numeric field overflow|column <'key'> is of type|non-DEFAULT value into column <key>|\b(?:integer|smallint|bigint) out of range`),
-	on(InvalidValue, `syntax error at (?:or near|end)|error in your SQL syntax|near ".*": syntax error|operator does not exist|column reference <key> is ambiguous`).advise(fixStatement),
+	on(InvalidValue, `syntax error at (?:or near|end)|error in your SQL syntax|near ".*": syntax error|operator does not exist|matching the ON CONFLICT|ambiguous column name: <key>|Column <key> in .* is ambiguous|column reference <key> is ambiguous`).advise(fixStatement),
 	on(Conflict, `deadlock (?:detected|found)|could not serialize access|could not obtain lock|due to lock timeout|Lock wait timeout|database (?:table )?is locked`),
 	on(PermissionDenied, `permission denied for|must be owner of|row-level security|read.?only (?:transaction|database|replica)`),
 
@@ -38,7 +38,7 @@ var signatures = []clue{
 	on(CheckViolation, `CONSTRAINT <q>(?P<constraint>\S+)<q> failed for|Check constraint '(?P<constraint>\S+)' is violated`),
 	on(MissingSchemaObject, `Table <'key'> doesn't exist|Unknown (?:column|database|table) <'key'>`),
 	on(InvalidValue, `(?:Data too long|Out of range value|Data truncated) for column <key>|Incorrect \w+ value: '(?P<value>.*?)'(?: for column (?P<key>\S+))?`),
-	on(PermissionDenied, `command denied to user|Access denied for user .* to database`),
+	on(PermissionDenied, `command denied to user|Access denied; you need|Access denied for user .* to database`),
 	on(Authentication, `Access denied for user`),
 
 	// SQLite
@@ -78,7 +78,7 @@ var signatures = []clue{
 	// JSON Schema validators
 	on(MissingArgument, `<'key'> is a (?:required property|dependency)|must have (?:required )?property <key>|missing propert(?:y|ies):? \[?<key>|requires property <key>`),
 	on(InvalidValue, `Additional properties are not allowed \(<key>|additional properties \[?<'key'>|Unrecognized key(?:s|\(s\) in object)?: <key>`).advise(dropArgument),
-	on(InvalidValue, `^On instance(?P<key>\[.*\]):\n\s*(?:[{\[]|<value>)|Failed validating '\w+' in|must NOT have additional properties`),
+	on(InvalidValue, `^On instance(?P<key>\[.*\]):(?:\n +(?:[{\[]|<value>))?|Failed validating '\w+' in|must NOT have additional properties`),
 	on(InvalidValue, `ValidationError: (?:[{\[].*|<value>) (?:is (?:not (?:of type|one of|valid under|a )|too |greater than|less than)|does not match|has non-unique|should be non-empty)`),
 	on(InvalidValue, `\b(?:data|body|params|querystring)(?P<key>[/.]\S+) (?:must|should) |\bat '(?P<key>/[^']*)': `),
 
@@ -113,14 +113,14 @@ var signatures = []clue{
 
 	// Python
 	on(MissingKey, `KeyError(?:: |\()(?:<'key'>|(?P<value>\d+))`),
-	on(NullReference, `'NoneType' object(?: has no attribute <key>)?|(?:not|and|of) '?NoneType\b|non-iterable NoneType`),
+	on(NullReference, `'NoneType' object(?: has no attribute <key>)?|(?:not|and|of|object of type|operand type\(s\) for \S+:) ['"(]*NoneType\b|non-iterable NoneType`),
 	on(MissingKey, `object has no attribute <key>`),
 	on(MissingArgument, `missing \d+ required [\w -]*arguments?: <key>|arguments are required: <key>|required flag\(s\) <key>`),
 	on(InvalidValue, `unexpected keyword argument <key>|unrecognized arguments: <key>|multiple values for argument <key>|flag provided but not defined: <key>`).advise(dropArgument),
 	on(InvalidValue, `invalid literal for .*?: <value>|could not convert string to \w+: <value>|time data <value> does not|Invalid isoformat string: <value>`),
 	on(MissingKey, `No (?:option|section:) <'key'>`),
 	on(InvalidValue, `takes .*\d+ (?:positional )?arguments? but|object cannot be interpreted as|indices must be integers|unhashable type`),
-	on(InvalidValue, `error: argument <key>: (?:invalid [\w ]+: <value>)?|Error: <'value'> is not a valid|unsupported operand type|can only concatenate|not supported between instances|is not JSON serializable`),
+	on(InvalidValue, `error: argument <key>: (?:invalid [\w ]+: <value>)?|Error: <'value'> (?:is not a valid|does not appear to be)|fields not in fieldnames: <key>|unsupported operand type|can only concatenate|not supported between instances|is not JSON serializable`),
 
 	// JavaScript
 	on(NullReference, `Cannot (?:read|set) properties of (?:undefined|null)(?: \(\w+ <'key'>)?|Cannot (?:read|destructure) property <'key'> of|undefined or null to object|(?:undefined|null) is not iterable`),
@@ -133,7 +133,7 @@ var signatures = []clue{
 	// Go
 	on(NullReference, `nil pointer dereference|entry in nil map|interface (?:\{\} )?is nil, not|nil pointer evaluating (?P<key>[^\n]+)`),
 	on(MissingKey, `map has no entry for key <key>`),
-	on(InvalidValue, `cannot unmarshal .*? into Go (?:struct field <key>)?|strconv\.\w+: parsing <value>|parsing time <value>|invalid duration <value>|interface conversion: |unknown time zone <value>|missing protocol scheme|message larger than max`),
+	on(InvalidValue, `cannot unmarshal .*? into Go (?:struct field <key>)?|strconv\.\w+: parsing <value>|parsing time <value>|invalid duration <value>|interface conversion: |unknown time zone <value>|time zone <value> not recognized|Invalid URL <'value'>|missing protocol scheme|message larger than max`),
 	on(InvalidValue, `unknown field <'key'>|Unrecognized field <'key'>`).advise(dropArgument),
 
 	// Java and Rust
@@ -166,7 +166,7 @@ const secretNoun = `(?:api.?key|access.?key|(?:access |auth |bearer |refresh )?t
 var phrases = []clue{
 	on(RateLimited, `\brate.?limit(?:ed|\b.*\b(?:exceeded|reached|hit)|$)|(?:exceeded|hit|reached) .*\b(?:rate.?limit|quota)|too many requests|\bthrottl(?:ed|ing)|quota (?:\w+ ){0,2}(?:exceeded|exhausted)|insufficient quota|slow down`),
 	on(Authentication, `\bunauthenticated|\bunauthori[sz]ed\b|not (?:authenticated|logged in)|must (?:be logged|log|sign) in|(?:authentication|login)(?: is)? (?:failed|failure|required|error)|^authentication$|requires authentication|invalid username|incorrect (?:username|password)|wrong password`),
-	on(Authentication, `\b(?:invalid|incorrect|bad|expired|missing|revoked|rejected|no valid)(?: or \w+)? `+secretNoun+`\b|(?:^|: |\b(?:the|your|security) )`+secretNoun+`(?: \S+)?(?: is| has| was| were| has been)? (?:expired|invalid|revoked|not valid|not provided|malformed)|credentials were not provided`),
+	on(Authentication, `\b(?:invalid|incorrect|bad|expired|missing|revoked|rejected|no valid)(?: or \w+)? `+secretNoun+`\b|(?:^|: |\b(?:the|your|security) )`+secretNoun+`(?: \S+)?(?: is| has| was| were| has been)? (?:expired|invalid|revoked|not valid|not provided|malformed)|credentials were not provided|\b(?:key|token) \S+ (?:is|was|has been) revoked`),
 	on(PermissionDenied, `permission denied|access (?:is )?denied|(?:insufficient|missing) (?:\w+ )?(?:permission|privilege|scope)|(?:not have|lacks?|no) (?:\S+ ){0,3}permission|not authori[sz]ed to|operation not permitted|not accessible by|\bforbidden\b`),
 	on(ForeignKeyViolation, `foreign key (?:constraint|violation)`),
 	on(NotNullViolation, `not.null (?:constraint|violation)`),
@@ -181,7 +181,7 @@ var phrases = []clue{
 	on(ConnectionFailure, `no such host|host not found|Name or service not known|name resolution|could not (?:resolve|translate) host|getaddrinfo|server misbehaving`),
 	on(MissingRecord, `\bno such <key>(?:: | )<id>|\b(?:with|for) <key>[ =:]+(?:<id>|(?P<value>[^\n]+?)) (?:was )?(?:not found|does not exist)|\bno \w+ (?:found )?(?:with|for) (?:the )?<key>[ =:]+<id>`),
 	on(MissingRecord, `(?:<key> <id> )?(?:was |is )?(?:not (?:be )?found|does ?n[o']t exist)(?:: <id>)?|\bno such \w|\bno (?:\w+ ){1,2}found|(?:could ?n[o']t|cannot|unable to) find (?:\w+ with <key>[ =]<value>)?|could not resolve to an? (?:.* <'value'>)?`),
-	on(InvalidValue, `\b(?:unknown|unexpected|unrecognized|unsupported) <field>:? <key>`).advise(dropArgument),
+	on(InvalidValue, `\b(?:unknown|unexpected|unrecognized|unsupported) <field>(?: name)?:? <key>`).advise(dropArgument),
 	on(InvalidValue, `invalid (?:value|type|argument|input) (?:<value> )?for (?:<field> )?<key>(?:: <'value'>)?|invalid <field>:? <'key'>|\b(?:invalid|unsupported) <key>:? <id>`),
 	// "Must be positive" is about a value, and "must be approved" a rule of the business.
 	on(InvalidValue, `(?:<key>:? )?(?:length )?(?:must|should) (?:not )?(?:be (?:[<>=\d'"]|`+valueWord+`\b)|match|exceed|(?:start|end) with|(?:have|contain) (?:at |more|fewer|only|exactly|\d))`),
@@ -198,7 +198,9 @@ var phrases = []clue{
 
 // mentions name a field without saying what is wrong with it.
 var mentions = []clue{
+	on("", `\bunknown <key>:? <id>`),
 	on("", `\b<field>(?: |: ?|=)<'key'>|\b<field>(?:: ?|=)<key>|<'key'> <field>`),
 	on("", `\bthe <'key'> \w|(?:^|: |= )<'key'> (?:is|has|was|does) |(?:^|: |= "?)<key> (?:must|should|cannot) |(?P<key>\$\.\S+): `),
 	on("", `(?:^|: |= )(?P<key>[a-z]\w*[_.]\w+|(?-i:[a-z]+[A-Z]\w*)): `),
+	on("", `(?:^|[ '"])(?P<key>(?-i:[a-z]+(?:_[a-z]+)+))['"]? [\w*]`),
 }
