@@ -139,11 +139,16 @@ func TestTryThatTimedOutDoesNotLand(t *testing.T) {
 
 func TestTransactionsShareANewFolder(t *testing.T) {
 	n := newNode(t, t.TempDir())
-	var group sync.WaitGroup
+	// Every Before must see the folders missing, or its undo rightly leaves them.
+	var steps []*step
 	for i := range 4 {
 		s := n.step("fs.write", writeArgs, fmt.Sprint("a/b/", i), "x")
 		n.ok(s.before())
 		s.call.Data = &memory{}
+		steps = append(steps, s)
+	}
+	var group sync.WaitGroup
+	for _, s := range steps {
 		group.Go(func() {
 			for range 25 {
 				assert.Empty(t, s.tool.Do.Run(t.Context(), s.call).Error)
