@@ -90,8 +90,8 @@ func (b *batch) flush() {
 	b.load, b.bytes = 0, 0
 }
 
-// spill flushes a full batch, for work that need not be stored as one.
-func (b *batch) spill() {
+// Spill flushes a full batch, for work that need not be stored as one.
+func (b *batch) Spill() {
 	if b.Full() {
 		b.flush()
 	}

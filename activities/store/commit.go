@@ -82,7 +82,7 @@ func (s *Store) finishPublishing() error {
 		if err != nil {
 			return err
 		}
-		tx.publish(func() bool { b.spill(); return true })
+		tx.publish(func() bool { b.Spill(); return true })
 		b.delete(keyPublishing)
 		return nil
 	})

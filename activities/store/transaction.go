@@ -244,7 +244,7 @@ func (tx *Tx) SetCallerTools(tools []*agenttxv1.Tool) {
 func (tx *Tx) Park(name string, calls iter.Seq2[int, *record.Call]) {
 	for i, call := range calls {
 		tx.set(tx.prefix+txParked+name+small(uint32(i)), tx.encode(call))
-		tx.spill()
+		tx.Spill()
 	}
 }
 

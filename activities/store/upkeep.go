@@ -68,7 +68,7 @@ func (s *Store) purge(ctx context.Context, closedBefore time.Time) error {
 				return fmt.Errorf("purge %q: %w", id, err)
 			}
 			queue.delete(prefixClosed + key)
-			queue.spill()
+			queue.Spill()
 		}
 		return nil
 	})
@@ -80,7 +80,7 @@ func (s *Store) removeDetails(id string) error {
 		for key := range tx.scan(tx.prefix+txFileLock, "", oldestFirst) {
 			if string(tx.get(prefixFileLock+key)) == id {
 				tx.delete(prefixFileLock + key)
-				tx.spill()
+				tx.Spill()
 			}
 		}
 		return nil
@@ -92,7 +92,7 @@ func (s *Store) removeDetails(id string) error {
 	return s.Update(id, func(tx *Tx) error {
 		for key := range tx.scan(tx.prefix, "", oldestFirst) {
 			tx.delete(tx.prefix + key)
-			tx.spill()
+			tx.Spill()
 		}
 		return nil
 	})

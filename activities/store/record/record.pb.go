@@ -1018,12 +1018,10 @@ type Progress struct {
 	// Some try may have happened, and some such try may yet land.
 	InDoubt    bool `protobuf:"varint,5,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
 	Unanswered bool `protobuf:"varint,6,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
-	// The latest try.
+	// The latest try. One that happened has a failure if its output could not be kept.
 	Outcome       string      `protobuf:"bytes,7,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Output        string      `protobuf:"bytes,8,opt,name=output,proto3" json:"output,omitempty"`
-	TooLarge      bool        `protobuf:"varint,9,opt,name=too_large,json=tooLarge,proto3" json:"too_large,omitempty"`
-	Interrupted   bool        `protobuf:"varint,10,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
-	Failure       *v1.Failure `protobuf:"bytes,11,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure       *v1.Failure `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1112,20 +1110,6 @@ func (x *Progress) GetOutput() string {
 		return x.Output
 	}
 	return ""
-}
-
-func (x *Progress) GetTooLarge() bool {
-	if x != nil {
-		return x.TooLarge
-	}
-	return false
-}
-
-func (x *Progress) GetInterrupted() bool {
-	if x != nil {
-		return x.Interrupted
-	}
-	return false
 }
 
 func (x *Progress) GetFailure() *v1.Failure {
@@ -1431,10 +1415,13 @@ func (x *Changed) GetOverflow() bool {
 }
 
 type Changed_Value struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Json          string                 `protobuf:"bytes,2,opt,name=json,proto3" json:"json,omitempty"`
-	Step          uint32                 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A long one is kept as a hash.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Step uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	// Another value took its place, as opposed to the place being gone.
+	Replaced      bool `protobuf:"varint,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1476,9 +1463,9 @@ func (x *Changed_Value) GetName() string {
 	return ""
 }
 
-func (x *Changed_Value) GetJson() string {
+func (x *Changed_Value) GetText() string {
 	if x != nil {
-		return x.Json
+		return x.Text
 	}
 	return ""
 }
@@ -1488,6 +1475,13 @@ func (x *Changed_Value) GetStep() uint32 {
 		return x.Step
 	}
 	return 0
+}
+
+func (x *Changed_Value) GetReplaced() bool {
+	if x != nil {
+		return x.Replaced
+	}
+	return false
 }
 
 var File_record_proto protoreflect.FileDescriptor
@@ -1582,7 +1576,7 @@ const file_record_proto_rawDesc = "" +
 	"\routbox_offset\x18\t \x01(\x03H\x00R\foutboxOffset\x88\x01\x01\x12\x14\n" +
 	"\x05place\x18\n" +
 	" \x01(\rR\x05placeB\x10\n" +
-	"\x0e_outbox_offset\"\xca\x02\n" +
+	"\x0e_outbox_offset\"\x8b\x02\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05begun\x18\x01 \x01(\rR\x05begun\x12\x18\n" +
 	"\acounted\x18\x02 \x01(\rR\acounted\x12\x1b\n" +
@@ -1593,11 +1587,8 @@ const file_record_proto_rawDesc = "" +
 	"unanswered\x18\x06 \x01(\bR\n" +
 	"unanswered\x12\x18\n" +
 	"\aoutcome\x18\a \x01(\tR\aoutcome\x12\x16\n" +
-	"\x06output\x18\b \x01(\tR\x06output\x12\x1b\n" +
-	"\ttoo_large\x18\t \x01(\bR\btooLarge\x12 \n" +
-	"\vinterrupted\x18\n" +
-	" \x01(\bR\vinterrupted\x12-\n" +
-	"\afailure\x18\v \x01(\v2\x13.agenttx.v1.FailureR\afailure\"\xde\x03\n" +
+	"\x06output\x18\b \x01(\tR\x06output\x12-\n" +
+	"\afailure\x18\t \x01(\v2\x13.agenttx.v1.FailureR\afailure\"\xde\x03\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -1621,14 +1612,15 @@ const file_record_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\rR\x04step\x12\x14\n" +
-	"\x05entry\x18\x04 \x01(\rR\x05entry\"\xa0\x01\n" +
+	"\x05entry\x18\x04 \x01(\rR\x05entry\"\xbc\x01\n" +
 	"\aChanged\x124\n" +
 	"\x06values\x18\x01 \x03(\v2\x1c.agenttx.store.Changed.ValueR\x06values\x12\x1a\n" +
-	"\boverflow\x18\x02 \x01(\bR\boverflow\x1aC\n" +
+	"\boverflow\x18\x02 \x01(\bR\boverflow\x1a_\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\tR\x04json\x12\x12\n" +
-	"\x04step\x18\x03 \x01(\rR\x04stepB7Z5github.com/agenttx-go/agenttx/activities/store/recordb\x06proto3"
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\rR\x04step\x12\x1a\n" +
+	"\breplaced\x18\x04 \x01(\bR\breplacedB7Z5github.com/agenttx-go/agenttx/activities/store/recordb\x06proto3"
 
 var (
 	file_record_proto_rawDescOnce sync.Once

@@ -10,14 +10,22 @@ import (
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
+// The starts of the store keys of rows, and of the index of references to them.
+const (
+	recordSpace   = "record/"
+	referrerSpace = "referrer/"
+)
+
 // rowName identifies a row. A table's name holds no slash.
 type rowName struct{ table, id string }
 
-func (n rowName) storeKey() string { return "record/" + n.table + "/" + n.id }
+func (n rowName) storeKey() string { return recordSpace + n.table + "/" + n.id }
 
 // referrers starts the store keys that say which rows reference n. The id is
 // quoted so that no row's prefix starts another's.
-func (n rowName) referrers() string { return "referrer/" + n.table + "/" + strconv.Quote(n.id) + "/" }
+func (n rowName) referrers() string {
+	return referrerSpace + n.table + "/" + strconv.Quote(n.id) + "/"
+}
 
 // referrerKey exists while n references target.
 func (n rowName) referrerKey(target rowName) string { return target.referrers() + n.table + "/" + n.id }

@@ -623,7 +623,10 @@ type ExecuteStepRequest struct {
 	// "rewind", "report", or empty to follow the tool and the policy.
 	OnFailure string `protobuf:"bytes,102,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
 	// Declares tool_name, for this call only, as a tool that the caller runs itself.
-	Tool          *Tool `protobuf:"bytes,103,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool *Tool `protobuf:"bytes,103,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Marks a resend. If it equals the latest call's, that call's reply comes
+	// back even when a failure has made step_id the next step again.
+	RequestId     string `protobuf:"bytes,104,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -719,6 +722,13 @@ func (x *ExecuteStepRequest) GetTool() *Tool {
 		return x.Tool
 	}
 	return nil
+}
+
+func (x *ExecuteStepRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
 }
 
 type ExecuteStepResponse struct {
@@ -1108,7 +1118,9 @@ type ExecuteStepsRequest struct {
 	// Of the first step.
 	StepId uint32 `protobuf:"varint,2,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	// At most 1,000.
-	Steps         []*Step `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*Step `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
+	// As in ExecuteStepRequest.
+	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1162,6 +1174,13 @@ func (x *ExecuteStepsRequest) GetSteps() []*Step {
 		return x.Steps
 	}
 	return nil
+}
+
+func (x *ExecuteStepsRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
 }
 
 type ExecuteStepsResponse struct {
@@ -3587,7 +3606,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
 	"nextStepId\x12\x16\n" +
 	"\x06status\x18d \x01(\tR\x06status\x12\x16\n" +
-	"\x06ending\x18e \x01(\bR\x06ending\"\xaf\x02\n" +
+	"\x06ending\x18e \x01(\bR\x06ending\"\xce\x02\n" +
 	"\x12ExecuteStepRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12\x1b\n" +
@@ -3599,7 +3618,9 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x06replay\x18e \x01(\bR\x06replay\x12\x1d\n" +
 	"\n" +
 	"on_failure\x18f \x01(\tR\tonFailure\x12$\n" +
-	"\x04tool\x18g \x01(\v2\x10.agenttx.v1.ToolR\x04tool\"\x94\x06\n" +
+	"\x04tool\x18g \x01(\v2\x10.agenttx.v1.ToolR\x04tool\x12\x1d\n" +
+	"\n" +
+	"request_id\x18h \x01(\tR\trequestId\"\x94\x06\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -3640,11 +3661,13 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\vraw_context\x18\x03 \x01(\tR\n" +
 	"rawContext\x12\x1d\n" +
 	"\n" +
-	"on_failure\x18\x04 \x01(\tR\tonFailure\"}\n" +
+	"on_failure\x18\x04 \x01(\tR\tonFailure\"\x9c\x01\n" +
 	"\x13ExecuteStepsRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12&\n" +
-	"\x05steps\x18\x03 \x03(\v2\x10.agenttx.v1.StepR\x05steps\"s\n" +
+	"\x05steps\x18\x03 \x03(\v2\x10.agenttx.v1.StepR\x05steps\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\"s\n" +
 	"\x14ExecuteStepsResponse\x129\n" +
 	"\aresults\x18\x01 \x03(\v2\x1f.agenttx.v1.ExecuteStepResponseR\aresults\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +

@@ -1,0 +1,153 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/agenttx-go/agenttx/activities/outbox"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// deliver makes one round of tries at the committed effects, in order. It
+// stops at one that is to be tried again, and goes past those that are parked.
+func (j *job) deliver(ctx context.Context) (*Delivered, error) {
+	delivered := &Delivered{}
+	for place := uint32(1); ; {
+		var next []*record.Effect
+		err := j.apply(func(tx *store.Tx) error {
+			if !delivered.Retry {
+				next = j.nextEffects(tx, place)
+			}
+			if len(next) == 0 {
+				delivered.Sent, delivered.Errors = tx.Header.Delivered, undeliveredLines(tx)
+			}
+			return nil
+		})
+		if err != nil || len(next) == 0 {
+			return delivered, err
+		}
+
+		var sent bool
+		if j.toOutbox(next[0]) {
+			sent = j.appendToOutbox(next)
+		} else if sent, err = j.send(ctx, next[0]); err != nil {
+			return nil, err
+		}
+		if err := j.saveEffects(next, sent); err != nil {
+			return nil, err
+		}
+		if !sent {
+			j.Logger.Warn("effect not delivered", "transaction_id", j.ticket.Transaction, "effect", describeEffect(next[0]))
+		}
+		delivered.Retry, place = !sent && !next[0].Parked, next[len(next)-1].Place+1
+	}
+}
+
+func (j *job) toOutbox(effect *record.Effect) bool {
+	return effect.OutboxOffset != nil || !effect.Deferred && j.Toolbox.channels[effect.Name] == nil
+}
+
+// nextEffects returns the next effect to send, or a run of those for the outbox.
+func (j *job) nextEffects(tx *store.Tx, from uint32) (next []*record.Effect) {
+	const maxRun, maxRunBytes = 200, 4 << 20
+	size := 0
+	for effect := range tx.Effects(from) {
+		if effect.Parked {
+			continue
+		}
+		// A run has been begun as a whole or not at all.
+		if len(next) > 0 && (!j.toOutbox(effect) || (effect.OutboxOffset == nil) != (next[0].OutboxOffset == nil)) {
+			break
+		}
+		next, size = append(next, effect), size+len(effect.Payload)
+		if !j.toOutbox(effect) || len(next) == maxRun || size > maxRunBytes {
+			break
+		}
+	}
+	return next
+}
+
+// saveEffects stores the effects' progress or, if they were sent, forgets them.
+func (j *job) saveEffects(effects []*record.Effect, sent bool) error {
+	return j.apply(func(tx *store.Tx) error {
+		for _, effect := range effects {
+			switch {
+			case sent:
+				tx.DropEffect(effect.Place)
+				tx.Header.Delivered++
+			case tx.HasEffect(effect.Place): // a person may have dropped it meanwhile
+				tx.SetEffect(effect)
+			}
+		}
+		return nil
+	})
+}
+
+func (j *job) appendToOutbox(effects []*record.Effect) (sent bool) {
+	var lines [][]byte
+	for _, effect := range effects {
+		lines = append(lines, outbox.Line(j.ticket.Transaction, effect.Step, effect.Name, effect.Payload, effect.IdempotencyKey))
+	}
+	err := j.Outbox.Append(lines, effects[0].OutboxOffset, func(size int64) error {
+		for _, effect := range effects {
+			effect.OutboxOffset = &size
+		}
+		return j.saveEffects(effects, false)
+	})
+	if err != nil {
+		effects[0].Progress = &record.Progress{Failure: &agenttxv1.Failure{Error: clip("write the outbox: "+err.Error(), 1<<10)}}
+	}
+	return err == nil
+}
+
+// send tries one effect, and parks it if trying again could send it twice or cannot help.
+func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err error) {
+	if effect.Progress == nil {
+		effect.Progress = &record.Progress{}
+	}
+	progress, sender := effect.Progress, &tool{Tool: j.Toolbox.channels[effect.Name]}
+	if effect.Deferred {
+		sender = j.Toolbox.find(effect.Name, effect.Declared)
+	}
+	if sender == nil {
+		progress.Failure = &agenttxv1.Failure{Error: "the node no longer has this tool"}
+		return false, nil
+	}
+
+	progress.Counted = 0 // each round has its own tries
+	err = j.try(ctx, tries{
+		tool:     sender,
+		action:   sender.Do,
+		progress: progress,
+		save:     func() error { return j.saveEffects([]*record.Effect{effect}, false) },
+		call: tools.Call{
+			Transaction: j.ticket.Transaction,
+			Step:        effect.Step,
+			Tool:        effect.Name,
+			Phase:       tools.PhaseDo,
+			Key:         effect.IdempotencyKey,
+			Args:        []byte(effect.Payload),
+		},
+	})
+	if errors.Is(err, errNoCaller) {
+		progress.Failure = &agenttxv1.Failure{Error: "it waits for a caller to resume the transaction"}
+		return false, nil
+	}
+	outcome := tools.Outcome(progress.Outcome)
+	effect.Parked = outcome == tools.Refused || outcome == tools.Unknown && !sender.Idempotent
+	return outcome == tools.OK, err
+}
+
+func describeEffect(effect *record.Effect) string {
+	state := "waits behind an earlier effect"
+	if failure := effect.Progress.GetFailure(); effect.Parked {
+		state = "is parked: " + brief(failure)
+	} else if failure != nil {
+		state = "will be tried again: " + brief(failure)
+	}
+	return fmt.Sprintf("step %d (%.128s) %s", effect.Step, effect.Name, state)
+}

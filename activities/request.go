@@ -1,0 +1,251 @@
+package activities
+
+import (
+	"encoding/json"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/store"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// These types are in workflows' histories. A released field keeps its name and meaning.
+
+// Request is the input of every activity: a ticket and one operation.
+type Request struct {
+	Open     *Open     `json:"open,omitempty"`
+	Park     *Park     `json:"park,omitempty"`
+	Run      *Run      `json:"run,omitempty"`
+	Rewind   *Rewind   `json:"rewind,omitempty"`
+	Undo     *Undo     `json:"undo,omitempty"`
+	Remember *Remember `json:"remember,omitempty"`
+	// Commit publishes the steps that stand, and Deliver makes one round of tries at their effects.
+	Commit  bool `json:"commit,omitempty"`
+	Deliver bool `json:"deliver,omitempty"`
+	// Uptime asks how long the node has been running, for the idle clock.
+	Uptime bool `json:"uptime,omitempty"`
+
+	Ticket store.Ticket `json:"ticket"`
+}
+
+// Response is the output of every activity.
+type Response struct {
+	Opened    *Opened    `json:"opened,omitempty"`
+	Ran       *Ran       `json:"ran,omitempty"`
+	Rewound   *Rewound   `json:"rewound,omitempty"`
+	Undone    *Undone    `json:"undone,omitempty"`
+	Settled   *Settled   `json:"settled,omitempty"`
+	Delivered *Delivered `json:"delivered,omitempty"`
+	// UptimeMillis answers Request.Uptime.
+	UptimeMillis int64 `json:"uptime_ms,omitempty"`
+	// Halted means that nothing was done, because the transaction was restored
+	// from a backup and waits for a person.
+	Halted bool `json:"halted,omitempty"`
+
+	// Revision goes on the next ticket.
+	Revision uint64 `json:"revision"`
+}
+
+// Open claims the transaction for a workflow run.
+type Open struct {
+	AgentID  string            `json:"agent_id,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	Heir     string            `json:"heir,omitempty"`
+	Adopt    bool              `json:"adopt,omitempty"`
+}
+
+// Opened answers Open.
+type Opened struct {
+	Store    string   `json:"store"`
+	Epoch    uint64   `json:"epoch,omitempty"`
+	Defaults Defaults `json:"defaults"`
+	Settled  Settled  `json:"settled,omitzero"`
+}
+
+// Defaults are the node's settings for a transaction that gives none.
+type Defaults struct {
+	MaxLocalDepth   uint32  `json:"max_local_depth"`
+	MaxGlobalResets uint32  `json:"max_global_resets"`
+	BudgetFactor    float64 `json:"replay_budget_factor"`
+	IdleTimeoutSecs uint32  `json:"idle_timeout_secs"`
+	MaxConstraints  int     `json:"max_constraints"`
+}
+
+// Settled is a transaction's outcome, or empty.
+type Settled struct {
+	Outcome string `json:"outcome,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Steps   uint32 `json:"steps,omitempty"`
+	// Effects says that some are still to be delivered.
+	Effects bool `json:"effects,omitempty"`
+}
+
+// Step is a tool call.
+type Step struct {
+	Tool string `json:"tool_name,omitempty"`
+	// Arguments should be an object. Text that is not JSON travels as a string.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Context   string          `json:"raw_context,omitempty"`
+	OnFailure string          `json:"on_failure,omitempty"`
+	// Declared makes this a call of a tool that the caller runs.
+	Declared *agenttxv1.Tool `json:"tool,omitempty"`
+}
+
+// Park moves large steps into the store, so that only their tools' names stay in the history.
+type Park struct {
+	Name  string `json:"name"`
+	Steps []Step `json:"steps"`
+}
+
+// Run runs steps in order, until one fails. It may stop early and be asked for the rest.
+type Run struct {
+	// First is the step to start at, and Last the one to stop after.
+	First uint32 `json:"first"`
+	Last  uint32 `json:"last"`
+	// Steps are the calls from First on, unless they are parked or kept.
+	Steps []Step `json:"steps,omitempty"`
+	// Parked names calls in the store, of which Offset is the one for First.
+	Parked string `json:"parked,omitempty"`
+	Offset int    `json:"offset,omitempty"`
+	// Kept runs the calls that were last tried at these steps.
+	Kept bool `json:"kept,omitempty"`
+	// KeptSince is set in a repair and its replay: the turn whose failure kept the calls.
+	KeptSince uint64 `json:"kept_since,omitempty"`
+
+	// Turn numbers the workflow's calls.
+	Turn uint64 `json:"turn"`
+	// CallID and Digest identify the call. If it was answered before, nothing runs.
+	CallID string `json:"call_id,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	// InlineBytes is the room for outputs in the answer.
+	InlineBytes int `json:"inline_bytes"`
+}
+
+// Ran answers Run.
+type Ran struct {
+	// Outputs are of the steps that succeeded, whose entries count up from FirstEntry.
+	Outputs    []Output `json:"outputs,omitempty"`
+	FirstEntry uint32   `json:"first_entry,omitempty"`
+	Failure    *Failure `json:"failure,omitempty"`
+	// Recalled is the earlier answer to this call id.
+	Recalled *Recalled `json:"recalled,omitempty"`
+	// Stale says why the next kept call must go back to the agent.
+	Stale string `json:"stale,omitempty"`
+	// NextKept is the tool of the next kept call.
+	NextKept string `json:"next_kept,omitempty"`
+	// NeedsCaller means that the next step waits for a caller to take the hold.
+	NeedsCaller bool `json:"needs_caller,omitempty"`
+	// NoRoom says why the node takes no new work.
+	NoRoom string `json:"no_room,omitempty"`
+}
+
+// Output is a step's output, or its size if it stays in the store.
+type Output struct {
+	JSON    json.RawMessage `json:"output,omitempty"`
+	Omitted int             `json:"omitted_bytes,omitempty"`
+}
+
+// Failure is what the planner and the agent need to know of a failed step.
+type Failure struct {
+	Hint     string         `json:"hint"`
+	Category hints.Category `json:"category"`
+	Step     uint32         `json:"step"`
+	Tool     string         `json:"tool"`
+	// Error is the start of the tool's own error, if that says more than the hint.
+	Error string `json:"error,omitempty"`
+	Cause uint32 `json:"cause_step,omitempty"`
+	Why   string `json:"why,omitempty"`
+	// BadCall means an unknown tool, or malformed or invalid arguments.
+	BadCall bool `json:"bad_call,omitempty"`
+	// Irreversible is the latest standing step that cannot be undone.
+	Irreversible uint32 `json:"irreversible,omitempty"`
+	// OnFailure is the step's or else the tool's.
+	OnFailure   string `json:"on_failure,omitempty"`
+	Interrupted bool   `json:"interrupted,omitempty"`
+}
+
+// Recalled is what became of an earlier call with the same call id.
+type Recalled struct {
+	Outcome json.RawMessage `json:"outcome,omitempty"`
+	// Refusal is set instead if that answer no longer applies.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Rewind takes the journal back. What the undone steps did outside is left to Undo.
+type Rewind struct {
+	// Strategy is a RollbackStrategy's name without its prefix. NONE is not recorded.
+	Strategy string `json:"strategy"`
+	// To is the step to resume at. With Outcome it is 0, and the transaction is settled.
+	To      uint32 `json:"to"`
+	Outcome string `json:"outcome,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// Rewound answers Rewind.
+type Rewound struct {
+	// Tools are those of the first steps undone, from To on.
+	Tools []string `json:"undone,omitempty"`
+	// Next is the newest action to undo.
+	Next *Pending `json:"next_undo,omitempty"`
+}
+
+// Pending is an action that waits to be undone.
+type Pending struct {
+	store.ActionID
+	Tool string `json:"tool"`
+}
+
+// Undo takes back actions, newest first: those of the steps from From on, and any residue.
+type Undo struct {
+	// From is 0 for residue alone.
+	From uint32 `json:"from,omitempty"`
+	// At is where the pass has got to, and One stops it after that action.
+	At  *store.ActionID `json:"at,omitempty"`
+	One bool            `json:"one,omitempty"`
+	// Blocked are the lanes in which a newer undo has failed in this pass.
+	Blocked []string `json:"blocked,omitempty"`
+	// Patient means that a caller waits, so each undo gets all its tries.
+	Patient bool `json:"patient,omitempty"`
+}
+
+// Undone answers Undo.
+type Undone struct {
+	Ran     uint32   `json:"ran"`
+	Next    *Pending `json:"next_undo,omitempty"`
+	Blocked []string `json:"blocked,omitempty"`
+	// Residue is set when the pass is over.
+	Residue Residue `json:"residue,omitzero"`
+}
+
+// Residue is what may remain that should not.
+type Residue struct {
+	// Lines describe the first few, and count the rest.
+	Lines []string `json:"lines,omitempty"`
+	// Blocking means that the transaction takes no step and no commit.
+	Blocking bool `json:"blocking,omitempty"`
+	// Retry means that an undo has failed and may yet succeed.
+	Retry bool `json:"retry,omitempty"`
+	// AgainMillis is the time until an undo is due to be repeated, or 0.
+	AgainMillis int64 `json:"again_ms,omitempty"`
+}
+
+// Delivered answers Request.Deliver.
+type Delivered struct {
+	// Sent counts the transaction's effects that have left so far.
+	Sent uint32 `json:"sent"`
+	// Errors describe the first few of the rest, and count the others.
+	Errors []string `json:"errors,omitempty"`
+	// Retry means that one of them is to be tried again.
+	Retry bool `json:"retry,omitempty"`
+}
+
+// Remember keeps a call's outcome, so that it can be given again.
+type Remember struct {
+	Digest  string          `json:"digest,omitempty"`
+	Outcome json.RawMessage `json:"outcome,omitempty"`
+	// CallID keeps it under that id, for as long as Entry stands at Step if those are set.
+	CallID string `json:"call_id,omitempty"`
+	Step   uint32 `json:"step,omitempty"`
+	Entry  uint32 `json:"entry,omitempty"`
+	// Close keeps it as the final reply, and closes the transaction.
+	Close bool `json:"close,omitempty"`
+}

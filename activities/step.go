@@ -1,0 +1,232 @@
+package activities
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/template"
+)
+
+// maxResolvedBytes is what arguments may grow to once their references are put in.
+const maxResolvedBytes = 8 << 20
+
+// irreversibleLabel indexes the steps that cannot be undone.
+const irreversibleLabel = "irreversible"
+
+// step is a call on its way to becoming an entry.
+type step struct {
+	*job
+	entry *record.Entry
+	tool  *tool
+	// args are resolved. They are nil if the call failed before that.
+	args []byte
+	key  string
+	data stepData
+	// action is set for a step that may change something outside the store.
+	action *record.Action
+}
+
+// stepData is tools.Data. The view is nil while the step runs outside the store.
+type stepData struct {
+	*store.View
+	filesRead, filesWritten []string
+}
+
+func (d *stepData) ReadFile(path string)  { d.filesRead = append(d.filesRead, path) }
+func (d *stepData) WroteFile(path string) { d.filesWritten = append(d.filesWritten, path) }
+
+func (s Step) record() *record.Call {
+	arguments := strings.ToValidUTF8(string(s.Arguments), "\uFFFD")
+	if arguments == "" {
+		arguments = "{}"
+	}
+	return &record.Call{Tool: s.Tool, Arguments: arguments, Context: s.Context, OnFailure: s.OnFailure, Declared: s.Declared}
+}
+
+// Into stores the steps in a transaction.
+func (p *Park) Into(tx *store.Tx) {
+	tx.Park(p.Name, func(yield func(int, *record.Call) bool) {
+		for i, step := range p.Steps {
+			if !yield(i, step.record()) {
+				return
+			}
+		}
+	})
+}
+
+// derive makes a key that is the same whenever it is made from the same parts.
+func derive(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
+	return hex.EncodeToString(sum[:16])
+}
+
+// prepare finds a call's tool and resolves and checks its arguments. If that fails, so has the step.
+func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
+	s := &step{job: j, entry: entry, key: derive(tx.Header.Nonce, entry.Turn, entry.Step)}
+	if j.ticket.Durable {
+		s.action = tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step})
+	}
+	if s.tool = j.Toolbox.findIn(tx, entry.Call.Tool, entry.Call.Declared); s.tool == nil {
+		return s.badCall(hints.New(hints.UnknownTool, "", entry.Call.Tool,
+			fmt.Sprintf("There is no tool named '%s'. List the tools and use one of their names.", entry.Call.Tool)))
+	}
+	entry.OnFailure = s.tool.OnFailure
+	sent, fault := parseArguments(entry.Call.Arguments)
+	if fault != "" {
+		return s.badCall(hints.New(hints.MalformedJSON, "", "", "The arguments "+fault+". Send one JSON object."))
+	}
+
+	limit := cmp.Or(s.tool.MaxArgumentBytes, maxResolvedBytes)
+	args, err := trace.Resolve(tx, entry.Step, sent, limit)
+	if missing, ok := errors.AsType[*template.MissingError](err); ok {
+		return s.unresolved(tx, missing)
+	} else if err != nil {
+		return s.badCall(hints.New(hints.InvalidValue, "", "",
+			fmt.Sprintf("With their references put in, the arguments are over %d MiB. Pass less, or refer to a part of the output.", limit>>20)))
+	}
+	s.args = args
+	if hint := s.tool.Schema.Check(args); hint != nil {
+		return s.badCall(*hint)
+	}
+	return s
+}
+
+// parseArguments returns compact arguments, or says what is wrong with them.
+func parseArguments(text string) (args *jsonval.Value, fault string) {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, []byte(text)); err != nil {
+		return nil, "are not valid JSON: " + err.Error()
+	}
+	args = jsonval.Parse(compact.Bytes())
+	if args.IsString() && !json.Valid([]byte(args.Text())) && args.Text() != "" {
+		return parseArguments(args.Text())
+	}
+	if !args.IsObject() {
+		return nil, "are not a JSON object"
+	}
+	if name, found := args.RepeatedName(); found {
+		return nil, fmt.Sprintf("have the name '%.64s' twice in one object", name)
+	}
+	return args, ""
+}
+
+func (s *step) badCall(hint hints.Hint) *step {
+	s.entry.BadCall = true
+	s.fail(tools.Refuse(hint))
+	return s
+}
+
+func (s *step) fail(result tools.Result) { s.entry.Failure = s.explain(result) }
+
+func (s *step) unresolved(tx *store.Tx, missing *template.MissingError) *step {
+	key := ""
+	if len(missing.At) > 0 {
+		key = missing.At[len(missing.At)-1]
+	}
+	referent := trace.Referent(missing.Ref, s.entry.Step)
+	if referent == 0 {
+		return s.badCall(hints.New(hints.UnresolvedReference, key, missing.Ref.String(),
+			fmt.Sprintf("The reference %.80s names no step that has run. Refer to a step before %d.", missing.Ref, s.entry.Step)))
+	}
+	var names []string
+	for _, member := range jsonval.Parse(tx.At(referent).Output).Members() {
+		if len(names) < 8 {
+			names = append(names, member.Name)
+		}
+	}
+	s.fail(tools.Refuse(hints.New(hints.UnresolvedReference, key, missing.Ref.String(),
+		fmt.Sprintf("The reference %.80s is not in the output of step %d (which has: %.80s). Correct the path or that step.",
+			missing.Ref, referent, cmp.Or(strings.Join(names, ", "), "no fields")))))
+	s.entry.Failure.CauseStep = referent
+	s.entry.Failure.Why = fmt.Sprintf("the reference is to step %d", referent)
+	return s
+}
+
+func (s *step) call() tools.Call {
+	call := tools.Call{
+		Transaction: s.ticket.Transaction,
+		Step:        s.entry.Step,
+		Tool:        s.entry.Call.Tool,
+		Phase:       tools.PhaseDo,
+		Key:         s.key,
+		Args:        s.args,
+	}
+	if s.tool.builtin {
+		call.Data = &s.data
+	}
+	return call
+}
+
+// runInside runs a step that needs nothing but the store and a look at the
+// sandbox, and reports false for any other.
+func (s *step) runInside(ctx context.Context, tx *store.Tx) bool {
+	if s.tool.Kind == tools.Deferred {
+		s.data.View, s.entry.Output = tx.NewView(), `{"staged":true}`
+		s.data.Defer(&record.Effect{Name: s.tool.Name, Deferred: true, Declared: s.tool.declared, IdempotencyKey: s.key, Payload: string(s.args)})
+		return true
+	}
+	if !s.tool.builtin || !Unobservable(s.tool.Name) {
+		return false
+	}
+	s.data.View = tx.NewView()
+	if path := s.tool.lane(s.call()); path != "" && s.refuseHeld(path, tx.FileHolder(path)) {
+		return true
+	}
+	result := guarded(context.WithoutCancel(ctx), s.tool.Do.Run, s.call())
+	switch {
+	case result.Outcome != tools.OK:
+		s.fail(result)
+	case len(result.Output) > tools.MaxResultBytes:
+		s.fail(tooLarge())
+	case s.data.TooWide():
+		s.badCall(hints.New(hints.InvalidValue, "", "", "The step writes too many keys at once. Give it fewer references."))
+	default:
+		s.entry.Output = strings.ToValidUTF8(string(result.Output), "\uFFFD")
+	}
+	return true
+}
+
+// refuseHeld fails the step if another transaction holds its file.
+func (s *step) refuseHeld(path, holder string) bool {
+	if holder != "" {
+		s.fail(tools.Refuse(hints.New(hints.Conflict, "path", jsonval.Parse(s.args).Get("path").Text(),
+			fmt.Sprintf("The file '%.80s' was written by the open transaction %.64s. Wait until that one ends, or use another path.", path, holder))))
+	}
+	return holder != ""
+}
+
+// append writes the entry, and indexes it if it stands.
+func (s *step) append(tx *store.Tx) {
+	entry := s.entry
+	if entry.Failure != nil {
+		entry.Irreversible = tx.Noted(irreversibleLabel, entry.Step)
+		tx.AppendStep(entry, nil)
+		return
+	}
+	for _, path := range s.data.filesRead {
+		if writer := trace.FileWriter(tx, entry.Step, path); writer != 0 {
+			entry.Sources = append(entry.Sources, writer)
+		}
+	}
+	tx.AppendStep(entry, cmp.Or(s.data.View, tx.NewView()))
+	trace.Index(tx, entry)
+	for _, path := range s.data.filesWritten {
+		trace.NoteFile(tx, entry, path)
+	}
+	if s.tool.Kind == tools.Irreversible {
+		tx.Note(irreversibleLabel, entry)
+	}
+}

@@ -1,0 +1,134 @@
+// Package caller runs tools in the caller's own process. The caller that holds
+// a transaction asks for each call, runs it and reports how it ended.
+package caller
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// How long a hold outlives its holder's last open request.
+const (
+	// arrivalGrace is for a new holder's first KeepHold, and for a holder to find a restarted node.
+	arrivalGrace = 3 * time.Second
+	// reconnectGrace is short, since it is what a dead holder's successor waits.
+	reconnectGrace = 500 * time.Millisecond
+)
+
+// ErrNotHolder means that the hold has lapsed or was never taken.
+var ErrNotHolder = errors.New("this caller does not hold the transaction: the hold lapsed, or another process has it")
+
+// Hub keeps the holds of one node. The zero value is ready.
+type Hub struct {
+	mu    sync.Mutex
+	holds map[string]*hold
+}
+
+// hold is one holder's tenure. Its fields are guarded by Hub.mu.
+type hold struct {
+	holder string
+	// keepers counts open KeepHold requests. With none, the hold ends at lapsesAt.
+	keepers  int
+	lapsesAt time.Time
+	ended    chan struct{}
+	// offer is the call that waits to be run or reported, and offered is closed when one comes.
+	offer   *offer
+	offered chan struct{}
+}
+
+// Holder names who holds a transaction, or is empty.
+func (h *Hub) Holder(tx string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if held := h.holds[tx]; held != nil {
+		return held.holder
+	}
+	return ""
+}
+
+// Take gives holder the hold as soon as nobody else has it. It reports false if ctx ends first.
+func (h *Hub) Take(ctx context.Context, tx, holder string) bool {
+	for {
+		held := h.offerHold(tx, holder)
+		if held.holder == holder {
+			return true
+		}
+		select {
+		case <-held.ended:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+func (h *Hub) offerHold(tx, holder string) *hold {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.holds == nil {
+		h.holds = map[string]*hold{}
+	}
+	if h.holds[tx] == nil {
+		h.holds[tx] = &hold{holder: holder, ended: make(chan struct{}), offered: make(chan struct{})}
+	}
+	held := h.holds[tx]
+	if held.holder == holder {
+		h.lapseIn(tx, held, arrivalGrace)
+	}
+	return held
+}
+
+// lapseIn ends a hold after a time, unless it is being kept by then.
+func (h *Hub) lapseIn(tx string, held *hold, grace time.Duration) {
+	held.lapsesAt = time.Now().Add(grace)
+	time.AfterFunc(grace, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if held.keepers == 0 && !time.Now().Before(held.lapsesAt) {
+			h.end(tx, held)
+		}
+	})
+}
+
+func (h *Hub) end(tx string, held *hold) {
+	if h.holds[tx] == held {
+		delete(h.holds, tx)
+		close(held.ended)
+	}
+}
+
+// with calls fn, under the lock, on the hold that holder has.
+func (h *Hub) with(tx, holder string, fn func(*hold)) (*hold, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	held := h.holds[tx]
+	if held == nil || held.holder != holder {
+		return nil, ErrNotHolder
+	}
+	fn(held)
+	return held, nil
+}
+
+// Keep keeps a hold until ctx ends, or returns nil when the hold is released.
+func (h *Hub) Keep(ctx context.Context, tx, holder string) error {
+	held, err := h.with(tx, holder, func(held *hold) { held.keepers++ })
+	if err != nil {
+		return err
+	}
+	select {
+	case <-held.ended:
+		return nil
+	case <-ctx.Done():
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		held.keepers--
+		h.lapseIn(tx, held, reconnectGrace)
+		return ctx.Err()
+	}
+}
+
+// Release ends holder's hold, if it has it.
+func (h *Hub) Release(tx, holder string) {
+	_, _ = h.with(tx, holder, func(held *hold) { h.end(tx, held) })
+}

@@ -1,0 +1,162 @@
+package trace
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+)
+
+// A value that an agent copied by hand has no reference to follow. Each output
+// is therefore indexed under labels, and an argument is looked up under the
+// labels that an output would have if it were its source.
+
+const (
+	// maxLabels bounds what one step adds to the index. An output with more is
+	// noted as wide, and the latest maxWide of those are searched instead.
+	maxLabels = 256
+	maxWide   = 32
+	wideLabel = "wide"
+)
+
+// generalNames say nothing about what a value is.
+var generalNames = []string{
+	"", "value", "values", "val", "data", "result", "results", "output", "input", "item", "items",
+	"text", "content", "contents", "body", "payload", "message", "response", "field", "fields",
+}
+
+// words splits a name in snake_case, kebab-case or camelCase, in lower case.
+func words(name string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, r := range name {
+		if unicode.IsUpper(r) && !unicode.IsUpper(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		previous = r
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return r == ' ' || r == '_' || r == '-' })
+}
+
+func fold(name string) string { return strings.Join(words(name), "") }
+
+// linkable excludes booleans, null and the empty string, which are equal by chance.
+func linkable(value *jsonval.Value) bool {
+	return value.IsNumber() || value.IsString() && value.Text() != ""
+}
+
+// distinctive text is unlikely to be equal by chance: an id, a code, an address.
+func distinctive(text string) bool {
+	return utf8.RuneCountInString(text) >= 5 &&
+		!strings.ContainsFunc(text, unicode.IsSpace) &&
+		strings.ContainsFunc(text, unicode.IsLetter) &&
+		strings.ContainsFunc(text, func(r rune) bool { return unicode.IsDigit(r) || r == '@' })
+}
+
+// sourceLabel is the label of an output's value, or "" if nothing can link to it.
+func sourceLabel(name, text string) string {
+	if distinctive(text) {
+		return "=" + text
+	}
+	if name = fold(name); !slices.Contains(generalNames, name) {
+		return name + "=" + text
+	}
+	return ""
+}
+
+// copyLabels are the labels of the outputs that an argument could be a copy of:
+// customer_id may be an earlier customer_id or id.
+func copyLabels(name, text string) []string {
+	if distinctive(text) {
+		return []string{"=" + text}
+	}
+	const maxWords = 8
+	parts := words(name)
+	var labels []string
+	for i := max(len(parts)-maxWords, 0); i < len(parts); i++ {
+		if label := sourceLabel(strings.Join(parts[i:], "_"), text); label != "" {
+			labels = append(labels, label)
+		}
+	}
+	return labels
+}
+
+// Index notes a standing step's output, so that a copy of it can be traced.
+func Index(tx *store.Tx, entry *record.Entry) {
+	var labels []string
+	for node := range jsonval.Parse(entry.Output).Walk() {
+		if !linkable(node.Value) {
+			continue
+		}
+		if label := sourceLabel(node.Name, node.Text()); label != "" {
+			labels = append(labels, label)
+		}
+		if len(labels) > maxLabels {
+			labels[maxLabels] = wideLabel
+			break
+		}
+	}
+	for _, label := range labels {
+		tx.Note(label, entry)
+	}
+}
+
+// copiedFrom finds the latest output before `step` that an argument is a copy of.
+func copiedFrom(tx *store.Tx, step uint32, arg place) (source place, found bool) {
+	if !linkable(arg.Value) {
+		return place{}, false
+	}
+	labels := copyLabels(arg.name, arg.Text())
+	var latest uint32
+	for _, label := range labels {
+		latest = max(latest, tx.Noted(label, step))
+	}
+	search := func(step uint32) (place, bool) {
+		for node := range jsonval.Parse(tx.At(step).Output).Walk() {
+			if linkable(node.Value) && node.Text() == arg.Text() && slices.Contains(labels, sourceLabel(node.Name, node.Text())) {
+				return placeOf(step, node), true
+			}
+		}
+		return place{}, false
+	}
+	wide := step
+	for range maxWide {
+		if wide = tx.Noted(wideLabel, wide); wide <= latest {
+			break
+		}
+		if source, found = search(wide); found {
+			return source, true
+		}
+	}
+	return search(latest)
+}
+
+// NoteFile records that a standing step wrote a file.
+func NoteFile(tx *store.Tx, entry *record.Entry, path string) { tx.Note("file "+path, entry) }
+
+// FileWriter is the latest step before `step` that wrote a file, or 0.
+func FileWriter(tx *store.Tx, step uint32, path string) uint32 { return tx.Noted("file "+path, step) }
+
+// mentions reports whether text has word in it, and not as part of a longer word or number.
+func mentions(text, word string) bool {
+	inWord := func(r rune) bool { return r < unicode.MaxLatin1 && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
+	for offset := 0; word != ""; {
+		at := strings.Index(text[offset:], word)
+		if at < 0 {
+			break
+		}
+		at += offset
+		before, _ := utf8.DecodeLastRuneInString(text[:at])
+		after, _ := utf8.DecodeRuneInString(text[at+len(word):])
+		if !inWord(before) && !inWord(after) {
+			return true
+		}
+		offset = at + len(word)
+	}
+	return false
+}

@@ -1,0 +1,136 @@
+package trace
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/template"
+)
+
+// maxStale bounds the values kept. Past it, every kept call is in doubt.
+const maxStale = 10_000
+
+// Stale is the values that a repair and its replay have changed. A kept call
+// that has one typed into its arguments must not run as it is.
+type Stale struct {
+	// Record is for the store, and Grown says that it has changed.
+	Record *record.Changed
+	Grown  bool
+	known  map[[2]string]bool
+}
+
+// NewStale goes on from a stored record.
+func NewStale(stored *record.Changed) *Stale {
+	s := &Stale{Record: stored, known: map[[2]string]bool{}}
+	for _, old := range stored.Values {
+		s.known[[2]string{old.Name, old.Text}] = true
+	}
+	return s
+}
+
+// Compare notes what differs between an earlier run of a step and this one.
+func (s *Stale) Compare(old, current *record.Entry) {
+	s.compare(current.Step, jsonval.Parse(old.Output), jsonval.Parse(current.Output))
+	if old.Failure == nil || !old.BadCall {
+		s.compare(current.Step, jsonval.Parse(old.Call.GetArguments()), jsonval.Parse(current.Call.Arguments))
+	}
+}
+
+func (s *Stale) compare(step uint32, old, current *jsonval.Value) {
+	if old.Raw() == current.Raw() {
+		return
+	}
+	for node := range old.Walk() {
+		text, now := node.Text(), current.Get(node.Path...)
+		if !linkable(node.Value) || text == now.Text() {
+			continue
+		}
+		s.add(&record.Changed_Value{Name: node.Name, Text: abridge(text), Step: step, Replaced: now != nil})
+		if !strings.ContainsAny(text, " \n\t\"") {
+			continue
+		}
+		// An id can also be read out of a longer text, such as a file.
+		kept := map[string]bool{}
+		for word := range strings.FieldsFuncSeq(now.Text(), endsWord) {
+			kept[strings.TrimRight(word, ".")] = true
+		}
+		for word := range strings.FieldsFuncSeq(text, endsWord) {
+			if word = strings.TrimRight(word, "."); distinctive(word) && !kept[word] {
+				s.add(&record.Changed_Value{Text: abridge(word), Step: step})
+			}
+		}
+	}
+}
+
+func endsWord(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;:=!?()[]{}<>`, r) }
+
+// abridge keeps a long text comparable without keeping it.
+func abridge(text string) string {
+	if len(text) <= 256 {
+		return text
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
+}
+
+func (s *Stale) add(old *record.Changed_Value) {
+	old.Name, old.Text = strings.ToValidUTF8(abridge(old.Name), ""), strings.ToValidUTF8(old.Text, "")
+	id := [2]string{old.Name, old.Text}
+	if s.known[id] || s.Record.Overflow {
+		return
+	}
+	s.known[id], s.Grown = true, true
+	s.Record.Values = append(s.Record.Values, old)
+	if len(s.Record.Values) > maxStale {
+		s.Record.Values, s.Record.Overflow = nil, true
+	}
+}
+
+// Check says why a kept call must go back to the agent, or returns "".
+func (s *Stale) Check(call *record.Call) string {
+	if s.Record.Overflow {
+		return "too many values have changed to check its arguments"
+	}
+	if len(s.Record.Values) == 0 {
+		return ""
+	}
+	// names has, for each value that was typed, the names that it was typed under.
+	names := map[string][]string{}
+	var typed strings.Builder
+	for node := range jsonval.Parse(call.Arguments).Walk() {
+		if len(node.Path) > 0 && node.Name == node.Path[len(node.Path)-1] && distinctive(node.Name) {
+			typed.WriteString(node.Name + "\n")
+		}
+		if !linkable(node.Value) {
+			continue
+		}
+		for _, part := range template.Parse(node.Text(), root) {
+			names[abridge(part.Text)] = append(names[abridge(part.Text)], node.Name)
+			typed.WriteString(part.Text + "\n")
+		}
+	}
+	for _, old := range s.Record.Values {
+		links := func(name string) bool {
+			return slices.Contains(copyLabels(name, old.Text), sourceLabel(old.Name, old.Text))
+		}
+		if slices.ContainsFunc(names[old.Text], links) || appears(old, typed.String()) {
+			return fmt.Sprintf("its arguments have %.80q typed in, which step %d has changed", hints.Mask(old.Text), old.Step)
+		}
+	}
+	return ""
+}
+
+// appears reports that an old value may be meant somewhere in a text.
+func appears(old *record.Changed_Value, text string) bool {
+	if !strings.Contains(text, old.Text) {
+		return false
+	}
+	// A short or plain word is taken as meant only if it was corrected, or could be a number or an id.
+	telling := len(old.Text) >= 3 && (old.Replaced || strings.ContainsFunc(old.Text, unicode.IsDigit))
+	return distinctive(old.Text) || telling && mentions(text, old.Text)
+}

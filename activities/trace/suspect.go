@@ -1,0 +1,95 @@
+package trace
+
+import (
+	"slices"
+
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// place is a value in a step's arguments or output.
+type place struct {
+	step uint32
+	path []string
+	name string
+	*jsonval.Value
+}
+
+func placeOf(step uint32, node jsonval.Node) place {
+	return place{step, slices.Clone(node.Path), node.Name, node.Value}
+}
+
+// arguments are one step's arguments as the agent sent them, and as the tool got them.
+type arguments struct {
+	step           uint32
+	sent, resolved *jsonval.Value
+}
+
+// best returns the argument that ranks highest, and among equals the first
+// that holds a reference, else the first. A rank of 0 is no candidate.
+func (a arguments) best(rank func(jsonval.Node) int) (best place, found bool) {
+	highest := 0
+	for node := range a.resolved.Walk() {
+		score := 2 * rank(node)
+		if score == 0 || score+1 <= highest {
+			continue
+		}
+		if len(referencesAt(a.sent, node.Path)) > 0 {
+			score++
+		}
+		if score > highest {
+			best, highest = placeOf(a.step, node), score
+		}
+	}
+	return best, highest > 0
+}
+
+// How firmly a failure quotes a value.
+const (
+	unquoted = iota
+	quotedInError
+	quotedInHint
+	quotedAsValue
+)
+
+func quoting(failure *agenttxv1.Failure, value *jsonval.Value) int {
+	if !linkable(value) {
+		return unquoted
+	}
+	// Any error is full of short numbers: lines, ports, statuses.
+	text := value.Text()
+	telling := len(text) > 3 || value.IsString() && len(text) == 3
+	switch {
+	case text == failure.Value:
+		return quotedAsValue
+	case failure.Error == failure.Hint:
+		// The tool wrote the hint, and would have given the value that it blames.
+		return unquoted
+	case mentions(failure.Hint, text) && mentions(failure.Error, text):
+		return quotedInHint
+	case telling && mentions(failure.Error, text):
+		return quotedInError
+	}
+	return unquoted
+}
+
+// suspect is the argument with the hint's key, else one inside an argument
+// with that key, else one that the error quotes.
+func (a arguments) suspect(failure *agenttxv1.Failure) (place, bool) {
+	const inside, named = quotedAsValue + 1, 2 * (quotedAsValue + 1)
+	key := fold(failure.Key)
+	hasKey := func(name string) bool { return key != "" && fold(name) == key }
+	return a.best(func(node jsonval.Node) int {
+		if len(node.Members()) > 0 {
+			return 0
+		}
+		rank := quoting(failure, node.Value)
+		switch {
+		case hasKey(node.Name):
+			rank += named
+		case slices.ContainsFunc(node.Path, hasKey):
+			rank += inside
+		}
+		return rank
+	})
+}

@@ -1,0 +1,193 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// How an action is settled.
+const (
+	undoDone     = "DONE"
+	undoResolved = "RESOLVED"
+)
+
+const waitsInLane = "its undo waits behind a newer one that overwrites the same thing"
+
+// pass is one sweep over a transaction's doomed actions, newest first.
+type pass struct {
+	*job
+	tries int
+	// force overwrites what was changed from outside.
+	force   bool
+	ran     uint32
+	blocked map[string]bool
+	// failing are tools whose undo has used up its tries. Their other undos get one.
+	failing map[string]bool
+}
+
+func (j *job) newPass(tries int) *pass {
+	return &pass{job: j, tries: tries, blocked: map[string]bool{}, failing: map[string]bool{}}
+}
+
+func (j *job) undo(ctx context.Context, undo *Undo) (*Undone, error) {
+	for more := undo.From > 0; more; {
+		if err := j.apply(func(tx *store.Tx) error { more = tx.Doom(undo.From); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	p := j.newPass(1)
+	if undo.Patient {
+		p.tries = j.UndoTries
+	}
+	for _, lane := range undo.Blocked {
+		p.blocked[lane] = true
+	}
+
+	undone, at := &Undone{}, undo.At
+	for first := true; ; first = false {
+		var action *record.Action
+		err := j.apply(func(tx *store.Tx) error {
+			if action = firstDoomed(tx, at); action == nil {
+				undone.Residue = residueOf(tx)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if undone.Ran = p.ran; action == nil {
+			return undone, nil
+		}
+		if undo.One && !first {
+			undone.Next, undone.Blocked = pending(action), slices.Sorted(maps.Keys(p.blocked))
+			return undone, nil
+		}
+		if err := p.visit(ctx, action); err != nil {
+			return nil, err
+		}
+		at = below(action)
+	}
+}
+
+func firstDoomed(tx *store.Tx, at *store.ActionID) *record.Action {
+	for action := range tx.Doomed(at) {
+		return action
+	}
+	return nil
+}
+
+func below(action *record.Action) *store.ActionID {
+	return &store.ActionID{Turn: action.Turn, Step: action.Step - 1}
+}
+
+func pending(action *record.Action) *Pending {
+	return &Pending{ActionID: store.IDOf(action), Tool: action.Tool}
+}
+
+// newestToUndo is where a pass over the steps from `from` on would start, or nil.
+func newestToUndo(tx *store.Tx, from uint32) *Pending {
+	newest := firstDoomed(tx, nil)
+	for id := range tx.StandingActions(from) {
+		if newest == nil || id.Turn > newest.Turn || id.Turn == newest.Turn && id.Step > newest.Step {
+			newest = tx.Action(id)
+		}
+		break
+	}
+	if newest == nil {
+		return nil
+	}
+	return pending(newest)
+}
+
+// visit does what can be done about one action, and stores what became of it.
+func (p *pass) visit(ctx context.Context, action *record.Action) error {
+	if err := p.takeBack(ctx, action); err != nil {
+		return err
+	}
+	if action.Settled == "" {
+		p.Logger.Warn("residue", "transaction_id", p.ticket.Transaction, "step_id", action.Step, "tool", action.Tool, "problem", action.Problem)
+		if action.Lane != "" {
+			p.blocked[action.Lane] = true
+		}
+	}
+	return p.Store.Update(p.ticket.Transaction, func(tx *store.Tx) error { tx.SetDoomed(action); return nil })
+}
+
+func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
+	progress, tool := action.Progress, p.Toolbox.find(action.Tool, action.Declared)
+	switch {
+	case action.NeedsPerson || time.Now().UnixMilli() < action.UndoAgainUnixMilli:
+		return nil
+	case !mayHaveHappened(progress):
+		action.Settled = undoDone
+	case tool == nil:
+		action.Problem = "the node no longer has this tool, so its undo cannot run"
+	case tool.Undo == nil && progress.Outcome == string(tools.OK):
+		action.Problem, action.NeedsPerson = "it cannot be undone", true
+	case tool.Undo == nil:
+		action.Problem, action.NeedsPerson = "it may have happened, and it cannot be undone", true
+	case tool.UndoNeedsResult && progress.Output == "":
+		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
+	case p.blocked[action.Lane]:
+		action.Problem = waitsInLane
+	default:
+		return p.runUndo(ctx, tool, action)
+	}
+	return nil
+}
+
+func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) error {
+	call := tools.Call{
+		Transaction: p.ticket.Transaction,
+		Step:        action.Step,
+		Tool:        action.Tool,
+		Phase:       tools.PhaseUndo,
+		Key:         action.Key,
+		Args:        []byte(action.Arguments),
+		Before:      []byte(action.Before),
+		Force:       p.force,
+	}
+	if action.Progress.Output != "" {
+		call.Result = []byte(action.Progress.Output)
+	}
+	attempt := tries{tool: tool, action: tool.Undo, call: call, progress: &record.Progress{Begun: action.UndoTries}, limit: p.tries}
+	if p.failing[action.Tool] {
+		attempt.limit = 1
+	}
+	err := p.try(ctx, attempt)
+	action.UndoTries = attempt.progress.Begun
+	mayYetLand := (action.Progress.Unanswered || action.Progress.InFlight) && !tool.builtin
+	switch {
+	case errors.Is(err, errNoCaller):
+		action.Problem = "its undo waits for a caller to resume the transaction"
+	case err != nil:
+		return err
+	case attempt.progress.Outcome != string(tools.OK):
+		p.failing[action.Tool] = true
+		action.Problem = "its undo failed: " + brief(attempt.progress.Failure)
+	case mayYetLand && action.UndoAgainUnixMilli == 0:
+		p.ran++
+		action.UndoAgainUnixMilli, action.GoesOn = time.Now().Add(p.LateTryWait).UnixMilli(), tool.UndoByKey
+		action.Problem = fmt.Sprintf("it got no answer and may yet land, so its undo runs again in %s", p.LateTryWait)
+	default:
+		p.ran++
+		action.Settled, action.Problem = undoDone, ""
+	}
+	return nil
+}
+
+// brief is a failure's error on one line.
+func brief(failure *agenttxv1.Failure) string {
+	const maxBytes = 300
+	return strings.Join(strings.Fields(clip(strings.TrimPrefix(failure.GetError(), "Hint: "), maxBytes)), " ")
+}

@@ -1,0 +1,122 @@
+package workflows
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/workflows/planner"
+)
+
+// Outcome is the workflow's short account of a call, from which the API's reply is made.
+type Outcome struct {
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// Recalled means that this is an earlier call's, given again by its call id.
+	Recalled bool `json:"recalled,omitempty"`
+
+	// Outputs are of the steps that succeeded: the call's own, then replayed
+	// ones. Their steps and journal entries count up from FirstStep and FirstEntry.
+	Outputs       []activities.Output `json:"outputs,omitempty"`
+	FirstStep     uint32              `json:"first_step,omitempty"`
+	FirstEntry    uint32              `json:"first_entry,omitempty"`
+	ReplayStopped string              `json:"replay_stopped,omitempty"`
+	Failure       *Failure            `json:"failure,omitempty"`
+	Next          uint32              `json:"next_step_id"`
+	Constraints   []string            `json:"constraints,omitempty"`
+
+	// For a rollback.
+	Compensations uint32   `json:"compensations,omitempty"`
+	Residue       []string `json:"residue,omitempty"`
+
+	// For a commit.
+	Committed uint32               `json:"steps_committed,omitempty"`
+	Delivered activities.Delivered `json:"delivered,omitzero"`
+}
+
+// Failure is a failed step and what was done about it.
+type Failure struct {
+	activities.Failure
+	Strategy planner.Strategy `json:"strategy"`
+	Resume   uint32           `json:"resume"`
+	// Reason is why it came to a reset or an abort.
+	Reason string `json:"reason,omitempty"`
+	// Undone are the tools of the first steps undone.
+	Undone    []string `json:"undone,omitempty"`
+	KeptUntil uint32   `json:"kept_until,omitempty"`
+	Residue   []string `json:"residue,omitempty"`
+	// Attention is set if the residue stops the transaction.
+	Attention     string  `json:"attention,omitempty"`
+	LatencyMillis float64 `json:"latency_ms"`
+}
+
+// Setbacks reports what the calls that waited behind this one must be told.
+func (o *Outcome) Setbacks(kind Kind) (failed, rewound bool) {
+	if o.Refusal != nil || o.Recalled {
+		return false, false
+	}
+	return o.Failure != nil, kind == Rollback || o.Failure != nil && o.Failure.Strategy != planner.None
+}
+
+// latest is the outcome of the last step alone.
+func (o *Outcome) latest() *Outcome {
+	latest := &Outcome{Failure: o.Failure, ReplayStopped: o.ReplayStopped, Next: o.Next, Constraints: o.Constraints}
+	if last := len(o.Outputs) - 1; o.Failure == nil {
+		latest.Outputs, latest.FirstStep = o.Outputs[last:], o.FirstStep+uint32(last)
+	}
+	return latest
+}
+
+// RecalledOutcome is the answer to a call id that the store knows.
+//
+//workflowcheck:ignore decoding depends on the text alone
+func RecalledOutcome(recalled *activities.Recalled) *Outcome {
+	if recalled.Refusal != "" {
+		return refuse(FailedPrecondition, "%s", recalled.Refusal)
+	}
+	outcome := &Outcome{}
+	if err := json.Unmarshal(recalled.Outcome, outcome); err != nil {
+		return refuse(FailedPrecondition, "the first reply to this call cannot be read: %v", err)
+	}
+	outcome.Recalled = true
+	return outcome
+}
+
+// Code is a gRPC status code's name. Through Temporal it is the type of the update's error.
+type Code string
+
+// The codes of refusals.
+const (
+	InvalidArgument    Code = "INVALID_ARGUMENT"
+	NotFound           Code = "NOT_FOUND"
+	FailedPrecondition Code = "FAILED_PRECONDITION"
+	Aborted            Code = "ABORTED"
+	ResourceExhausted  Code = "RESOURCE_EXHAUSTED"
+)
+
+// Refusal is a call's error. A step that fails is not one.
+type Refusal struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Err is the refusal as Temporal carries it.
+func (r *Refusal) Err() error {
+	return temporal.NewNonRetryableApplicationError(r.Message, string(r.Code), nil)
+}
+
+func refuse(code Code, format string, args ...any) *Outcome {
+	return &Outcome{Refusal: &Refusal{code, fmt.Sprintf(format, args...)}}
+}
+
+func invalid(err error) *Refusal { return &Refusal{InvalidArgument, err.Error()} }
+
+// Ended is the refusal of any call to a transaction that has an outcome.
+func Ended(outcome, reason string) *Refusal {
+	message := "the transaction has ended as " + outcome
+	if reason != "" {
+		message += ": " + reason
+	}
+	return &Refusal{NotFound, message}
+}

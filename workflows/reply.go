@@ -1,0 +1,151 @@
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/workflows/planner"
+)
+
+// maxConstraintBytes is what the constraints, repeated in each result of a batch, may add up to.
+const maxConstraintBytes = 256 << 10
+
+func (o *Outcome) output(i int) string {
+	if output := o.Outputs[i]; output.JSON != nil {
+		return string(output.JSON)
+	}
+	return fmt.Sprintf(`{"omitted_bytes":%d}`, o.Outputs[i].Omitted)
+}
+
+func (o *Outcome) success(i int) *agenttxv1.ExecuteStepResponse {
+	step := o.FirstStep + uint32(i)
+	return &agenttxv1.ExecuteStepResponse{
+		Status:      agenttxv1.StepStatus_STEP_STATUS_SUCCESS,
+		Strategy:    agenttxv1.RollbackStrategy_ROLLBACK_STRATEGY_NONE,
+		OutputJson:  o.output(i),
+		StepId:      step,
+		NextStepId:  step + 1,
+		Constraints: o.Constraints,
+	}
+}
+
+func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
+	f := o.Failure
+	reply := &agenttxv1.ExecuteStepResponse{
+		Status:             agenttxv1.StepStatus_STEP_STATUS_ROLLBACK_TRIGGERED,
+		Strategy:           agenttxv1.RollbackStrategy(agenttxv1.RollbackStrategy_value["ROLLBACK_STRATEGY_"+string(f.Strategy)]),
+		StepId:             f.Step,
+		CleanHint:          f.Hint,
+		ErrorCategory:      string(f.Category),
+		Error:              cmp.Or(f.Error, f.Hint),
+		CauseStep:          f.Cause,
+		Interrupted:        f.Interrupted,
+		RollbackToStep:     f.Resume,
+		NextStepId:         f.Resume,
+		Constraints:        o.Constraints,
+		RollbackLatencyMs:  f.LatencyMillis,
+		CompensationErrors: f.Residue,
+		Message:            f.message(),
+	}
+	if f.Strategy == planner.GlobalReset || f.Strategy == planner.Abort {
+		reply.ContextReset, reply.RollbackToStep = true, 0
+	}
+	if f.Strategy == planner.Abort || f.Attention != "" {
+		reply.Status, reply.AbortReason = agenttxv1.StepStatus_STEP_STATUS_FAILED, cmp.Or(f.Attention, f.Reason)
+	}
+	if f.Strategy == planner.Abort && f.Attention != "" {
+		reply.AbortReason = f.Reason + "; " + f.Attention
+	}
+	for i, tool := range f.Undone {
+		reply.Undone = append(reply.Undone, &agenttxv1.UndoneStep{StepId: max(f.Resume, 1) + uint32(i), ToolName: tool})
+	}
+	return reply
+}
+
+// StepReply is the reply to a single step, and to the replay that followed it.
+func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
+	var reply *agenttxv1.ExecuteStepResponse
+	if o.Failure == nil {
+		reply = o.success(0)
+	} else if reply = o.failure(); len(o.Outputs) > 0 {
+		reply.OutputJson = o.output(0)
+	}
+	for i := 1; i < len(o.Outputs); i++ {
+		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i)})
+	}
+	reply.NextStepId, reply.ReplayStopped = o.Next, o.ReplayStopped
+	if o.ReplayStopped != "" {
+		reply.Message = fmt.Sprintf("The replay stopped: %s.\nNext: send step %d as it should be now, with replay set to go on.", o.ReplayStopped, o.Next)
+	}
+	return reply
+}
+
+// StepsReply is the reply to a batch.
+func (o *Outcome) StepsReply() *agenttxv1.ExecuteStepsResponse {
+	reply := &agenttxv1.ExecuteStepsResponse{NextStepId: o.Next}
+	for i := range o.Outputs {
+		reply.Results = append(reply.Results, o.success(i))
+	}
+	if o.Failure != nil {
+		reply.Results = append(reply.Results, o.failure())
+	}
+	size := 0
+	for _, constraint := range o.Constraints {
+		size += len(constraint)
+	}
+	if size*len(reply.Results) > maxConstraintBytes {
+		for _, result := range reply.Results[:len(reply.Results)-1] {
+			result.Constraints = nil
+		}
+	}
+	return reply
+}
+
+// CommitReply is the reply to a commit.
+func (o *Outcome) CommitReply() *agenttxv1.CommitTransactionResponse {
+	return &agenttxv1.CommitTransactionResponse{
+		Committed:         true,
+		StepsCommitted:    o.Committed,
+		EffectsDispatched: o.Delivered.Sent,
+		DispatchErrors:    o.Delivered.Errors,
+	}
+}
+
+// RollbackReply is the reply to a rollback.
+func (o *Outcome) RollbackReply() *agenttxv1.RollbackTransactionResponse {
+	return &agenttxv1.RollbackTransactionResponse{
+		RolledBack:         len(o.Residue) == 0,
+		NextStepId:         o.Next,
+		CompensationsRun:   o.Compensations,
+		CompensationErrors: o.Residue,
+	}
+}
+
+// plain is the reply as Temporal's callers get it.
+//
+//workflowcheck:ignore no reply has a map, and nothing is decided from the text
+func (o *Outcome) plain(kind Kind) json.RawMessage {
+	// Zeros are shown, except in a batch, where they would be most of it.
+	options := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: kind != Steps || len(o.Outputs) <= maxNamed}
+	var reply proto.Message
+	switch kind {
+	case Step:
+		reply = o.StepReply()
+	case Steps:
+		reply = o.StepsReply()
+	case Commit:
+		reply = o.CommitReply()
+	default:
+		reply = o.RollbackReply()
+	}
+	text, err := options.Marshal(reply)
+	if err != nil {
+		return encode(err.Error())
+	}
+	return text
+}

@@ -1,0 +1,188 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/agenttx-go/agenttx/activities"
+)
+
+const (
+	// maxNamed is how many activities of one call are each one step or one undo.
+	// The rest share activities, so that no call can fill the history.
+	maxNamed = 50
+	// maxReplayed is how many kept calls one reply can list.
+	maxReplayed = 10_000
+)
+
+// The room for outputs in a history. The gateway reads what is left out from the store.
+const (
+	inlineForGateway = 16 << 10
+	inlineForSignal  = 64 << 10
+	inlineForUpdate  = 512 << 10
+)
+
+// kept says which undone calls can be replayed: those up to step Until, as the failure in turn Since left them.
+type kept struct {
+	Until uint32 `json:"until"`
+	Since uint64 `json:"since"`
+}
+
+// stepRun is a step or batch in progress, with the replay that may follow it.
+type stepRun struct {
+	*transaction
+	call    *queued
+	outcome *Outcome
+	// inline is the room left for outputs, and named counts activities so far.
+	inline, named int
+	// nextKept is the tool of the kept call at the next step.
+	nextKept string
+}
+
+// runSteps is the one path of every step, however it was sent.
+func (t *transaction) runSteps(call *queued) (*Outcome, error) {
+	t.doing = Executing
+	if park := call.Call.Park(call.Kind, &call.Stamp); park != nil {
+		if _, err := t.execute(task{name: "park large arguments"}, activities.Request{Park: park}); err != nil {
+			return nil, err
+		}
+	}
+	r := &stepRun{transaction: t, call: call, outcome: &Outcome{FirstStep: t.Next}, inline: inlineForSignal}
+	if call.Call.Gateway != nil {
+		r.inline = inlineForGateway
+	} else if call.update {
+		r.inline = inlineForUpdate
+	}
+
+	instead, err := r.runAll()
+	if err != nil || instead != nil && len(r.outcome.Outputs) == 0 {
+		return instead, err
+	}
+	if !call.Call.Replay || t.Next > t.Kept.Until {
+		t.Kept = kept{}
+	}
+	outcome := r.outcome
+	if t.Tripped = outcome.Failure != nil || instead != nil; outcome.Failure != nil {
+		if err := t.recoverFrom(outcome.Failure); err != nil {
+			return nil, err
+		}
+	}
+	outcome.Next, outcome.Constraints = t.Next, t.Constraints
+	t.LastStep = outcome.latest()
+	return outcome, r.remember()
+}
+
+// runAll runs the call's steps and then any kept ones. It returns an outcome
+// if something other than a step's own result stopped it.
+func (r *stepRun) runAll() (instead *Outcome, err error) {
+	steps := r.call.Call.list(r.call.Kind)
+	for r.outcome.Failure == nil && r.outcome.ReplayStopped == "" {
+		var task task
+		var run activities.Run
+		switch done := len(r.outcome.Outputs); {
+		case r.cancelled():
+			return refuse(NotFound, "the transaction was cancelled, and is being undone"), nil
+		case done < len(steps):
+			task, run = r.ownSteps(steps[done:], done)
+		case !r.call.Call.Replay || r.Next > r.Kept.Until:
+			return nil, nil
+		case done > maxReplayed || r.historyFull():
+			r.outcome.ReplayStopped = fmt.Sprintf("step %d was not run: one reply lists no more", r.Next)
+			return nil, nil
+		default:
+			task, run = r.keptSteps(maxReplayed + 1 - done)
+		}
+		if instead, err = r.runOnce(task, run); instead != nil || err != nil {
+			return instead, err
+		}
+	}
+	return nil, nil
+}
+
+// ownSteps takes a run of steps that nobody outside can observe, or else one that they can.
+func (r *stepRun) ownSteps(steps []activities.Step, offset int) (task, activities.Run) {
+	count := slices.IndexFunc(steps, func(step activities.Step) bool { return !activities.Unobservable(step.Tool) })
+	durable := count == 0
+	if count < 0 || durable && r.named >= maxNamed {
+		count = len(steps)
+	}
+	count = max(count, 1)
+
+	run := activities.Run{First: r.Next, Last: r.Next + uint32(count) - 1, Offset: offset, CallID: r.call.Call.CallID}
+	if run.CallID != "" {
+		run.Digest = r.call.Stamp.Digest
+	}
+	if r.call.Stamp.Parked {
+		run.Parked = r.call.Stamp.Digest
+	} else {
+		run.Steps = steps[:count]
+	}
+	task := task{name: steps[0].Tool, summary: fmt.Sprintf("step %d", run.First), durable: durable}
+	if count > 1 {
+		task.name, task.summary = fmt.Sprintf("%s and %d more", task.name, count-1), fmt.Sprintf("steps %d to %d", run.First, run.Last)
+	}
+	return task, run
+}
+
+// keptSteps takes kept calls. A local activity stops by itself before one that outsiders can observe.
+func (r *stepRun) keptSteps(most int) (task, activities.Run) {
+	durable := !activities.Unobservable(r.nextKept)
+	if durable && r.named < maxNamed {
+		most = 1
+	}
+	run := activities.Run{First: r.Next, Last: min(r.Kept.Until, r.Next+uint32(most)-1), Kept: true}
+	return task{name: "replay " + r.nextKept, summary: fmt.Sprintf("replay from step %d", r.Next), durable: durable}, run
+}
+
+func (r *stepRun) runOnce(task task, run activities.Run) (instead *Outcome, err error) {
+	run.Turn, run.InlineBytes = r.Turn, r.inline
+	if r.call.Call.Replay {
+		run.KeptSince = r.Kept.Since
+	}
+	r.named++
+	response, err := r.execute(task, activities.Request{Run: &run})
+	switch {
+	case err != nil:
+		return nil, err
+	case response.Halted:
+		_, err := r.undo(r.Next, nil)
+		return r.refuseForResidue(), err
+	case response.Ran.Recalled != nil:
+		return RecalledOutcome(response.Ran.Recalled), nil
+	case response.Ran.NoRoom != "":
+		return refuse(ResourceExhausted, "%s", response.Ran.NoRoom), nil
+	}
+
+	ran, outcome := response.Ran, r.outcome
+	for _, output := range ran.Outputs {
+		r.inline -= len(output.JSON)
+		r.unflushed += 3 * len(output.JSON) // in the marker, and escaped in the reply
+	}
+	outcome.FirstEntry, outcome.Outputs = cmp.Or(outcome.FirstEntry, ran.FirstEntry), append(outcome.Outputs, ran.Outputs...)
+	r.Next, r.nextKept = r.Next+uint32(len(ran.Outputs)), ran.NextKept
+	r.Planner.Tried(r.Next - 1)
+	switch {
+	case ran.Failure != nil:
+		outcome.Failure = &Failure{Failure: *ran.Failure}
+	case ran.Stale != "":
+		outcome.ReplayStopped = fmt.Sprintf("step %d (%s) was not run: %s", r.Next, ran.NextKept, ran.Stale)
+	case ran.NeedsCaller:
+		return r.awaitCaller()
+	}
+	return nil, nil
+}
+
+// remember keeps the reply under the call's id. A crash of the caller is no reply: that step runs again.
+func (r *stepRun) remember() error {
+	failure := r.outcome.Failure
+	if r.call.Call.CallID == "" || failure != nil && failure.Interrupted {
+		return nil
+	}
+	remember := activities.Remember{CallID: r.call.Call.CallID, Digest: r.call.Stamp.Digest, Outcome: encode(r.outcome)}
+	if failure == nil {
+		remember.Step, remember.Entry = r.outcome.FirstStep, r.outcome.FirstEntry
+	}
+	_, err := r.execute(task{name: "keep the reply"}, activities.Request{Remember: &remember})
+	return err
+}
