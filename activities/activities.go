@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -53,12 +54,23 @@ type Activities struct {
 	// turns lets one activity at a time work on a transaction, so that a retry
 	// waits for the attempt that Temporal has given up on.
 	turns keyed.Locks[struct{}]
+	// running is read-locked by each activity, for Wait.
+	running sync.RWMutex
 }
 
 // New returns the activities of a node that runs until life ends.
 func New(life context.Context, options Options) *Activities {
 	return &Activities{Options: options, life: life, started: time.Now()}
 }
+
+// Wait returns, after life has ended, when no activity uses the store any more.
+func (a *Activities) Wait() {
+	a.running.Lock()
+	defer a.running.Unlock()
+}
+
+// Busy reports whether an activity is at work on a transaction.
+func (a *Activities) Busy(id string) bool { return a.turns.Busy(id) }
 
 // Serve is the node's one activity function. It is registered as the dynamic
 // activity, so that a workflow can name each activity after what it does.
@@ -70,6 +82,10 @@ func (a *Activities) Serve(ctx context.Context, input converter.EncodedValues) (
 	if request.Ticket.Durable {
 		defer heartbeat(ctx)()
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.life, cancel)()
+
 	response, err := a.Execute(ctx, request)
 	if errors.Is(err, store.ErrDisowned) || errors.Is(err, store.ErrNotFound) {
 		return nil, temporal.NewNonRetryableApplicationError(err.Error(), ErrorDisowned, nil)
@@ -108,6 +124,11 @@ var errHalted = errors.New("the transaction waits for a person")
 
 // Execute carries out one request.
 func (a *Activities) Execute(ctx context.Context, request Request) (*Response, error) {
+	a.running.RLock()
+	defer a.running.RUnlock()
+	if err := a.life.Err(); err != nil {
+		return nil, fmt.Errorf("the node is stopping: %w", err)
+	}
 	unlock, err := a.turns.Lock(ctx, request.Ticket.Transaction)
 	if err != nil {
 		return nil, err

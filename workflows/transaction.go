@@ -49,9 +49,11 @@ func AgentTransactionRecovery(ctx workflow.Context, reason string) (*View, error
 			_, err := t.end(cmp.Or(settled.Outcome, store.RolledBack), cmp.Or(settled.Reason, reason))
 			return err
 		}
-		t.Outcome, t.woken = store.Committed, true
-		t.Delivery.Errors, t.Residue.Lines = []string{"not looked at yet"}, []string{"not looked at yet"}
-		return nil
+		t.Outcome = store.Committed
+		if _, err := t.undo(0, nil); err != nil {
+			return err
+		}
+		return t.deliver()
 	})
 }
 

@@ -1,0 +1,10 @@
+// Command agenttx runs a node, and talks to one.
+package main
+
+import (
+	"os"
+
+	"github.com/agenttx-go/agenttx/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+// taskTimeout is how long a workflow task that died with its node holds its transaction up.
+const taskTimeout = 4 * time.Second
+
+// BeginTransaction starts a transaction's workflow, or finds the running one.
+func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTransactionRequest) (*agenttxv1.BeginTransactionResponse, error) {
+	id := req.TransactionId
+	if id == "" {
+		id = uuid.NewString()
+	}
+	start := workflows.Start{AgentID: req.AgentId, Metadata: req.Metadata}
+	if policy := req.Policy; policy != nil {
+		start.Policy = workflows.Policy{
+			MaxLocalDepth:      policy.MaxLocalDepth,
+			MaxGlobalResets:    policy.MaxGlobalResets,
+			ReplayBudgetFactor: policy.ReplayBudgetFactor,
+			IdleTimeoutSecs:    policy.IdleTimeoutSecs,
+			OnFailure:          policy.OnFailure,
+		}
+	}
+	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)), s.checkUnused(id)); err != nil {
+		return nil, err
+	}
+	_, err := s.store.Header(id)
+	// Resuming is the way to a rollback.
+	release, err := s.admit(proto.Size(req), err == nil)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	view, err := s.startWorkflow(ctx, id, start)
+	if _, used := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); used || workflowGone(err) {
+		return nil, cmp.Or(s.checkUnused(id), s.usedUp(ctx, id))
+	} else if err != nil {
+		return nil, unavailable(err)
+	}
+	if _, err := s.header(ctx, id); err != nil {
+		return nil, err
+	}
+	if len(req.Tools) > 0 {
+		if err := s.store.Update(id, func(tx *store.Tx) error { tx.SetCallerTools(req.Tools); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	return &agenttxv1.BeginTransactionResponse{TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0}, nil
+}
+
+func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.Start) (view workflows.View, err error) {
+	handle, err := s.Temporal.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
+		StartWorkflowOperation: s.Temporal.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
+			ID:                       id,
+			TaskQueue:                s.TaskQueue,
+			WorkflowTaskTimeout:      taskTimeout,
+			WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+			WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		}, workflows.TransactionType, start),
+		UpdateOptions: client.UpdateWorkflowOptions{UpdateName: workflows.UpdateBegin, WaitForStage: client.WorkflowUpdateStageCompleted},
+	})
+	if err == nil {
+		err = handle.Get(ctx, &view)
+	}
+	return view, err
+}
+
+func (s *Service) checkUnused(id string) error {
+	if header, err := s.store.Header(id); err == nil && ended(header) {
+		return alreadyExists(workflows.Ended(header.Outcome, header.Reason).Message)
+	}
+	return nil
+}
+
+// usedUp explains an id that Temporal will not start again, and that has not ended in this store.
+func (s *Service) usedUp(ctx context.Context, id string) error {
+	header, err := s.header(ctx, id)
+	if err == nil {
+		return alreadyExists(s.orphaned(header).Message)
+	} else if connect.CodeOf(err) == connect.CodeNotFound {
+		return alreadyExists("another workflow has had this id")
+	}
+	return err
+}
+
+func alreadyExists(why string) error {
+	return fail(connect.CodeAlreadyExists, "%s; an id never runs again", why)
+}
+
+func (s *Service) checkTools(declared ...*agenttxv1.Tool) error {
+	const maxTools, maxToolBytes = 1024, 256 << 10
+	if len(declared) > maxTools {
+		return fmt.Errorf("tools has %d entries, and the limit is %d", len(declared), maxTools)
+	}
+	names := map[string]bool{}
+	for _, tool := range declared {
+		if tool.Name == "" || names[tool.Name] {
+			return fmt.Errorf("each tool needs a name of its own, and %.128q is empty or stands twice", tool.Name)
+		}
+		names[tool.Name] = true
+		err := cmp.Or(
+			workflows.CheckSize("a tool's name", len(tool.Name), workflows.MaxToolNameBytes),
+			workflows.CheckSize("a tool's declaration", proto.Size(tool), maxToolBytes),
+			workflows.CheckOnFailure(tool.OnFailure),
+		)
+		if err == nil {
+			err = s.Activities.Toolbox.CheckDeclared(tool)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/caller"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+func (s *Service) callers() *caller.Hub { return s.Activities.Toolbox.Callers }
+
+func checkHolder(id, holder string) error {
+	if holder == "" {
+		return fail(connect.CodeInvalidArgument, "holder is missing")
+	}
+	return cmp.Or(checkID(id), invalid(workflows.CheckSize("holder", len(holder), workflows.MaxIDBytes)))
+}
+
+func waitFor(ctx context.Context, millis uint32) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, min(time.Duration(millis)*time.Millisecond, time.Minute))
+}
+
+// holdError is nil for a hold that ended with its transaction.
+func (s *Service) holdError(id string, err error) error {
+	if !errors.Is(err, caller.ErrNotHolder) {
+		return err
+	}
+	if header, lookup := s.store.Header(id); lookup == nil && header.Closed {
+		return nil
+	}
+	return connect.NewError(connect.CodeFailedPrecondition, err)
+}
+
+// HoldTransaction takes the hold, and wakes whatever waited for a caller.
+func (s *Service) HoldTransaction(ctx context.Context, req *agenttxv1.HoldTransactionRequest) (*agenttxv1.HoldTransactionResponse, error) {
+	id := req.TransactionId
+	if err := checkHolder(id, req.Holder); err != nil {
+		return nil, err
+	}
+	if _, err := s.header(ctx, id); err != nil {
+		return nil, err
+	}
+	waiting, cancel := waitFor(ctx, req.WaitMs)
+	defer cancel()
+	if !s.callers().Take(waiting, id, req.Holder) {
+		return &agenttxv1.HoldTransactionResponse{}, nil
+	}
+	// Stored, so that after a restart nobody else gets the hold while this holder is still at work.
+	err := s.store.Update(id, func(tx *store.Tx) error {
+		if tx.Header.Closed {
+			return refused(workflows.Ended(tx.Header.Outcome, tx.Header.Reason))
+		}
+		tx.Header.Holder = req.Holder
+		tx.Touch()
+		return nil
+	})
+	if err == nil {
+		err = s.signal(ctx, id, workflows.SignalWake)
+	}
+	if err != nil {
+		s.callers().Release(id, req.Holder)
+		return nil, err
+	}
+	return &agenttxv1.HoldTransactionResponse{Held: true}, nil
+}
+
+// InheritHolds keeps, for a short while after a restart, each hold for the caller that had it.
+func (s *Service) InheritHolds() (ids []string, err error) {
+	err = s.store.Each(true, 0, func(tx *store.Tx) bool {
+		if tx.Header.Holder != "" {
+			s.callers().Take(s.life, tx.Header.Id, tx.Header.Holder)
+		}
+		if tx.Header.Holder != "" || tx.Header.Restored {
+			ids = append(ids, tx.Header.Id)
+		}
+		return true
+	})
+	return ids, err
+}
+
+// Wake tells a transaction to look at whatever waited for a caller or a person.
+func (s *Service) Wake(ctx context.Context, id string) error {
+	return s.signal(ctx, id, workflows.SignalWake)
+}
+
+// KeepHold stays open for as long as the holder lives.
+func (s *Service) KeepHold(ctx context.Context, req *agenttxv1.KeepHoldRequest) (*agenttxv1.KeepHoldResponse, error) {
+	err := checkHolder(req.TransactionId, req.Holder)
+	if err == nil && req.Release {
+		s.callers().Release(req.TransactionId, req.Holder)
+	} else if err == nil {
+		err = s.holdError(req.TransactionId, s.callers().Keep(ctx, req.TransactionId, req.Holder))
+	}
+	return &agenttxv1.KeepHoldResponse{}, err
+}
+
+// NextCall waits for a call that the holder must run.
+func (s *Service) NextCall(ctx context.Context, req *agenttxv1.NextCallRequest) (*agenttxv1.NextCallResponse, error) {
+	if err := checkHolder(req.TransactionId, req.Holder); err != nil {
+		return nil, err
+	}
+	ctx, cancel := waitFor(ctx, req.WaitMs)
+	defer cancel()
+	call, err := s.callers().Next(ctx, req.TransactionId, req.Holder)
+	if lost := s.holdError(req.TransactionId, err); lost != nil {
+		return nil, lost
+	} else if err != nil {
+		<-ctx.Done() // the transaction is over, and an answer at once would make a polling loop spin
+	}
+	return &agenttxv1.NextCallResponse{Call: call}, nil
+}
+
+// ReportCall passes on how a call ended.
+func (s *Service) ReportCall(_ context.Context, req *agenttxv1.ReportCallRequest) (*agenttxv1.ReportCallResponse, error) {
+	if err := checkHolder(req.TransactionId, req.Holder); err != nil {
+		return nil, err
+	}
+	result := tools.Result{Outcome: tools.OK, Output: []byte(req.OutputJson), TooLarge: req.OutputLost}
+	switch req.Outcome {
+	case agenttxv1.CallOutcome_CALL_OUTCOME_OK:
+	case agenttxv1.CallOutcome_CALL_OUTCOME_UNSPECIFIED:
+		if req.Error != "" {
+			result = tools.Reported(req.Error)
+		}
+	case agenttxv1.CallOutcome_CALL_OUTCOME_REFUSED:
+		result = tools.Result{Outcome: tools.Refused, Error: req.Error}
+	case agenttxv1.CallOutcome_CALL_OUTCOME_RETRY:
+		result = tools.Result{Outcome: tools.Retry, Error: req.Error}
+	default:
+		result = tools.Result{Outcome: tools.Unknown, Error: req.Error}
+	}
+	err := s.callers().Report(req.TransactionId, req.Holder, req.Id, result)
+	return &agenttxv1.ReportCallResponse{}, s.holdError(req.TransactionId, err)
+}

@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/proto/agenttx/v1/agenttxv1connect"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+// maxReportBytes lets the largest result through, also when JSON escapes it.
+const maxReportBytes = 2*tools.MaxResultBytes + 1<<20
+
+// Routes serves the API as gRPC and as Connect's JSON, with reflection and health.
+func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
+	mux := http.NewServeMux()
+	path, api := agenttxv1connect.NewAgentTxServiceHandler(s, append(options,
+		connect.WithCodec(strictJSON("json")),
+		connect.WithCodec(strictJSON("json; charset=utf-8")),
+		connect.WithCompressMinBytes(math.MaxInt),
+		// This bounds what a compressed request may grow to.
+		connect.WithReadMaxBytes(maxReportBytes),
+	)...)
+	mux.Handle(path, limitRequests(api, workflows.MaxRequestBytes))
+	mux.Handle(agenttxv1connect.AgentTxServiceReportCallProcedure, limitRequests(api, maxReportBytes))
+
+	small := connect.WithReadMaxBytes(64 << 10)
+	reflector := grpcreflect.NewStaticReflector(agenttxv1connect.AgentTxServiceName, grpchealth.HealthV1ServiceName)
+	mux.Handle(grpcreflect.NewHandlerV1(reflector, small))
+	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
+	mux.Handle(grpchealth.NewHandler(health{s}, small))
+	return mux
+}
+
+type health struct{ *Service }
+
+func (h health) Check(ctx context.Context, req *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
+	if req.Service != "" && req.Service != agenttxv1connect.AgentTxServiceName {
+		return nil, fail(connect.CodeNotFound, "unknown service %.128q", req.Service)
+	}
+	status := grpchealth.StatusServing
+	if h.Ready(ctx) != nil {
+		status = grpchealth.StatusNotServing
+	}
+	return &grpchealth.CheckResponse{Status: status}, nil
+}
+
+// strictJSON refuses unknown fields, which Connect's own codec drops: a
+// misspelt to_step would turn a partial rollback into a full one.
+type strictJSON string
+
+func (c strictJSON) Name() string { return string(c) }
+
+func (strictJSON) Marshal(message any) ([]byte, error) {
+	return protojson.Marshal(message.(proto.Message))
+}
+
+func (strictJSON) Unmarshal(data []byte, message any) error {
+	return protojson.Unmarshal(data, message.(proto.Message))
+}
+
+// limitRequests refuses a large request as an invalid one. Connect's own limit
+// answers RESOURCE_EXHAUSTED, which tells clients to send it again.
+func limitRequests(next http.Handler, limit int64) http.Handler {
+	const grpcFraming = 5
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Body = &limitedBody{r.Body, limit + grpcFraming, limit}
+		next.ServeHTTP(w, r)
+	})
+}
+
+type limitedBody struct {
+	io.ReadCloser
+	left, limit int64
+}
+
+func (b *limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, invalid(fmt.Errorf("the request is larger than the limit of %d MiB", b.limit>>20))
+	}
+	return n, err
+}

@@ -1,0 +1,135 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+// setbacks counts what has happened to a transaction while calls were in its line.
+type setbacks struct{ failures, rewinds atomic.Uint64 }
+
+// submit gives a call to its transaction, after those that came before it.
+func (s *Service) submit(ctx context.Context, id string, kind workflows.Kind, call *workflows.Call, size int) (*workflows.Outcome, error) {
+	if err := cmp.Or(checkID(id), invalid(call.Check(kind))); err != nil {
+		return nil, err
+	}
+	release, err := s.admit(size, kind == workflows.Rollback)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	place := s.lines.Join(id)
+	defer place.Leave()
+	if place.Ahead >= maxLine && kind != workflows.Rollback {
+		return nil, fail(connect.CodeResourceExhausted, "%d calls are waiting for this transaction; send this one again", place.Ahead)
+	}
+	seen := place.State
+	failures, rewinds := seen.failures.Load(), seen.rewinds.Load()
+	stopAsking := func() {}
+	if kind == workflows.Rollback && place.Ahead > 0 {
+		stopAsking = s.askToYield(ctx, id)
+	}
+	err = place.Wait(ctx)
+	if stopAsking(); err != nil {
+		return nil, err
+	}
+
+	call.RequestID = cmp.Or(call.RequestID, rand.Text())
+	call.Gateway = &workflows.Stamp{
+		Digest:        call.Digest(kind),
+		BehindFailure: seen.failures.Load() != failures,
+		BehindRewind:  seen.rewinds.Load() != rewinds,
+	}
+	outcome, err := s.send(ctx, id, kind, call)
+	if err != nil {
+		// Nobody knows how it ended, so a commit behind it must not go ahead.
+		seen.failures.Add(1)
+		return nil, err
+	}
+	failed, rewound := outcome.Setbacks(kind)
+	if failed {
+		seen.failures.Add(1)
+	}
+	if rewound {
+		seen.rewinds.Add(1)
+	}
+	if outcome.Refusal != nil {
+		return nil, refused(outcome.Refusal)
+	}
+	return outcome, nil
+}
+
+// askToYield keeps telling a workflow that a rollback waits, in case the call
+// ahead of it waits for a caller who will never come.
+func (s *Service) askToYield(ctx context.Context, id string) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+				_ = s.signal(ctx, id, workflows.SignalYield) // the next one may get through
+			}
+		}
+	}()
+	return stop
+}
+
+func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call *workflows.Call) (*workflows.Outcome, error) {
+	header, err := s.header(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if header.Closed {
+		return s.answerFromStore(id, kind, call)
+	}
+	if park := call.Park(kind, call.Gateway); park != nil {
+		if err := s.store.Update(id, func(tx *store.Tx) error { park.Into(tx); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	outcome := &workflows.Outcome{}
+	switch err := s.update(s.life, id, string(kind), outcome, call); {
+	case workflowGone(err):
+		return s.answerFromStore(id, kind, call)
+	case err != nil:
+		return nil, unavailable(err)
+	}
+	return outcome, nil
+}
+
+// answerFromStore answers for a workflow that has closed: with the first reply to a repeated call, or a refusal.
+func (s *Service) answerFromStore(id string, kind workflows.Kind, call *workflows.Call) (outcome *workflows.Outcome, err error) {
+	var header *record.Header
+	err = s.store.View(id, func(tx *store.Tx) error {
+		header = tx.Header
+		recalled := activities.Recall(tx, call.CallID, call.Gateway.Digest)
+		if final := tx.FinalReply(); recalled == nil && final.GetDigest() == call.Gateway.Digest && (kind != workflows.Step || call.CallID == "") {
+			recalled = &activities.Recalled{Outcome: final.Outcome}
+		}
+		if recalled != nil && !header.Purged {
+			outcome = workflows.RecalledOutcome(recalled)
+		}
+		return nil
+	})
+	if err != nil || outcome != nil {
+		return outcome, err
+	}
+	outcome = &workflows.Outcome{Refusal: s.orphaned(header)}
+	if kind == workflows.Commit && header.Outcome == store.Committed {
+		outcome = &workflows.Outcome{Committed: header.StepsCommitted, Delivered: activities.Delivered{Sent: header.Delivered}}
+	}
+	return outcome, nil
+}

@@ -1,0 +1,113 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/log"
+	temporalworker "go.temporal.io/sdk/worker"
+
+	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
+	"github.com/agenttx-go/agenttx/internal/gateway"
+	"github.com/agenttx-go/agenttx/worker/embedded"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+func (n *Node) connectTemporal(ctx context.Context) (err error) {
+	options := client.Options{HostPort: n.settings.TemporalAddress}
+	n.temporalAddress = options.HostPort
+	if options.HostPort == "" {
+		server, err := embedded.Start(ctx, embedded.Options{
+			Dir:        filepath.Join(n.settings.DataDir, temporalDir),
+			Port:       n.settings.TemporalPort,
+			UIPort:     n.settings.UIPort,
+			Namespace:  n.settings.Namespace,
+			SyncWrites: n.settings.SyncWrites,
+			Retention:  n.settings.Retention,
+			Logger:     n.logger,
+		})
+		if err != nil {
+			return err
+		}
+		n.onClose(server.Close)
+		options, n.temporalAddress, n.uiURL = server.ClientOptions(), server.Address(), server.UIURL()
+	}
+	options.Namespace, options.DataConverter = n.settings.Namespace, workflows.Converter()
+	options.Logger = log.NewStructuredLogger(slog.New(quiet{n.logger.Handler(), n.life}))
+	if n.temporal, err = client.DialContext(ctx, options); err != nil {
+		return fmt.Errorf("connect to Temporal at %s: %w", n.temporalAddress, err)
+	}
+	n.onClose(func() error { n.temporal.Close(); return nil })
+	return nil
+}
+
+// quiet passes on the SDK's errors, and the rest of what it says only at debug level.
+type quiet struct {
+	slog.Handler
+	life context.Context
+}
+
+func (q quiet) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelError && q.life.Err() == nil || q.Handler.Enabled(ctx, slog.LevelDebug)
+}
+
+func (q quiet) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return quiet{q.Handler.WithAttrs(attrs), q.life}
+}
+
+// work starts the worker, the API and the upkeep. They stop in the order that lets calls finish.
+func (n *Node) work(context.Context) error {
+	janitor := newJanitor(n)
+	n.service = gateway.New(n.life, gateway.Options{
+		Temporal:        n.temporal,
+		TaskQueue:       n.settings.TaskQueue,
+		Activities:      n.activities,
+		MaxPendingCalls: n.settings.MaxPendingCalls,
+		Orphaned:        janitor.report,
+	})
+	waiting, err := n.service.InheritHolds()
+	if err != nil {
+		return err
+	}
+	n.serve()
+	upkeep := n.startUpkeep(janitor, waiting)
+	n.onClose(func() error {
+		n.end()
+		upkeep.Wait()
+		n.activities.Wait()
+		return nil
+	})
+
+	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, temporalworker.Options{
+		Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor()},
+		// Most activities wait on a tool, and slow tools must not hold up undos.
+		MaxConcurrentActivityExecutionSize: 20_000,
+		MaxConcurrentWorkflowTaskPollers:   8,
+		MaxConcurrentActivityTaskPollers:   4,
+		// After a restart, this is how long a task waits for the worker that is gone.
+		StickyScheduleToStartTimeout: 2 * time.Second,
+		MaxHeartbeatThrottleInterval: activities.HeartbeatInterval,
+		// A busy machine is no deadlock.
+		DeadlockDetectionTimeout: 30 * time.Second,
+		WorkerStopTimeout:        n.settings.StepTimeout,
+	})
+	workflows.Register(worker, n.activities)
+	activitytool.Register(worker)
+	if err := worker.Start(); err != nil {
+		return fmt.Errorf("start the worker: %w", err)
+	}
+	n.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		n.service.Drain(ctx)
+		worker.Stop()
+		return nil
+	})
+	return nil
+}

@@ -1,0 +1,41 @@
+package worker
+
+import (
+	"sync"
+	"time"
+)
+
+// startUpkeep runs the node's background work until its life ends.
+func (n *Node) startUpkeep(janitor *janitor, waiting []string) *sync.WaitGroup {
+	var running sync.WaitGroup
+	running.Go(janitor.run)
+	running.Go(func() {
+		for _, id := range waiting {
+			n.warnOf(n.service.Wake(n.life, id), "wake a transaction")
+		}
+	})
+	running.Go(func() {
+		pause := min(max(n.settings.Retention/4, time.Second), time.Minute)
+		for n.sleep(pause) {
+			n.warnOf(n.store.Tidy(n.life, time.Now().Add(-n.settings.Retention)), "tidy the store")
+		}
+	})
+	return &running
+}
+
+// sleep reports whether the node is still running after a pause.
+func (n *Node) sleep(pause time.Duration) bool {
+	select {
+	case <-n.life.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
+
+// warnOf logs a failure of background work, which is tried again later.
+func (n *Node) warnOf(err error, work string) {
+	if err != nil && n.life.Err() == nil {
+		n.logger.Warn("could not "+work, "error", err)
+	}
+}
