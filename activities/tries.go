@@ -23,7 +23,7 @@ const (
 	// maxRetryAfter is the longest that a service may ask a waiting caller to wait.
 	maxRetryAfter = time.Minute
 	// returnGrace is how long an action may take to notice that its time is up.
-	returnGrace = time.Second
+	returnGrace = 3 * time.Second
 )
 
 // errNoCaller means that the tool is the caller's and nobody holds the transaction.

@@ -66,6 +66,8 @@ type Settings struct {
 	TxIdleTimeout time.Duration
 	// CompensationRetries is the tries of an undo before the caller is answered.
 	CompensationRetries int
+	// LateTryWait is how long a try that got no answer may take to land. Its undo runs again after it.
+	LateTryWait time.Duration
 	// MaxConstraints is how many hints a transaction keeps.
 	MaxConstraints int
 
@@ -81,6 +83,7 @@ func Default() Settings {
 		ListenAddr:          "127.0.0.1:50051",
 		SyncWrites:          true,
 		Retention:           7 * 24 * time.Hour,
+		LateTryWait:         time.Minute,
 		MinFreeDiskMB:       512,
 		MaxPendingCalls:     1024,
 		TemporalPort:        7233,

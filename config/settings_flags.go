@@ -51,6 +51,7 @@ func (s *Settings) definitions() []definition {
 		{"step-timeout-ms", units(&s.StepTimeout, time.Millisecond, 1, year), "time for one try of a tool"},
 		{"tx-idle-timeout-secs", units(&s.TxIdleTimeout, time.Second, 0, 100*year), "time after which an idle transaction is rolled back; 0 is never"},
 		{"compensation-retries", whole(&s.CompensationRetries, 1, 100), "tries of an undo before the caller is answered"},
+		{"late-try-wait", duration(&s.LateTryWait, 100*time.Millisecond, year), "how long a try that got no answer may take to land; its undo runs again after it"},
 		{"max-constraints", whole(&s.MaxConstraints, 1, 1000), "hints that a transaction keeps; the oldest goes first"},
 
 		{"log-format", choice(&s.LogFormat, "text", "json"), "text or json"},
