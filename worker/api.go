@@ -29,7 +29,9 @@ func (n *Node) listen(context.Context) (err error) {
 }
 
 func (n *Node) serve() {
-	var handler http.Handler = n.service.Routes()
+	routes := n.service.Routes()
+	n.serveMCP(routes)
+	var handler http.Handler = routes
 	if loopback.IsLoopback(n.Address()) {
 		handler = loopback.Guard(handler)
 	}

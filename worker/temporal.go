@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -61,6 +62,14 @@ func (q quiet) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return quiet{q.Handler.WithAttrs(attrs), q.life}
 }
 
+// tuneSDK sets what the SDK keeps for the whole process.
+var tuneSDK = sync.OnceFunc(func() {
+	// Otherwise the SDK hashes the binary, which takes longer than all the rest of a start.
+	temporalworker.SetBinaryChecksum("agenttx")
+	// A transaction that is not among these is loaded from its short history.
+	temporalworker.SetStickyWorkflowCacheSize(2048)
+})
+
 // work starts the worker, the API and the upkeep. They stop in the order that lets calls finish.
 func (n *Node) work(context.Context) error {
 	janitor := newJanitor(n)
@@ -84,6 +93,7 @@ func (n *Node) work(context.Context) error {
 		return nil
 	})
 
+	tuneSDK()
 	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, temporalworker.Options{
 		Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor()},
 		// Most activities wait on a tool, and slow tools must not hold up undos.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -30,8 +31,7 @@ func newRoot() *cobra.Command {
 	root := newServe()
 	root.Use, root.Short = "agenttx", "Transactions for AI agents' tool calls"
 	root.SilenceUsage, root.SilenceErrors = true, true
-	root.AddCommand(
-		newServe(),
-	)
+	root.AddCommand(newServe())
+	root.AddCommand(slices.Concat(transactionCommands(), mcpCommands(), operatorCommands())...)
 	return root
 }

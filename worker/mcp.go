@@ -1,0 +1,5 @@
+package worker
+
+import "net/http"
+
+func (n *Node) serveMCP(*http.ServeMux) {}
