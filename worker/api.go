@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/agenttx-go/agenttx/internal/gateway"
 	"github.com/agenttx-go/agenttx/internal/loopback"
 )
 
@@ -31,7 +32,7 @@ func (n *Node) listen(context.Context) (err error) {
 func (n *Node) serve() {
 	routes := n.service.Routes()
 	n.serveMCP(routes)
-	var handler http.Handler = routes
+	handler := gateway.RequireToken(n.settings.Token, routes)
 	if loopback.IsLoopback(n.Address()) {
 		handler = loopback.Guard(handler)
 	}

@@ -1,6 +1,7 @@
 package nodetest
 
 import (
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +21,12 @@ type Node struct {
 	// Address is the API's, and TemporalAddress and UIURL are as the node printed them.
 	Address, TemporalAddress, UIURL string
 	DataDir                         string
+	// TaskQueue is the node's queue.
+	TaskQueue string
+	// Cluster is the address of an outside Temporal cluster, or empty for the embedded server.
+	Cluster string
+	// Binary is run in place of the one built from this checkout.
+	Binary string
 	// Flags and Env are added to each start.
 	Flags, Env []string
 
@@ -29,9 +36,16 @@ type Node struct {
 	exited chan struct{}
 }
 
+// OutsideCluster is the Temporal cluster that all nodes use, or empty if each embeds its own.
+func OutsideCluster() string { return os.Getenv("AGENTTX_TEST_TEMPORAL_ADDRESS") }
+
 // New returns a node that has not been started. It is killed when the test ends.
 func New(t testing.TB, flags ...string) *Node {
 	n := &Node{t: t, DataDir: filepath.Join(t.TempDir(), "data"), Flags: flags, Address: "127.0.0.1:0", output: &output{}}
+	n.TaskQueue = "agenttx"
+	if OutsideCluster() != "" {
+		n.Join(OutsideCluster())
+	}
 	t.Cleanup(func() {
 		n.Kill()
 		if t.Failed() {
@@ -41,6 +55,9 @@ func New(t testing.TB, flags ...string) *Node {
 	})
 	return n
 }
+
+// Join puts the node on an outside cluster, with a task queue of its own.
+func (n *Node) Join(cluster string) { n.Cluster, n.TaskQueue = cluster, "agenttx-"+rand.Text() }
 
 // Start runs a node on free ports, without the web UI, and waits until it is ready.
 func Start(t testing.TB, flags ...string) *Node {
@@ -54,11 +71,15 @@ func Start(t testing.TB, flags ...string) *Node {
 func (n *Node) Launch() {
 	n.t.Helper()
 	_, temporalPort, _ := strings.Cut(n.TemporalAddress, ":")
-	if temporalPort == "" {
+	if temporalPort == "" || n.Cluster != "" {
 		temporalPort = "0"
 	}
-	n.cmd = exec.Command(Binary(n.t), slices.Concat([]string{
+	if n.Binary == "" {
+		n.Binary = Binary(n.t)
+	}
+	n.cmd = exec.Command(n.Binary, slices.Concat([]string{
 		"serve", "--data-dir", n.DataDir, "--listen-addr", n.Address, "--temporal-port", temporalPort, "--ui-port", "0",
+		"--task-queue", n.TaskQueue, "--temporal-address", n.Cluster,
 	}, n.Flags)...)
 	n.output.begin()
 	n.cmd.Env, n.cmd.Stdout, n.cmd.Stderr, n.cmd.WaitDelay = append(os.Environ(), n.Env...), n.output, n.output, time.Second
