@@ -53,7 +53,11 @@ func (e *ResidueError) Error() string {
 		if r.NeedsPerson {
 			state, advice = "is in doubt", "check what happened, undo it by hand, and"
 		}
-		problems = append(problems, fmt.Sprintf("step %d (%q) %s: %q", r.StepId, r.ToolName, state, r.Problem))
+		subject := "the transaction"
+		if r.StepId != 0 {
+			subject = fmt.Sprintf("step %d (%q)", r.StepId, r.ToolName)
+		}
+		problems = append(problems, fmt.Sprintf("%s %s: %q", subject, state, r.Problem))
 	}
 	return fmt.Sprintf("%s; %s run `agenttx resolve %s`", strings.Join(problems, "; "), advice, argument(e.TransactionID))
 }

@@ -31,12 +31,24 @@ var ErrNoNode = errors.New("no agenttx node")
 // BeginTransaction begins a transaction, or resumes the open one with this id.
 // A request without an id is given one, so that it is safe to send again.
 func (c *Client) BeginTransaction(ctx context.Context, req *pb.BeginTransactionRequest) (*pb.BeginTransactionResponse, error) {
-	if req.GetTransactionId() == "" {
-		named := &pb.BeginTransactionRequest{TransactionId: uuid.NewString()}
-		proto.Merge(named, req)
-		req = named
-	}
-	return c.AgentTxServiceClient.BeginTransaction(ctx, req)
+	return c.AgentTxServiceClient.BeginTransaction(ctx, over(&pb.BeginTransactionRequest{TransactionId: uuid.NewString()}, req))
+}
+
+// ExecuteStep runs one step. It is given a request id, so that the node can tell
+// a resend from a new try of a step that failed.
+func (c *Client) ExecuteStep(ctx context.Context, req *pb.ExecuteStepRequest) (*pb.ExecuteStepResponse, error) {
+	return c.AgentTxServiceClient.ExecuteStep(ctx, over(&pb.ExecuteStepRequest{RequestId: uuid.NewString()}, req))
+}
+
+// ExecuteSteps runs steps in order. It is given a request id, as in [Client.ExecuteStep].
+func (c *Client) ExecuteSteps(ctx context.Context, req *pb.ExecuteStepsRequest) (*pb.ExecuteStepsResponse, error) {
+	return c.AgentTxServiceClient.ExecuteSteps(ctx, over(&pb.ExecuteStepsRequest{RequestId: uuid.NewString()}, req))
+}
+
+// over fills defaults with the fields that req sets, and leaves the caller's message alone.
+func over[M proto.Message](defaults, req M) M {
+	proto.Merge(defaults, req)
+	return defaults
 }
 
 // resender sends a call again while the node is out of reach.

@@ -18,7 +18,8 @@ var errUndoing = errors.New("it is being undone")
 
 // Saga is one run of a saga's code. Give it to [Step] and [Call], one step at a time.
 type Saga struct {
-	tx *Tx
+	tx    *Tx
+	begin *pb.BeginTransactionRequest
 	// ctx ends when this run may take no more steps. Its cause then decides what
 	// Run does, whatever the code returns.
 	ctx  context.Context
@@ -33,6 +34,8 @@ type Saga struct {
 	next uint32
 	// undoing is set if the transaction was being undone when this run began.
 	undoing bool
+	// unfinished is set while a step that an earlier run began may still wait for this one.
+	unfinished bool
 }
 
 // Run runs body as the saga with this id, and commits if it returns nil. If it
@@ -58,7 +61,7 @@ func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, 
 	if err != nil {
 		return err
 	}
-	s := &Saga{tx: &Tx{client: c, id: id}, names: map[string]bool{}, next: 1}
+	s := &Saga{tx: &Tx{client: c, id: id}, begin: setup.request, names: map[string]bool{}, next: 1}
 	defer s.tx.Close()
 	if err := s.open(ctx, setup); err != nil {
 		return s.verdict(ctx, err)
@@ -73,7 +76,7 @@ func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, 
 		return s.undo(ctx, escaped)
 	case refusedByNode(err):
 		// Someone else may have asked for a rollback, which needs this run's undos.
-		if begun, _ := c.BeginTransaction(ctx, setup.request); begun.GetEnding() {
+		if begun, _ := c.BeginTransaction(ctx, s.begin); begun.GetEnding() {
 			return s.undo(ctx, nil)
 		}
 	}
@@ -89,7 +92,7 @@ func (s *Saga) Context() context.Context { return s.ctx }
 // open takes the hold and reads what earlier runs did.
 func (s *Saga) open(ctx context.Context, setup *setup) error {
 	c := s.tx.client
-	if _, err := c.BeginTransaction(ctx, setup.request); err != nil {
+	if _, err := c.BeginTransaction(ctx, s.begin); err != nil {
 		return err
 	}
 	if err := s.tx.takeHold(ctx, ctx, setup); err != nil {
@@ -102,11 +105,11 @@ func (s *Saga) open(ctx context.Context, setup *setup) error {
 	// A crash is never a step's stored reply.
 	s.stored = slices.DeleteFunc(story.Steps, func(step *pb.StepRecord) bool { return step.Failure.GetInterrupted() })
 	// Asked after the story, so that a step that is undone in it is not taken to stand.
-	begun, err := c.BeginTransaction(ctx, setup.request)
+	begun, err := c.BeginTransaction(ctx, s.begin)
 	if err != nil {
 		return err
 	}
-	s.undoing = begun.Ending
+	s.undoing, s.unfinished = begun.Ending, begun.Status == "EXECUTING"
 	s.ctx, s.halt = context.WithCancelCause(s.tx.hold.ctx)
 	return nil
 }
@@ -128,13 +131,19 @@ func (s *Saga) finish(escaped error) error {
 	case escaped != nil:
 		return errUndoing
 	}
+	if s.unfinished {
+		begun, err := s.tx.client.BeginTransaction(s.ctx, s.begin)
+		if err != nil {
+			return err
+		}
+		if begun.Status == "EXECUTING" {
+			// A commit would wait behind that step, and cut short the run that finishes it.
+			return fmt.Errorf("%w: it ended before step %d, which an earlier run began", ErrChanged, begun.NextStepId)
+		}
+	}
 	state, err := s.tx.settle(s.ctx, quickRetries, s.tx.delaysCommit)
 	if err != nil {
 		return err
-	}
-	if state.Status == "EXECUTING" {
-		// A commit would wait behind that step, and cut short the run that finishes it.
-		return fmt.Errorf("%w: it ended before step %d, which an earlier run began", ErrChanged, state.NextStepId)
 	}
 	if state.NextStepId != s.next {
 		return connect.NewError(connect.CodeFailedPrecondition, errors.New("another caller has added or undone steps"))

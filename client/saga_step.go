@@ -139,7 +139,7 @@ const maxRefusals = 3
 // execute has the node run a step that has no stored reply.
 func (s *Saga) execute(request *pb.ExecuteStepRequest, args any) (string, error) {
 	// With the id, the node refuses the step if another has taken its place.
-	request.StepId = s.next
+	request.StepId, s.unfinished = s.next, false
 	for refusals := 0; ; {
 		reply, err := s.tx.execute(s.ctx, request, args, []StepOption{ReportOnly()})
 		s.tx.hold.idle()

@@ -44,7 +44,7 @@ func Reasoning(text string) StepOption {
 func (tx *Tx) Step(ctx context.Context, tool string, args any, opts ...StepOption) (Result, error) {
 	tx.turn.Lock()
 	defer tx.turn.Unlock()
-	// The call id makes a resend a repeat, also when a failure left the step id as it was.
+	// With a call id, the step id may be unknown.
 	reply, err := tx.execute(ctx, &pb.ExecuteStepRequest{StepId: tx.next.Swap(0), CallId: uuid.NewString(), ToolName: tool}, args, opts)
 	if err != nil {
 		return Result{}, err
