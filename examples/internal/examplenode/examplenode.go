@@ -1,0 +1,32 @@
+// Package examplenode gives the examples a node when the user has none running.
+package examplenode
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/worker"
+)
+
+// With calls use with address or, if that is empty, with the address of a node
+// that runs in this process until use returns, and leaves nothing behind.
+func With(ctx context.Context, address string, use func(address string) error) error {
+	if address != "" {
+		return use(address)
+	}
+	dir, err := os.MkdirTemp("", "agenttx-example-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	settings := config.Default()
+	settings.DataDir, settings.ListenAddr = dir, "127.0.0.1:0"
+	settings.TemporalPort, settings.UIPort, settings.LogLevel = 0, 0, "error"
+	node, err := worker.Start(ctx, settings)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(node.Address()), node.Close())
+}
