@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/agenttx-go/agenttx/activities/store"
@@ -50,7 +51,9 @@ func (j *job) commit() (*Settled, error) {
 	err := j.Store.Commit(&j.ticket, func(conflict store.Conflict) string {
 		return fmt.Sprintf("commit conflict: another transaction changed %s after step %d used it", builtin.Describe(conflict.Key), conflict.Step)
 	})
-	if err != nil {
+	if errors.Is(err, store.ErrNoRoom) {
+		return &Settled{NoRoom: err.Error()}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	var outcome Settled

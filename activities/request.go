@@ -77,6 +77,8 @@ type Settled struct {
 	Steps   uint32 `json:"steps,omitempty"`
 	// Effects says that some are still to be delivered.
 	Effects bool `json:"effects,omitempty"`
+	// NoRoom says why a commit was not tried.
+	NoRoom string `json:"no_room,omitempty"`
 }
 
 // Step is a tool call.

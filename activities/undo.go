@@ -21,7 +21,13 @@ const (
 	undoResolved = "RESOLVED"
 )
 
-const waitsInLane = "its undo waits behind a newer one that overwrites the same thing"
+const (
+	waitsInLane    = "its undo waits behind a newer one that overwrites the same thing"
+	waitsForCaller = "its undo waits for a caller to resume the transaction"
+	// callerLane is blocked once a pass has found no caller, so that one who
+	// comes meanwhile does not get an older undo before a newer one.
+	callerLane = "/"
+)
 
 // pass is one sweep over a transaction's doomed actions, newest first.
 type pass struct {
@@ -140,6 +146,8 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
 	case p.blocked[action.Lane]:
 		action.Problem = waitsInLane
+	case tool.declared != nil && p.blocked[callerLane]:
+		action.Problem = waitsForCaller
 	default:
 		return p.runUndo(ctx, tool, action)
 	}
@@ -169,7 +177,7 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 	mayYetLand := (action.Progress.Unanswered || action.Progress.InFlight) && !tool.builtin
 	switch {
 	case errors.Is(err, errNoCaller):
-		action.Problem = "its undo waits for a caller to resume the transaction"
+		action.Problem, p.blocked[callerLane] = waitsForCaller, true
 	case err != nil:
 		return err
 	case attempt.progress.Outcome != string(tools.OK):

@@ -17,6 +17,9 @@ func (t *transaction) commit() (*Outcome, error) {
 		return t.refuseForResidue(), err
 	}
 	settled := response.Settled
+	if settled.NoRoom != "" {
+		return refuse(ResourceExhausted, "%s", settled.NoRoom), nil
+	}
 	if settled.Outcome != store.Committed {
 		_, err := t.end(settled.Outcome, settled.Reason)
 		if t.needsAttention() {

@@ -17,7 +17,7 @@ const smallValueBytes = 4 << 10
 // between is not buried in error checks. It is also kept in err, so that
 // nothing is stored even if the panic is recovered on the way.
 type batch struct {
-	db       *badger.DB
+	store    *Store
 	snapshot *badger.Txn
 	// writes holds nil for a deleted key. No stored value is empty.
 	writes map[string][]byte
@@ -39,7 +39,7 @@ func (s *Store) run(fn func(*batch) error) error {
 }
 
 func (s *Store) newBatch() *batch {
-	return &batch{db: s.db, snapshot: s.db.NewTransaction(false), writes: map[string][]byte{}}
+	return &batch{store: s, snapshot: s.db.NewTransaction(false), writes: map[string][]byte{}}
 }
 
 func (b *batch) run(fn func(*batch) error) (err error) {
@@ -73,7 +73,9 @@ func (b *batch) flush() {
 	if len(b.writes) == 0 {
 		return
 	}
-	b.check(b.db.Update(func(txn *badger.Txn) (err error) {
+	b.store.writable.RLock()
+	defer b.store.writable.RUnlock()
+	b.check(b.store.db.Update(func(txn *badger.Txn) (err error) {
 		for key, value := range b.writes {
 			if value == nil {
 				err = txn.Delete([]byte(key))

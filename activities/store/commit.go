@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"iter"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/agenttx-go/agenttx/activities/store/record"
 )
 
@@ -39,7 +41,7 @@ type Conflict struct {
 
 // Commit publishes the steps that stand, all or none, unless the transaction
 // already has an outcome. On a conflict it settles it as failed instead, for
-// the reason that explain gives.
+// the reason that explain gives. With ErrNoRoom nothing has changed.
 func (s *Store) Commit(ticket *Ticket, explain func(Conflict) string) error {
 	defer s.lock(ticket.Transaction)()
 	s.committing.Lock()
@@ -57,6 +59,9 @@ func (s *Store) Commit(ticket *Ticket, explain func(Conflict) string) error {
 		tx.Header.StepsCommitted = tx.Steps()
 		tx.Settle(Committed, "")
 		if !tx.publish(func() bool { return !tx.Full() }) {
+			if err := s.checkRoomFor(tx.publishedBytes()); err != nil {
+				return err
+			}
 			// The outcome and this marker are the commit. The rows follow, here or after a crash.
 			clear(tx.writes)
 			tx.set(keyPublishing, []byte(tx.Header.Id))
@@ -102,6 +107,15 @@ func (tx *Tx) footprints() iter.Seq2[uint32, *record.Footprint] {
 			}
 		}
 	}
+}
+
+// publishedBytes is at least what publish takes of the disk.
+func (tx *Tx) publishedBytes() (total uint64) {
+	const perStep = 256
+	for _, footprint := range tx.footprints() {
+		total += uint64(proto.Size(footprint)) + perStep
+	}
+	return total
 }
 
 func (tx *Tx) firstConflict() (Conflict, bool) {

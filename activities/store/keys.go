@@ -11,6 +11,7 @@ const (
 	keyStoreID    = "mid"
 	keyClock      = "mclock"      // the number of commits that wrote something
 	keyPublishing = "mpublishing" // the id whose commit is being written
+	keyPurged     = "mpurged"     // the bytes deleted since the last forced compaction
 
 	prefixHeader    = "h" // id: Header
 	prefixAll       = "n" // number: id

@@ -52,6 +52,8 @@ type Store struct {
 	publishing sync.RWMutex
 	// unpublished is set if such a commit failed halfway. Only opening the store finishes it.
 	unpublished error
+	// writable is locked while Badger would refuse writes.
+	writable sync.RWMutex
 	// fileLocks makes looking at a file's lock and taking it one act.
 	fileLocks sync.Mutex
 }

@@ -52,7 +52,6 @@ type Tx struct {
 	// Header is stored with any other change, or after Touch.
 	Header *record.Header
 
-	store   *Store
 	prefix  string
 	touched bool
 	journal
@@ -67,7 +66,7 @@ func (s *Store) load(b *batch, id string) (*Tx, error) {
 		return nil, ErrNotFound
 	}
 	header := decode[record.Header](b, value)
-	return &Tx{batch: b, Header: header, store: s, prefix: prefixTx + number(header.Number)}, nil
+	return &Tx{batch: b, Header: header, prefix: prefixTx + number(header.Number)}, nil
 }
 
 func (tx *Tx) save() {
@@ -200,7 +199,7 @@ func (s *Store) create(b *batch, id string, claim Claim) *Tx {
 		Clock:          b.getNumber(keyClock),
 		Nonce:          rand.Text(),
 	}
-	tx := &Tx{batch: b, Header: header, store: s, prefix: prefixTx + number(header.Number)}
+	tx := &Tx{batch: b, Header: header, prefix: prefixTx + number(header.Number)}
 	b.set(prefixAll+number(header.Number), []byte(id))
 	b.set(prefixOpen+number(header.Number), []byte(id))
 	b.set(tx.prefix+txSetup, b.encode(&record.Setup{Metadata: claim.Metadata}))

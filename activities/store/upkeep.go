@@ -20,7 +20,12 @@ type room struct {
 
 // CheckRoom fails when the disk is too full for new work. A full disk would
 // kill the process, so the rest is kept for undoing.
-func (s *Store) CheckRoom() error {
+func (s *Store) CheckRoom() error { return s.checkRoomFor(0) }
+
+// ErrNoRoom means that the disk is too full.
+var ErrNoRoom = errors.New("free some space, or roll back")
+
+func (s *Store) checkRoomFor(bytes uint64) error {
 	s.room.Lock()
 	defer s.room.Unlock()
 	if time.Since(s.room.checked) > 50*time.Millisecond {
@@ -30,8 +35,8 @@ func (s *Store) CheckRoom() error {
 		}
 		s.room.checked, s.room.free = time.Now(), usage.Free
 	}
-	if s.room.free < s.options.MinFreeBytes {
-		return fmt.Errorf("the disk has %d MB free and the node keeps %d MB for undoing: free some space, or roll back", s.room.free>>20, s.options.MinFreeBytes>>20)
+	if needed := s.options.MinFreeBytes + bytes; s.room.free < needed {
+		return fmt.Errorf("the disk has %d MB free, and the node needs %d MB to go on and still be able to undo: %w", s.room.free>>20, needed>>20, ErrNoRoom)
 	}
 	return nil
 }
@@ -39,7 +44,7 @@ func (s *Store) CheckRoom() error {
 // Tidy removes the details of transactions closed before a time, tombstones
 // that no open transaction needs, and the dead part of Badger's value log.
 func (s *Store) Tidy(ctx context.Context, closedBefore time.Time) error {
-	if err := errors.Join(s.purge(ctx, closedBefore), s.collectTombstones(ctx)); err != nil {
+	if err := errors.Join(s.purge(ctx, closedBefore), s.collectTombstones(ctx), s.compact()); err != nil {
 		return err
 	}
 	for ctx.Err() == nil {
@@ -90,12 +95,38 @@ func (s *Store) removeDetails(id string) error {
 		return err
 	}
 	return s.Update(id, func(tx *Tx) error {
-		for key := range tx.scan(tx.prefix, "", oldestFirst) {
+		purged := tx.getNumber(keyPurged)
+		for key, item := range tx.scan(tx.prefix, "", oldestFirst) {
+			purged += uint64(item.EstimatedSize())
 			tx.delete(tx.prefix + key)
 			tx.Spill()
 		}
+		tx.set(keyPurged, []byte(number(purged)))
 		return nil
 	})
+}
+
+// compact makes Badger notice what was purged. It learns of dead values only
+// when it compacts, which a node with few writes, or with a full disk, never does.
+func (s *Store) compact() error {
+	const worthwhile = 32 << 20
+	var purged, tables uint64
+	err := s.run(func(b *batch) error { purged = b.getNumber(keyPurged); return nil })
+	for _, level := range s.db.Levels() {
+		tables += uint64(level.Size)
+	}
+	// Rewriting the tables must cost no more than it frees.
+	if err != nil || purged < max(worthwhile, tables) {
+		return err
+	}
+	// Dropping a prefix is Badger's only way to flush its memory tables.
+	s.writable.Lock()
+	err = s.db.DropPrefix([]byte(keyPurged))
+	s.writable.Unlock()
+	if err != nil {
+		return fmt.Errorf("flush the store: %w", err)
+	}
+	return s.db.Flatten(1)
 }
 
 func (s *Store) collectTombstones(ctx context.Context) error {

@@ -14,9 +14,8 @@ import (
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
-// maxUndoBytes is the largest file that can be changed: in base64, its earlier
-// bytes must fit in the result of Before.
-const maxUndoBytes = 5 << 20
+// maxUndoBytes is the largest file that can be changed, since its earlier bytes are stored.
+const maxUndoBytes = 32 << 20
 
 var (
 	errSymlink     = &pathFault{hints.InvalidValue, "is a symbolic link. Name the file that it points to, if you mean that one."}

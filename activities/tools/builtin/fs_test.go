@@ -170,7 +170,7 @@ func TestSizeLimits(t *testing.T) {
 	require.True(t, strings.HasSuffix(n.tree()["f"], largest))
 
 	require.NoError(t, os.Truncate(n.path("f"), maxUndoBytes+1))
-	n.refused(n.step("fs.write", writeArgs, "f", "small").run(), "invalid_value path", "up to 5 MiB")
+	n.refused(n.step("fs.write", writeArgs, "f", "small").run(), "invalid_value path", "up to 32 MiB")
 	require.NoError(t, os.Truncate(n.path("f"), tools.MaxResultBytes+1))
 	n.refused(n.step("fs.read", `{"path":"f"}`).run(), "invalid_value path", "up to 8 MiB")
 }

@@ -106,7 +106,6 @@ func (s *step) before() tools.Result {
 		return tools.Done(nil)
 	}
 	result := s.tool.Before.Run(s.t.Context(), s.call)
-	require.LessOrEqual(s.t, len(result.Output), tools.MaxResultBytes)
 	s.call.Before = result.Output
 	return result
 }

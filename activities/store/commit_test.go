@@ -1,0 +1,141 @@
+package store
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestConflicts(t *testing.T) {
+	firstOnly := func(v *View) { v.Scan("p/", "", func(string, []byte) bool { return false }) }
+	for name, c := range map[string]struct {
+		mine, theirs func(*View)
+		conflict     string
+	}{
+		"read":               {func(v *View) { v.Get("p/a") }, func(v *View) { v.Put("p/a", nil) }, "p/a"},
+		"looked for":         {func(v *View) { v.Get("new") }, func(v *View) { v.Put("new", nil) }, "new"},
+		"wrote":              {func(v *View) { v.Put("p/a", nil) }, func(v *View) { v.Delete("p/a") }, "p/a"},
+		"listed, then added": {func(v *View) { scanAll(v, "p/") }, func(v *View) { v.Put("p/z", nil) }, "p/z"},
+		"listed, then gone":  {func(v *View) { scanAll(v, "p/") }, func(v *View) { v.Delete("p/m") }, "p/m"},
+		"before a page":      {firstOnly, func(v *View) { v.Put("p/0", nil) }, "p/0"},
+		"past a page":        {firstOnly, func(v *View) { v.Put("p/z", nil) }, ""},
+		"another prefix":     {func(v *View) { scanAll(v, "p/") }, func(v *View) { v.Put("q/a", nil) }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, t.TempDir())
+			setup := begin(t, s, "setup")
+			setup.put("p/a", "1")
+			setup.put("p/m", "1")
+			require.Empty(t, setup.commit())
+
+			mine, undone, theirs := begin(t, s, "mine"), begin(t, s, "undone"), begin(t, s, "theirs")
+			mine.step(c.mine)
+			undone.step(c.mine)
+			undone.rewind(1)
+			theirs.step(c.theirs)
+			require.Empty(t, theirs.commit())
+			require.NoError(t, s.Tidy(t.Context(), time.Now()), "a tombstone must outlive those who need it")
+
+			require.Equal(t, c.conflict, mine.commit())
+			require.Empty(t, undone.commit(), "a step that was undone cannot conflict")
+		})
+	}
+}
+
+func writeMany(a *agent, count int) {
+	for done := 0; done < count; {
+		a.apply(func(tx *Tx) {
+			for ; done < count && !tx.Full(); done++ {
+				appendStep(tx, func(v *View) { v.Put(fmt.Sprint("k", done), []byte(strings.Repeat("v", 1000))) })
+			}
+		})
+	}
+}
+
+func TestACommitLargerThanBadgersTransactionIsWhole(t *testing.T) {
+	s := open(t, t.TempDir())
+	a := begin(t, s, "a")
+	writeMany(a, 5000)
+	require.Empty(t, a.commit())
+	require.Len(t, begin(t, s, "reader").sees(), 5000)
+}
+
+func TestOpeningFinishesACommitThatWasCutShort(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	a := begin(t, s, "a")
+	writeMany(a, 3000)
+	a.apply(func(tx *Tx) {
+		tx.Settle(Committed, "")
+		tx.set(keyPublishing, []byte("a"))
+		tx.publish(func() bool { return !tx.Full() })
+	})
+	require.NoError(t, s.Close())
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "00099.mem"), nil, 0o600), "as a crash can leave it")
+
+	require.Len(t, begin(t, open(t, dir), "reader").sees(), 3000)
+}
+
+func TestTidyKeepsOnlyTheOutcome(t *testing.T) {
+	s := open(t, t.TempDir())
+	a := begin(t, s, "a")
+	a.put("kept", "v")
+	a.step(func(v *View) { v.Delete("gone") })
+	require.Empty(t, a.commit())
+	a.apply((*Tx).Close)
+	count := func(prefix string) (n int) {
+		require.NoError(t, s.run(func(b *batch) error {
+			for range b.scan(prefix, "", oldestFirst) {
+				n++
+			}
+			return nil
+		}))
+		return n
+	}
+
+	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(-time.Hour)))
+	require.NotZero(t, count(prefixTx))
+	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
+	require.Equal(t, []int{0, 0, 1}, []int{count(prefixTx), count(prefixTombstone), count(prefixData)})
+	_, err := s.Claim(&Ticket{Transaction: "a", Run: "again"}, Claim{})
+	require.ErrorIs(t, err, ErrDisowned)
+}
+
+func TestTidyGivesTheDiskBack(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	a := begin(t, s, "a")
+	for range 40 {
+		a.put("k", strings.Repeat("v", 4<<20))
+	}
+	a.apply(func(tx *Tx) { tx.Settle(RolledBack, "test"); tx.Close() })
+	require.FileExists(t, filepath.Join(dir, "000001.vlog"))
+	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
+	require.NoFileExists(t, filepath.Join(dir, "000001.vlog"))
+}
+
+func TestACommitThatWouldFillTheDiskIsRefusedAndChangesNothing(t *testing.T) {
+	s := open(t, t.TempDir())
+	a := begin(t, s, "a")
+	writeMany(a, 3000)
+	s.room.checked, s.room.free = time.Now().Add(time.Hour), 2<<20
+	require.ErrorIs(t, s.Commit(&a.ticket, nil), ErrNoRoom)
+	require.Empty(t, begin(t, s, "reader").sees())
+	s.room.free = 8 << 20
+	require.Empty(t, a.commit())
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	require.NoError(t, s.run(func(b *batch) error { b.set(keyFormat, []byte(number(Format+1))); return nil }))
+	require.NoError(t, s.Close())
+	_, err := Open(Options{Dir: dir, Logger: slog.Default()})
+	require.ErrorContains(t, err, "upgrade agenttx")
+}
