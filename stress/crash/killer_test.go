@@ -1,0 +1,136 @@
+package crash
+
+import (
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/agenttx-go/agenttx/stress/internal/rig"
+)
+
+// moment is a kind of time at which to kill the node.
+type moment string
+
+const (
+	atStartUp  moment = "start-up"
+	atAnyTime  moment = "any time"
+	atTool     moment = rig.Do
+	atUndo     moment = rig.Undo
+	atDelivery moment = rig.Deliver
+	atCommit   moment = "commit"
+	atRollback moment = "rollback"
+	atHandover moment = "continue-as-new"
+)
+
+var moments = []moment{atStartUp, atAnyTime, atTool, atUndo, atDelivery, atCommit, atRollback, atHandover}
+
+// trap lets the killer wait for a moment that agents and the service announce.
+type trap struct {
+	mu     sync.Mutex
+	armed  moment
+	sprung chan struct{}
+	dead   chan struct{}
+}
+
+// pass announces a moment. If the killer was waiting for it, the channel closes when the node is dead.
+func (t *trap) pass(m moment) (dead <-chan struct{}, sprung bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.armed != m {
+		return nil, false
+	}
+	t.armed = ""
+	close(t.sprung)
+	return t.dead, true
+}
+
+// spring calls kill a little after the next such moment, or reports that none came in time.
+func (t *trap) spring(m moment, after, giveUp time.Duration, kill func()) (hit bool) {
+	sprung, dead := make(chan struct{}), make(chan struct{})
+	t.mu.Lock()
+	t.armed, t.sprung, t.dead = m, sprung, dead
+	t.mu.Unlock()
+	select {
+	case <-sprung:
+		hit = true
+		time.Sleep(after)
+	case <-time.After(giveUp):
+		t.pass(m)
+	}
+	kill()
+	close(dead)
+	return hit
+}
+
+func upTo(random *rand.Rand, most time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(most)))
+}
+
+// live is one life of the node, from its start to its kill. It returns the moment that the kill hit.
+func (r *round) live(random *rand.Rand, m moment) moment {
+	if m == atStartUp {
+		r.node.Relaunch()
+		time.Sleep(upTo(random, r.startUpTime))
+		r.node.Kill()
+		return m
+	}
+	r.restart()
+	// Interrupted work goes on about 4 seconds after a start. Some lives end
+	// before that, some while it goes on, and some after.
+	if random.IntN(3) == 0 {
+		r.hire(random, 2, false)
+		time.Sleep(2*time.Second + upTo(random, 3*time.Second))
+	}
+	if m == atAnyTime {
+		r.hire(random, 4, false)
+		time.Sleep(upTo(random, time.Second))
+		r.kill()
+		return m
+	}
+	r.hire(random, 4, m == atHandover)
+	giveUp := 6 * time.Second
+	if m == atHandover {
+		giveUp = 20 * time.Second
+	}
+	// Squaring favours short delays, which hit the first writes of a call.
+	share := random.Float64()
+	if !r.trap.spring(m, time.Duration(share*share*float64(30*time.Millisecond)), giveUp, r.kill) {
+		return atAnyTime
+	}
+	return m
+}
+
+// misbehave makes the service slow and unreliable, and announces its requests to the killer.
+func (r *round) misbehave(seed uint64) func(rig.Request) bool {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(seed, 1))
+	// late holds requests that outlived their node. Each lands just after its first undo.
+	var late sync.Map
+	return func(request rig.Request) (answer bool) {
+		mu.Lock()
+		fate, pause := random.IntN(100), upTo(random, 5*time.Millisecond)
+		mu.Unlock()
+
+		if dead, sprung := r.trap.pass(moment(request.Phase)); sprung && fate%3 > 0 {
+			if request.Phase == rig.Do && request.Tool == "charge" {
+				late.Store(request.Key, request.Act)
+			} else if fate%3 == 1 {
+				request.Act()
+			}
+			<-dead
+			return false
+		}
+		time.Sleep(pause)
+		if fate < 3 {
+			return false
+		}
+		request.Act()
+		if request.Phase == rig.Undo {
+			if land, found := late.LoadAndDelete(request.Key); found {
+				land.(func())()
+				r.count("tries that landed after their undo")
+			}
+		}
+		return fate >= 6
+	}
+}
