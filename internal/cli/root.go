@@ -3,14 +3,32 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
+	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
+
+	"github.com/agenttx-go/agenttx/internal/terminal"
 )
+
+// exitCode is a process's exit status. As an error, it ends a command that has already said why.
+type exitCode int
+
+const (
+	exitError       exitCode = 1
+	exitUsage       exitCode = 2
+	exitPlanFailed  exitCode = 3
+	exitLeftovers   exitCode = 4
+	exitInterrupted exitCode = 130
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
 // Main runs the command that the process's arguments name, and returns its exit code.
 func Main() int {
@@ -19,11 +37,35 @@ func Main() int {
 	// The first signal asks a command to finish, and a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
-	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "agenttx:", err)
-		return 1
+	root, code := newRoot(), exitUsage
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		if err == nil {
+			code = exitError // The command line has been understood.
+		}
+		return err
 	}
-	return 0
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if chosen, said := errors.AsType[exitCode](err); said {
+		return int(chosen)
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err, code = errors.New("interrupted"), exitInterrupted
+	}
+	fmt.Fprintln(os.Stderr, "agenttx:", errorText(err))
+	return int(code)
+}
+
+func errorText(err error) string {
+	answer, fromNode := errors.AsType[*connect.Error](err)
+	if !fromNode {
+		return terminal.Lines(err.Error())
+	}
+	// The node's answers are one line, so any line break is a user's.
+	return terminal.Line(strings.Replace(err.Error(), answer.Code().String()+": ", "", 1))
 }
 
 func newRoot() *cobra.Command {
@@ -31,6 +73,8 @@ func newRoot() *cobra.Command {
 	root := newServe()
 	root.Use, root.Short = "agenttx", "Transactions for AI agents' tool calls"
 	root.SilenceUsage, root.SilenceErrors = true, true
+	root.Args = unknownCommand
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newServe())
 	root.AddCommand(slices.Concat(transactionCommands(), mcpCommands(), operatorCommands())...)
 	return root

@@ -1,0 +1,65 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/agenttx-go/agenttx/internal/terminal"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Leftovers adds a transaction's residue and undelivered effects, and what to do about them.
+func (t *Text) Leftovers(id string, residue []*pb.Residue, undelivered []*pb.Delivery) {
+	t.tree("", leftovers(residue, undelivered))
+	t.advise(id, residue, undelivered)
+}
+
+func leftovers(residue []*pb.Residue, undelivered []*pb.Delivery) []branch {
+	left, unsent := branch{label: "residue"}, branch{label: "undelivered"}
+	for _, r := range residue {
+		next := "the node will try again"
+		if r.NeedsPerson {
+			next = "needs a person"
+		}
+		if r.StepId == 0 {
+			left.addf("%s", r.Problem)
+			continue
+		}
+		left.addf("step %d  %s  %s", r.StepId, r.ToolName, next)
+		details := &left.children[len(left.children)-1]
+		if details.addf("problem  %s", r.Problem); r.Key != "" {
+			details.addf("key      %s", r.Key)
+		}
+	}
+	for _, d := range undelivered {
+		state := "waiting"
+		if d.Parked {
+			state = "parked"
+		} else if d.Error != "" {
+			state = "the node will try again"
+		}
+		unsent.addf("step %d  %s  %s", d.StepId, d.Name, state)
+		details := &unsent.children[len(unsent.children)-1]
+		if d.Error != "" {
+			details.addf("error  %s", d.Error)
+		}
+		details.addf("key    %s", d.IdempotencyKey)
+	}
+	const mostInReply = 100
+	branches := []branch{left, unsent}
+	for i := range branches {
+		if len(branches[i].children) == mostInReply {
+			branches[i].label += " (the first 100)"
+		}
+	}
+	return slices.DeleteFunc(branches, func(b branch) bool { return len(b.children) == 0 })
+}
+
+func (t *Text) advise(id string, residue []*pb.Residue, undelivered []*pb.Delivery) {
+	resolve := "agenttx resolve " + terminal.Argument(id, "ID")
+	if len(residue) > 0 {
+		t.Linef("If you put the residue right by hand, say so with: %s", resolve)
+	}
+	if slices.ContainsFunc(undelivered, (*pb.Delivery).GetParked) {
+		t.Linef("Settle what is parked with: %s --retry (or --drop)", resolve)
+	}
+}

@@ -1,0 +1,78 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/terminal"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Transactions is a table of transactions, with what waits for a person.
+func Transactions(list *pb.ListTransactionsResponse) *Text {
+	text := &Text{}
+	if len(list.Transactions) == 0 {
+		text.Linef("No transactions.")
+		return text
+	}
+	rows := [][]string{{"ID", "STATUS", "AGENT", "BEGAN", "NOTES"}}
+	for _, tx := range list.Transactions {
+		var notes []string
+		note := func(format string, n uint32) {
+			if n > 0 {
+				notes = append(notes, fmt.Sprintf(format, n))
+			}
+		}
+		note("next step %d", tx.NextStepId)
+		note("%d residue", tx.Residue)
+		note("%d parked", tx.Parked)
+		note("%d to deliver", tx.Undelivered-tx.Parked)
+		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), strings.Join(notes, ", ")})
+	}
+	if text.table(rows); list.NextPageToken != "" {
+		text.Linef("These are the newest %d. --limit 0 lists all.", len(list.Transactions))
+	}
+	return text
+}
+
+// Tools is a table of a node's tools.
+func Tools(list *pb.ListToolsResponse) *Text {
+	const descriptionWidth = 80
+	text, rows := &Text{}, [][]string{{"NAME", "KIND", "DESCRIPTION"}}
+	for _, tool := range list.Tools {
+		description := terminal.Clip(strings.Join(strings.Fields(tool.Description), " "), descriptionWidth)
+		rows = append(rows, []string{tool.Name, words(tool.Kind, "TOOL_KIND_"), description})
+	}
+	if text.table(rows); len(list.Channels) > 0 {
+		text.Linef("Channels: %s", strings.Join(list.Channels, ", "))
+	}
+	return text
+}
+
+// Rollback says how a rollback went.
+func Rollback(id string, reply *pb.RollbackTransactionResponse) *Text {
+	text, undos := &Text{}, Count(reply.CompensationsRun, "undo")
+	switch {
+	case !reply.RolledBack:
+		text.Linef("%s is not fully undone: %s ran, and this may remain.", id, undos)
+		var residue branch
+		for _, line := range reply.CompensationErrors {
+			residue.addf("%s", line)
+		}
+		text.tree("", residue.children)
+		text.Linef("See what is left with: agenttx inspect %s", terminal.Argument(id, "ID"))
+	case reply.NextStepId == 0:
+		text.Linef("%s is rolled back and has ended (%s ran).", id, undos)
+	default:
+		text.Linef("%s is rolled back to step %d and stays open (%s ran).", id, reply.NextStepId, undos)
+	}
+	return text
+}
+
+// Resolution says what a person's decision settled, and what is left.
+func Resolution(id string, reply *pb.ResolveTransactionResponse) *Text {
+	text := &Text{}
+	text.Linef("Resolved %s. %s is %s.", Count(reply.Resolved, "item"), id, reply.Status)
+	text.Leftovers(id, reply.Residue, reply.Undelivered)
+	return text
+}
