@@ -47,6 +47,7 @@ type Options struct {
 // Activities are one node's activities.
 type Activities struct {
 	Options
+	Relay Relay
 	// life ends when the node stops. A try runs on it and not on its activity's
 	// context, because one that is cut short has an unknown outcome.
 	life    context.Context
@@ -54,6 +55,8 @@ type Activities struct {
 	// turns lets one activity at a time work on a transaction, so that a retry
 	// waits for the attempt that Temporal has given up on.
 	turns keyed.Locks[struct{}]
+	// stepping is held while a step runs.
+	stepping keyed.Locks[struct{}]
 	// running is read-locked by each activity, for Wait.
 	running sync.RWMutex
 }
@@ -69,8 +72,8 @@ func (a *Activities) Wait() {
 	defer a.running.Unlock()
 }
 
-// Busy reports whether an activity is at work on a transaction.
-func (a *Activities) Busy(id string) bool { return a.turns.Busy(id) }
+// Busy reports whether a step of a transaction is running.
+func (a *Activities) Busy(id string) bool { return a.stepping.Busy(id) }
 
 // Serve is the node's one activity function. It is registered as the dynamic
 // activity, so that a workflow can name each activity after what it does.
@@ -142,7 +145,9 @@ func (a *Activities) Execute(ctx context.Context, request Request) (*Response, e
 	case request.Park != nil:
 		err = j.apply(func(tx *store.Tx) error { request.Park.Into(tx); return nil })
 	case request.Run != nil:
-		response.Ran, err = j.run(ctx, request.Run)
+		response.Ran, err = j.run(ctx, request.Run, nil)
+	case request.Follow != nil:
+		response.Followed, err = j.follow(ctx, request.Follow)
 	case request.Rewind != nil:
 		response.Rewound, err = j.rewind(request.Rewind)
 	case request.Undo != nil:

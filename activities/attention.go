@@ -184,12 +184,10 @@ func MarkRestored(s *store.Store) error {
 	err := s.Each(true, 0, func(open *store.Tx) bool {
 		failed = s.Update(open.Header.Id, func(tx *store.Tx) error {
 			tx.Header.Restored = tx.Header.Outcome != store.Committed && newestToUndo(tx, 1) != nil
+			tx.Header.RestoredLength = tx.Length()
 			tx.Touch()
 			for effect := range tx.Effects(0) {
-				effect.Parked = true
-				effect.Progress = &record.Progress{Begun: effect.Progress.GetBegun(), Failure: &agenttxv1.Failure{
-					Error: "it was restored from a backup, and may have been delivered since",
-				}}
+				store.ParkRestored(effect)
 				tx.SetEffect(effect)
 				tx.Spill()
 			}

@@ -3,6 +3,8 @@ package activities
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
@@ -47,6 +49,9 @@ func (s *step) plan(ctx context.Context) error {
 		Key:       s.key,
 		Lane:      s.tool.lane(call),
 		Progress:  &record.Progress{},
+	}
+	if s.relayed {
+		action.Entry = proto.CloneOf(s.entry)
 	}
 	if s.tool.builtin && action.Lane != "" {
 		holder, err := s.Store.LockFile(&s.ticket, action.Lane)

@@ -15,6 +15,7 @@ type Request struct {
 	Open     *Open     `json:"open,omitempty"`
 	Park     *Park     `json:"park,omitempty"`
 	Run      *Run      `json:"run,omitempty"`
+	Follow   *Follow   `json:"follow,omitempty"`
 	Rewind   *Rewind   `json:"rewind,omitempty"`
 	Undo     *Undo     `json:"undo,omitempty"`
 	Remember *Remember `json:"remember,omitempty"`
@@ -31,6 +32,7 @@ type Request struct {
 type Response struct {
 	Opened    *Opened    `json:"opened,omitempty"`
 	Ran       *Ran       `json:"ran,omitempty"`
+	Followed  *Followed  `json:"followed,omitempty"`
 	Rewound   *Rewound   `json:"rewound,omitempty"`
 	Undone    *Undone    `json:"undone,omitempty"`
 	Settled   *Settled   `json:"settled,omitempty"`
@@ -170,6 +172,31 @@ type Recalled struct {
 	Outcome json.RawMessage `json:"outcome,omitempty"`
 	// Refusal is set instead if that answer no longer applies.
 	Refusal string `json:"refusal,omitempty"`
+}
+
+// Follow runs steps First to Last as the gateway hands them over. See follow.go.
+type Follow struct {
+	First       uint32   `json:"first"`
+	Last        uint32   `json:"last"`
+	Turn        uint64   `json:"turn"`
+	Constraints []string `json:"constraints,omitempty"`
+}
+
+// Followed answers Follow.
+type Followed struct {
+	// Steps succeeded. Tools names the first few, and Last is the last one's output.
+	Steps uint32   `json:"steps"`
+	Tools []string `json:"tools,omitempty"`
+	Last  Output   `json:"last,omitzero"`
+	// Unfinished is the step after them, if it has failed or was cut short.
+	Unfinished *Unfinished `json:"unfinished,omitempty"`
+}
+
+// Unfinished is a call that is parked under its digest.
+type Unfinished struct {
+	Tool   string `json:"tool_name"`
+	CallID string `json:"call_id"`
+	Digest string `json:"digest"`
 }
 
 // Rewind takes the journal back. What the undone steps did outside is left to Undo.

@@ -33,8 +33,10 @@ type runner struct {
 
 // run alternates between the store, where any number of steps that stay inside
 // it are one write, and the outside world, where a step runs without the
-// store's lock.
-func (j *job) run(ctx context.Context, run *Run) (*Ran, error) {
+// store's lock. For steps that were relayed, succeeded is called within the
+// write of the last one.
+func (j *job) run(ctx context.Context, run *Run, succeeded func(*store.Tx, *Ran)) (*Ran, error) {
+	defer j.stepping.Join(j.ticket.Transaction).Leave()
 	r := &runner{job: j, Run: run, inline: run.InlineBytes, deadline: time.Now().Add(runSlice)}
 	var outside *step
 	for first := true; first || outside != nil; first = false {
@@ -52,7 +54,11 @@ func (j *job) run(ctx context.Context, run *Run) (*Ran, error) {
 			} else if goOn, err := r.begin(tx); !goOn {
 				return err
 			}
-			outside = r.advance(ctx, tx)
+			if outside = r.advance(ctx, tx); outside != nil {
+				outside.relayed = succeeded != nil
+			} else if succeeded != nil && tx.Steps() == r.Last {
+				succeeded(tx, &r.ran)
+			}
 			if r.stale != nil && r.stale.Grown {
 				tx.SetChanged(r.KeptSince, r.stale.Record)
 				r.stale.Grown = false
@@ -112,7 +118,7 @@ func (r *runner) advance(ctx context.Context, tx *store.Tx) *step {
 				break
 			}
 		}
-		s := r.prepare(tx, &record.Entry{Step: id, Call: call, CallId: r.CallID, Turn: r.Turn, Replayed: r.Kept})
+		s := r.prepare(tx, &record.Entry{Step: id, Call: call, CallId: r.CallID, Digest: r.Digest, Turn: r.Turn, Replayed: r.Kept})
 		if s.entry.Failure == nil && !s.runInside(ctx, tx) {
 			return s
 		}
@@ -169,12 +175,15 @@ func (r *runner) report(entry *record.Entry) {
 		return
 	}
 	r.ran.FirstEntry = cmp.Or(r.ran.FirstEntry, entry.Id)
-	output := Output{Omitted: len(entry.Output)}
-	if size := len(entry.Output); size <= min(r.inline, maxInlineOutput) && !jsonval.TooDeep(entry.Output) {
-		output = Output{JSON: []byte(entry.Output)}
-		r.inline -= size
+	output := outputOf(entry, r.inline)
+	r.ran.Outputs, r.inline = append(r.ran.Outputs, output), r.inline-len(output.JSON)
+}
+
+func outputOf(entry *record.Entry, room int) Output {
+	if len(entry.Output) > min(room, maxInlineOutput) || jsonval.TooDeep(entry.Output) {
+		return Output{Omitted: len(entry.Output)}
 	}
-	r.ran.Outputs = append(r.ran.Outputs, output)
+	return Output{JSON: []byte(entry.Output)}
 }
 
 func failureOf(entry *record.Entry) *Failure {

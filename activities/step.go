@@ -37,6 +37,8 @@ type step struct {
 	data stepData
 	// action is set for a step that may change something outside the store.
 	action *record.Action
+	// relayed means that the call is in no history, so its action must keep it.
+	relayed bool
 }
 
 // stepData is tools.Data. The view is nil while the step runs outside the store.
@@ -84,6 +86,10 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
 			fmt.Sprintf("There is no tool named '%s'. List the tools and use one of their names.", entry.Call.Tool)))
 	}
 	entry.OnFailure = s.tool.OnFailure
+	if s.tool.Kind == tools.ReadOnly && entry.CallId != "" {
+		// A read leaves no intent. Sent again after a crash, it is still the same try to a caller who has run it.
+		s.key = derive(tx.Header.Nonce, entry.CallId)
+	}
 	sent, fault := parseArguments(entry.Call.Arguments)
 	if fault != "" {
 		return s.badCall(hints.New(hints.MalformedJSON, "", "", "The arguments "+fault+". Send one JSON object."))

@@ -31,8 +31,8 @@ type queued struct {
 type inbox struct {
 	signals workflow.ReceiveChannel
 	// updates counts all that this run has accepted, and queuedBytes the size of the calls that wait.
-	updates, queuedBytes int
-	woken, yielding      bool
+	updates, queuedBytes      int
+	woken, yielding, restored bool
 	// failed is why this run could not go on.
 	failed error
 }
@@ -122,6 +122,8 @@ func (t *transaction) collectSignals() {
 		switch name := string(signal.Payload().Metadata[signalNameKey]); name {
 		case SignalWake:
 			t.woken = true
+		case SignalRestored:
+			t.woken, t.restored = true, true
 		case SignalYield:
 			t.yielding = true
 		default:

@@ -35,6 +35,8 @@ const (
 	UpdateBegin = "begin"
 	// SignalWake says that a caller or a person has come: look at what was waiting for one.
 	SignalWake = "wake"
+	// SignalRestored says that the store has residue of which the workflow has not heard.
+	SignalRestored = "restored"
 	// SignalYield says that a rollback is queued in the gateway behind the call in progress.
 	SignalYield = "yield"
 )
@@ -96,6 +98,8 @@ type Stamp struct {
 	Digest string `json:"digest"`
 	// Parked means that the steps are in the store under the digest, and only their tools' names are here.
 	Parked bool `json:"parked,omitempty"`
+	// MayFollow means that the gateway can relay the steps after this one. See Call.MayFollow.
+	MayFollow bool `json:"may_follow,omitempty"`
 	// The call was already waiting when a step failed, or when steps were taken back.
 	BehindFailure bool `json:"behind_failure,omitempty"`
 	BehindRewind  bool `json:"behind_rewind,omitempty"`
@@ -106,6 +110,8 @@ type View struct {
 	TransactionID string `json:"transaction_id"`
 	Status        string `json:"status"`
 	NextStepID    uint32 `json:"next_step_id"`
+	// BackToBack means that a saga's steps are running in one activity, and NextStepID is the first of them.
+	BackToBack bool `json:"back_to_back,omitempty"`
 	// Reason says why the transaction is, or was, undone whole.
 	Reason       string   `json:"reason,omitempty"`
 	Constraints  []string `json:"constraints"`

@@ -26,6 +26,9 @@ type Outcome struct {
 	Next          uint32              `json:"next_step_id"`
 	Constraints   []string            `json:"constraints,omitempty"`
 
+	// Following means that the workflow now takes steps through the relay.
+	Following bool `json:"following,omitempty"`
+
 	// For a rollback.
 	Compensations uint32   `json:"compensations,omitempty"`
 	Residue       []string `json:"residue,omitempty"`

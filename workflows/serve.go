@@ -28,6 +28,10 @@ func (t *transaction) serveNext() error {
 		outcome = refuse(NotFound, "%v", err)
 	}
 	call.outcome, t.doing, t.IdleSince = outcome, "", t.now()
+	if t.following = !t.cancelled() && t.shouldFollow(call, outcome); t.following {
+		announced := *outcome
+		announced.Following, call.outcome = true, &announced
+	}
 	if outcome.Refusal == nil || err != nil {
 		return err
 	}

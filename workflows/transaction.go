@@ -78,6 +78,8 @@ type State struct {
 	Constraints []string      `json:"constraints,omitempty"`
 	Planner     planner.State `json:"planner"`
 	Kept        kept          `json:"kept,omitzero"`
+	// FollowAfter is the step up to which no Follow activity is started.
+	FollowAfter uint32 `json:"follow_after,omitempty"`
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.
 	Tripped bool `json:"tripped,omitempty"`
 
@@ -111,6 +113,8 @@ type transaction struct {
 	opened    bool
 	// doing is the status of the call in progress, or empty.
 	doing string
+	// following means that a Follow activity is due or running.
+	following bool
 	// unflushed estimates what local activities have added to the workflow task in progress.
 	unflushed int
 }
@@ -133,6 +137,8 @@ func (t *transaction) run(start func() error) (*View, error) {
 	for err == nil && !t.over() {
 		t.collectSignals()
 		switch {
+		case t.following:
+			err = t.follow()
 		case t.cancelled() && t.Outcome == "":
 			t.Cancelled = true
 			_, err = t.end(store.RolledBack, "the workflow was cancelled")
@@ -227,6 +233,7 @@ func (t *transaction) view() *View {
 		TransactionID:  id(t.ctx),
 		Status:         t.status(),
 		NextStepID:     t.Next,
+		BackToBack:     t.following,
 		Reason:         t.Reason,
 		Constraints:    append([]string{}, t.Constraints...),
 		GlobalResets:   t.Planner.Resets,

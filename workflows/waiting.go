@@ -115,7 +115,8 @@ func (t *transaction) tend() (err error) {
 	waited := t.needsAttention()
 	t.woken, t.TendAt = false, time.Time{}
 	t.Tendings++
-	if len(t.Residue.Lines) > 0 {
+	if len(t.Residue.Lines) > 0 || t.restored {
+		t.restored = false
 		_, err = t.undo(0, nil)
 	}
 	if err == nil && len(t.Delivery.Errors) > 0 {

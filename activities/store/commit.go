@@ -102,7 +102,13 @@ func (tx *Tx) footprints() iter.Seq2[uint32, *record.Footprint] {
 	return func(yield func(uint32, *record.Footprint) bool) {
 		for step := uint32(1); step <= tx.Steps(); step++ {
 			id, _ := tx.Slot(step)
-			if !yield(step, tx.Footprint(id)) {
+			footprint := tx.Footprint(id)
+			if id <= tx.Header.RestoredLength {
+				for _, effect := range footprint.Effects {
+					ParkRestored(effect)
+				}
+			}
+			if !yield(step, footprint) {
 				return
 			}
 		}

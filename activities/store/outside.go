@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 // ActionID names an action. Later actions have higher ids.
@@ -98,7 +99,7 @@ func (tx *Tx) SetDoomed(action *record.Action) {
 		return
 	}
 	if action.Settled != "" {
-		action.Arguments, action.Before, action.Progress = "", "", nil
+		action.Arguments, action.Before, action.Progress, action.Entry = "", "", nil, nil
 		tx.delete(tx.prefix + txDoomed + key)
 	}
 	tx.set(tx.prefix+txAction+key, tx.encode(action))
@@ -121,6 +122,14 @@ func (tx *Tx) HasEffect(place uint32) bool { return tx.read(txEffect+small(place
 // SetEffect stores an effect.
 func (tx *Tx) SetEffect(effect *record.Effect) {
 	tx.set(tx.prefix+txEffect+small(effect.Place), tx.encode(effect))
+}
+
+// ParkRestored parks an effect that comes from a backup.
+func ParkRestored(effect *record.Effect) {
+	effect.Parked = true
+	effect.Progress = &record.Progress{Begun: effect.Progress.GetBegun(), Failure: &agenttxv1.Failure{
+		Error: "it was restored from a backup, and may have been delivered since",
+	}}
 }
 
 // DropEffect forgets an effect that was delivered or given up.

@@ -42,20 +42,27 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 		return nil, err
 	}
 	_, err := s.store.Header(id)
+	resuming := err == nil
 	// Resuming is the way to a rollback.
-	release, err := s.admit(proto.Size(req), err == nil)
+	release, err := s.admit(proto.Size(req), resuming)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 
-	view, err := s.startWorkflow(ctx, id, start)
-	if _, used := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); used || workflowGone(err) {
-		return nil, cmp.Or(s.checkUnused(id), s.usedUp(ctx, id))
+	var view workflows.View
+	if !resuming {
+		view, err = s.startWorkflow(ctx, id, start)
+		_, resuming = errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
+	}
+	if resuming || workflowGone(err) {
+		if view, err = s.resume(ctx, id); err != nil {
+			return nil, err
+		}
 	} else if err != nil {
 		return nil, unavailable(err)
 	}
-	if _, err := s.header(ctx, id); err != nil {
+	if err := s.catchUp(&view); err != nil {
 		return nil, err
 	}
 	if len(req.Tools) > 0 {
@@ -72,7 +79,7 @@ func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.
 			ID:                       id,
 			TaskQueue:                s.TaskQueue,
 			WorkflowTaskTimeout:      taskTimeout,
-			WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+			WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL,
 			WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		}, workflows.TransactionType, start),
 		UpdateOptions: client.UpdateWorkflowOptions{UpdateName: workflows.UpdateBegin, WaitForStage: client.WorkflowUpdateStageCompleted},
@@ -90,15 +97,20 @@ func (s *Service) checkUnused(id string) error {
 	return nil
 }
 
-// usedUp explains an id that Temporal will not start again, and that has not ended in this store.
-func (s *Service) usedUp(ctx context.Context, id string) error {
+// resume finds the open transaction of an id that is taken, or says what took it.
+func (s *Service) resume(ctx context.Context, id string) (view workflows.View, err error) {
 	header, err := s.header(ctx, id)
-	if err == nil {
-		return alreadyExists(s.orphaned(header).Message)
-	} else if connect.CodeOf(err) == connect.CodeNotFound {
-		return alreadyExists("another workflow has had this id")
+	if connect.CodeOf(err) == connect.CodeNotFound {
+		return view, alreadyExists("another workflow has had this id")
+	} else if err != nil {
+		return view, err
 	}
-	return err
+	if err = s.update(ctx, id, workflows.UpdateBegin, &view); workflowGone(err) {
+		return view, cmp.Or(s.checkUnused(id), alreadyExists(s.orphaned(header).Message))
+	} else if err != nil {
+		return view, unavailable(err)
+	}
+	return view, s.checkUnused(id)
 }
 
 func alreadyExists(why string) error {

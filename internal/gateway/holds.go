@@ -88,6 +88,9 @@ func (s *Service) InheritHolds() (ids []string, err error) {
 
 // Wake tells a transaction to look at whatever waited for a caller or a person.
 func (s *Service) Wake(ctx context.Context, id string) error {
+	if header, err := s.store.Header(id); err == nil && header.Restored {
+		return s.signal(ctx, id, workflows.SignalRestored)
+	}
 	return s.signal(ctx, id, workflows.SignalWake)
 }
 

@@ -75,7 +75,23 @@ func (s *Service) state(ctx context.Context, id string) (*workflows.View, error)
 		return nil, refused(s.orphaned(header))
 	}
 	var view workflows.View
-	return &view, answer.QueryResult.Get(&view)
+	if err := answer.QueryResult.Get(&view); err != nil {
+		return nil, err
+	}
+	return &view, s.catchUp(&view)
+}
+
+// catchUp adds what the workflow has yet to hear of: steps that have run back to back, or a restore.
+func (s *Service) catchUp(view *workflows.View) error {
+	return s.store.View(view.TransactionID, func(tx *store.Tx) error {
+		if view.BackToBack {
+			view.NextStepID = tx.Steps() + 1
+		}
+		if view.BackToBack || tx.Header.Restored {
+			view.Status = s.status(tx)
+		}
+		return nil
+	})
 }
 
 // status is what the store knows of a transaction's status, which costs no call to its workflow.

@@ -48,6 +48,7 @@ func (s *Service) submit(ctx context.Context, id string, kind workflows.Kind, ca
 	call.RequestID = cmp.Or(call.RequestID, rand.Text())
 	call.Gateway = &workflows.Stamp{
 		Digest:        call.Digest(kind),
+		MayFollow:     call.MayFollow(kind),
 		BehindFailure: seen.failures.Load() != failures,
 		BehindRewind:  seen.rewinds.Load() != rewinds,
 	}
@@ -88,6 +89,9 @@ func (s *Service) askToYield(ctx context.Context, id string) (stop func()) {
 }
 
 func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call *workflows.Call) (*workflows.Outcome, error) {
+	if outcome := s.relay(id, call); outcome != nil {
+		return outcome, nil
+	}
 	header, err := s.header(ctx, id)
 	if err != nil {
 		return nil, err
@@ -106,8 +110,22 @@ func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call
 		return s.answerFromStore(id, kind, call)
 	case err != nil:
 		return nil, unavailable(err)
+	case outcome.Following:
+		s.Activities.Relay.Expect(id)
 	}
 	return outcome, nil
+}
+
+// relay runs a saga's step in the activity that waits for it, if there is one. With nil, the workflow must be asked.
+func (s *Service) relay(id string, call *workflows.Call) *workflows.Outcome {
+	if stamp := call.Gateway; stamp.MayFollow && !stamp.BehindRewind {
+		step := &activities.Relayed{Step: call.Step, StepID: call.StepID, CallID: call.CallID, Digest: stamp.Digest, Outcome: workflows.RelayedOutcome}
+		if outcome := s.Activities.Relay.Offer(id, step); outcome != nil {
+			return workflows.RecalledOutcome(&activities.Recalled{Outcome: outcome})
+		}
+	}
+	s.Activities.Relay.Close(id)
+	return nil
 }
 
 // answerFromStore answers for a workflow that has closed: with the first reply to a repeated call, or a refusal.

@@ -59,9 +59,11 @@ type Header struct {
 	// It had outside steps when it was restored from a backup, and waits for a person.
 	Restored bool `protobuf:"varint,19,opt,name=restored,proto3" json:"restored,omitempty"`
 	// Effects delivered so far.
-	Delivered     uint32 `protobuf:"varint,20,opt,name=delivered,proto3" json:"delivered,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Delivered uint32 `protobuf:"varint,20,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// The journal's length when it was restored. The effects that it had staged are parked at commit.
+	RestoredLength uint32 `protobuf:"varint,21,opt,name=restored_length,json=restoredLength,proto3" json:"restored_length,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -230,6 +232,13 @@ func (x *Header) GetRestored() bool {
 func (x *Header) GetDelivered() uint32 {
 	if x != nil {
 		return x.Delivered
+	}
+	return 0
+}
+
+func (x *Header) GetRestoredLength() uint32 {
+	if x != nil {
+		return x.RestoredLength
 	}
 	return 0
 }
@@ -545,7 +554,9 @@ type Entry struct {
 	// It has an Action, under its turn and step.
 	Acted bool `protobuf:"varint,14,opt,name=acted,proto3" json:"acted,omitempty"`
 	// The steps of this transaction that wrote what this one read.
-	Sources       []uint32 `protobuf:"varint,15,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	Sources []uint32 `protobuf:"varint,15,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	// Of a call with a call id.
+	Digest        string `protobuf:"bytes,16,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -683,6 +694,13 @@ func (x *Entry) GetSources() []uint32 {
 		return x.Sources
 	}
 	return nil
+}
+
+func (x *Entry) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
 }
 
 // Footprint is what a step read, wrote and staged. It is apart from the entry
@@ -1142,7 +1160,9 @@ type Action struct {
 	// Set after the first clean undo of a try that may yet land.
 	UndoAgainUnixMilli int64 `protobuf:"varint,15,opt,name=undo_again_unix_milli,json=undoAgainUnixMilli,proto3" json:"undo_again_unix_milli,omitempty"`
 	// DONE or RESOLVED, once nothing of it remains.
-	Settled       string `protobuf:"bytes,16,opt,name=settled,proto3" json:"settled,omitempty"`
+	Settled string `protobuf:"bytes,16,opt,name=settled,proto3" json:"settled,omitempty"`
+	// The step as it was sent, if its workflow has not seen it.
+	Entry         *Entry `protobuf:"bytes,17,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1287,6 +1307,13 @@ func (x *Action) GetSettled() string {
 		return x.Settled
 	}
 	return ""
+}
+
+func (x *Action) GetEntry() *Entry {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
 }
 
 // Reply is an answer that may be asked for again.
@@ -1488,7 +1515,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xbd\x04\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xe6\x04\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -1510,7 +1537,8 @@ const file_record_proto_rawDesc = "" +
 	"\x06holder\x18\x11 \x01(\tR\x06holder\x12'\n" +
 	"\x0fsteps_committed\x18\x12 \x01(\rR\x0estepsCommitted\x12\x1a\n" +
 	"\brestored\x18\x13 \x01(\bR\brestored\x12\x1c\n" +
-	"\tdelivered\x18\x14 \x01(\rR\tdelivered\"\x84\x01\n" +
+	"\tdelivered\x18\x14 \x01(\rR\tdelivered\x12'\n" +
+	"\x0frestored_length\x18\x15 \x01(\rR\x0erestoredLength\"\x84\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
@@ -1531,7 +1559,7 @@ const file_record_proto_rawDesc = "" +
 	"\acontext\x18\x03 \x01(\tR\acontext\x12\x1d\n" +
 	"\n" +
 	"on_failure\x18\x04 \x01(\tR\tonFailure\x12,\n" +
-	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\"\xc0\x03\n" +
+	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\"\xd8\x03\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -1549,7 +1577,8 @@ const file_record_proto_rawDesc = "" +
 	"\n" +
 	"on_failure\x18\r \x01(\tR\tonFailure\x12\x14\n" +
 	"\x05acted\x18\x0e \x01(\bR\x05acted\x12\x18\n" +
-	"\asources\x18\x0f \x03(\rR\asources\"\xc2\x01\n" +
+	"\asources\x18\x0f \x03(\rR\asources\x12\x16\n" +
+	"\x06digest\x18\x10 \x01(\tR\x06digest\"\xc2\x01\n" +
 	"\tFootprint\x12\x14\n" +
 	"\x05clock\x18\x01 \x01(\x04R\x05clock\x12\x14\n" +
 	"\x05reads\x18\x02 \x03(\fR\x05reads\x12*\n" +
@@ -1588,7 +1617,7 @@ const file_record_proto_rawDesc = "" +
 	"unanswered\x12\x18\n" +
 	"\aoutcome\x18\a \x01(\tR\aoutcome\x12\x16\n" +
 	"\x06output\x18\b \x01(\tR\x06output\x12-\n" +
-	"\afailure\x18\t \x01(\v2\x13.agenttx.v1.FailureR\afailure\"\xde\x03\n" +
+	"\afailure\x18\t \x01(\v2\x13.agenttx.v1.FailureR\afailure\"\x8a\x04\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -1607,7 +1636,8 @@ const file_record_proto_rawDesc = "" +
 	"\fneeds_person\x18\r \x01(\bR\vneedsPerson\x12\x17\n" +
 	"\agoes_on\x18\x0e \x01(\bR\x06goesOn\x121\n" +
 	"\x15undo_again_unix_milli\x18\x0f \x01(\x03R\x12undoAgainUnixMilli\x12\x18\n" +
-	"\asettled\x18\x10 \x01(\tR\asettled\"c\n" +
+	"\asettled\x18\x10 \x01(\tR\asettled\x12*\n" +
+	"\x05entry\x18\x11 \x01(\v2\x14.agenttx.store.EntryR\x05entry\"c\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +
@@ -1672,12 +1702,13 @@ var file_record_proto_depIdxs = []int32{
 	18, // 11: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
 	17, // 12: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
 	11, // 13: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
-	16, // 14: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	6,  // 14: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
+	16, // 15: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
