@@ -230,3 +230,13 @@ func (n *Node) MemoryMB() int {
 	require.NoError(n.t, err)
 	return int(memory.RSS / 1e6)
 }
+
+// AtMost logs a figure and, at full size, requires it to be within its limit.
+// At the small size the machine may be busy with other tests.
+func AtMost[N time.Duration | int | float64](t testing.TB, what string, figure, limit N) {
+	t.Helper()
+	t.Logf("%s: %v (limit %v)", what, figure, limit)
+	if nodetest.Full() && figure > limit {
+		t.Errorf("%s is over its limit", what)
+	}
+}

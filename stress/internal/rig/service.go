@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -161,4 +162,56 @@ func (s *Service) check(w http.ResponseWriter, r *http.Request) {
 		s.checked[body.Tag] = true
 		http.Error(w, fmt.Sprintf(`{"error": {"message": "invalid value '%s' for field 'item'", "param": "item"}}`, body.Item), http.StatusUnprocessableEntity)
 	}
+}
+
+// Gate holds requests back.
+type Gate struct {
+	// Arrived gets a value for each request that is held.
+	Arrived <-chan struct{}
+	// Open lets them and all later ones through.
+	Open func()
+}
+
+// Hold carries out a tool's or channel's requests of one phase, and keeps back their answers.
+func (s *Service) Hold(t testing.TB, phase, tool string) Gate {
+	arrived, opened := make(chan struct{}, 1024), make(chan struct{})
+	gate := Gate{Arrived: arrived, Open: sync.OnceFunc(func() { close(opened) })}
+	t.Cleanup(gate.Open)
+	s.Around(func(request Request) bool {
+		request.Act()
+		if request.Phase == phase && request.Tool == tool {
+			arrived <- struct{}{}
+			<-opened
+		}
+		return true
+	})
+	return gate
+}
+
+// Wait returns when a request is being held.
+func (g Gate) Wait(t testing.TB) {
+	t.Helper()
+	select {
+	case <-g.Arrived:
+	case <-time.After(Patience):
+		t.Fatal("the service got no request")
+	}
+}
+
+// Refuse answers 503 to the requests of one phase, and carries none of them out.
+func (s *Service) Refuse(phase string) {
+	s.Around(func(request Request) bool {
+		if request.Phase != phase {
+			request.Act()
+		}
+		return true
+	})
+}
+
+// Tags lists the tags of everything that has happened, undone or not.
+func (s *Service) Tags() (tags []string) {
+	for _, entry := range s.Ledger() {
+		tags = append(tags, entry.Tag)
+	}
+	return tags
 }
