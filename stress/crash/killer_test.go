@@ -5,6 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/stretchr/testify/require"
+
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
 )
 
@@ -75,6 +78,7 @@ func (r *round) live(random *rand.Rand, m moment) moment {
 		return m
 	}
 	r.restart()
+	r.disturb(random)
 	// Interrupted work goes on about 4 seconds after a start. Some lives end
 	// before that, some while it goes on, and some after.
 	if random.IntN(3) == 0 {
@@ -98,6 +102,30 @@ func (r *round) live(random *rand.Rand, m moment) moment {
 		return atAnyTime
 	}
 	return m
+}
+
+// disturb sometimes stops the node politely, or freezes it until Temporal has
+// given up on work that then goes on after all.
+func (r *round) disturb(random *rand.Rand) {
+	roll := random.IntN(10)
+	if roll > 1 {
+		return
+	}
+	r.hire(random, 6, false)
+	time.Sleep(upTo(random, 300*time.Millisecond))
+	if roll == 0 {
+		r.count("stops by SIGTERM")
+		r.node.Stop()
+		r.api.Store(nil)
+		r.restart()
+		return
+	}
+	r.count("freezes")
+	node := process.Process{Pid: int32(r.node.PID())}
+	require.NoError(r.t, node.Suspend())
+	time.Sleep(5 * time.Second)
+	require.NoError(r.t, node.Resume())
+	time.Sleep(time.Second)
 }
 
 // misbehave makes the service slow and unreliable, and announces its requests to the killer.

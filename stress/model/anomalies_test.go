@@ -55,7 +55,7 @@ func TestTheSecondOfTwoClashingCommitsFails(t *testing.T) {
 	} {
 		first, second := node.Begin("", steps(clash.first...)...), node.Begin("", steps(clash.second...)...)
 		first.Commit()
-		_, err := node.API.CommitTransaction(t.Context(), &pb.CommitTransactionRequest{TransactionId: second.ID})
+		err := second.SendCommit()
 		assert.Equal(t, connect.CodeAborted, connect.CodeOf(err), "%s: %v", name, err)
 	}
 }
@@ -90,7 +90,7 @@ func TestConcurrentTransfersKeepTheTotal(t *testing.T) {
 					balance := tx.Run(rig.Step("kv.get", `{"key":%q}`, account(i))).Get("value").Int()
 					tx.Run(rig.Put(account(i), fmt.Sprint(balance+change)))
 				}
-				_, err := node.API.CommitTransaction(t.Context(), &pb.CommitTransactionRequest{TransactionId: tx.ID})
+				err := tx.SendCommit()
 				if connect.CodeOf(err) != connect.CodeAborted && assert.NoError(t, err) {
 					mu.Lock()
 					balances[from], balances[to] = balances[from]-1, balances[to]+1

@@ -124,10 +124,7 @@ var moments = map[string]func(s *scene, act func()) (outcome string){
 	},
 	"during a tool": func(s *scene, act func()) string {
 		gate := s.service.Hold(s.t, rig.Do, "order")
-		s.inBackground(func() error {
-			_, err := s.node.API.ExecuteSteps(s.t.Context(), s.tx.Request(rig.Call("order", "slow")))
-			return err
-		})
+		s.inBackground(func() error { return s.tx.Send(rig.Call("order", "slow")) })
 		gate.Wait(s.t)
 		act()
 		gate.Open()
@@ -154,10 +151,7 @@ var moments = map[string]func(s *scene, act func()) (outcome string){
 	},
 	"during delivery": func(s *scene, act func()) string {
 		gate := s.service.Hold(s.t, rig.Deliver, "pager")
-		s.inBackground(func() error {
-			_, err := s.node.API.CommitTransaction(s.t.Context(), &pb.CommitTransactionRequest{TransactionId: s.tx.ID})
-			return err
-		})
+		s.inBackground(s.tx.SendCommit)
 		gate.Wait(s.t)
 		act()
 		gate.Open()

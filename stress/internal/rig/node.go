@@ -2,14 +2,11 @@ package rig
 
 import (
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
@@ -56,86 +53,6 @@ func (n *Node) Restart() {
 	n.WaitReady()
 	n.API = client.New(n.Address, client.WithResendFor(0))
 	n.t.Cleanup(n.API.Close)
-}
-
-// Step makes a step from a tool and a format for its arguments.
-func Step(tool, format string, args ...any) *pb.Step {
-	return &pb.Step{ToolName: tool, ArgumentsJson: fmt.Sprintf(format, args...)}
-}
-
-// Put is a kv.put of a string.
-func Put(key, value string) *pb.Step { return Step("kv.put", `{"key":%q,"value":%q}`, key, value) }
-
-// Write is an fs.write.
-func Write(path, contents string) *pb.Step {
-	return Step("fs.write", `{"path":%q,"contents":%q}`, path, contents)
-}
-
-// Call is a step of one of the service's tools.
-func Call(tool, tag string) *pb.Step { return Step(tool, `{"tag":%q}`, tag) }
-
-// Stage is an effect.stage.
-func Stage(channel, tag string) *pb.Step {
-	return Step("effect.stage", `{"channel":%q,"payload":{"tag":%q}}`, channel, tag)
-}
-
-// Tx is a transaction whose calls must succeed.
-type Tx struct {
-	ID   string
-	Next uint32
-	node *Node
-}
-
-// Begin begins or resumes a transaction, and runs any steps.
-func (n *Node) Begin(id string, steps ...*pb.Step) *Tx {
-	n.t.Helper()
-	reply, err := n.API.BeginTransaction(n.t.Context(), &pb.BeginTransactionRequest{
-		TransactionId: id, Policy: &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))},
-	})
-	require.NoError(n.t, err)
-	tx := &Tx{ID: reply.TransactionId, Next: reply.NextStepId, node: n}
-	if len(steps) > 0 {
-		tx.Run(steps...)
-	}
-	return tx
-}
-
-// Request is the batch that would run steps next.
-func (tx *Tx) Request(steps ...*pb.Step) *pb.ExecuteStepsRequest {
-	return &pb.ExecuteStepsRequest{TransactionId: tx.ID, StepId: tx.Next, Steps: steps}
-}
-
-// Try runs steps and returns the last one's reply, which may be a failure.
-func (tx *Tx) Try(steps ...*pb.Step) *pb.ExecuteStepResponse {
-	tx.node.t.Helper()
-	reply, err := tx.node.API.ExecuteSteps(tx.node.t.Context(), tx.Request(steps...))
-	require.NoError(tx.node.t, err)
-	tx.Next = reply.NextStepId
-	return reply.Results[len(reply.Results)-1]
-}
-
-// Run runs steps that must succeed, and returns the last one's output.
-func (tx *Tx) Run(steps ...*pb.Step) gjson.Result {
-	tx.node.t.Helper()
-	last := tx.Try(steps...)
-	require.Equal(tx.node.t, pb.StepStatus_STEP_STATUS_SUCCESS, last.Status, last.Message)
-	return gjson.Parse(last.OutputJson)
-}
-
-// Commit commits.
-func (tx *Tx) Commit() *pb.CommitTransactionResponse {
-	tx.node.t.Helper()
-	reply, err := tx.node.API.CommitTransaction(tx.node.t.Context(), &pb.CommitTransactionRequest{TransactionId: tx.ID})
-	require.NoError(tx.node.t, err)
-	return reply
-}
-
-// Rollback undoes everything. The reply may list residue.
-func (tx *Tx) Rollback() *pb.RollbackTransactionResponse {
-	tx.node.t.Helper()
-	reply, err := tx.node.API.RollbackTransaction(tx.node.t.Context(), &pb.RollbackTransactionRequest{TransactionId: tx.ID})
-	require.NoError(tx.node.t, err)
-	return reply
 }
 
 // Inspect returns a transaction's state and its first step.
@@ -218,25 +135,4 @@ func (n *Node) OutboxTags() (tags []string) {
 		tags = append(tags, gjson.Get(line, "payload.tag").String())
 	}
 	return tags
-}
-
-// StoreDir is Badger's folder.
-func (n *Node) StoreDir() string { return filepath.Join(n.DataDir, "store") }
-
-// MemoryMB is the node's resident memory, with the pages of files that it has mapped.
-func (n *Node) MemoryMB() int {
-	n.t.Helper()
-	memory, err := (&process.Process{Pid: int32(n.PID())}).MemoryInfo()
-	require.NoError(n.t, err)
-	return int(memory.RSS / 1e6)
-}
-
-// AtMost logs a figure and, at full size, requires it to be within its limit.
-// At the small size the machine may be busy with other tests.
-func AtMost[N time.Duration | int | float64](t testing.TB, what string, figure, limit N) {
-	t.Helper()
-	t.Logf("%s: %v (limit %v)", what, figure, limit)
-	if nodetest.Full() && figure > limit {
-		t.Errorf("%s is over its limit", what)
-	}
 }
