@@ -1,5 +1,11 @@
 package worker
 
-import "net/http"
+import (
+	"net/http"
 
-func (n *Node) serveMCP(*http.ServeMux) {}
+	"github.com/agenttx-go/agenttx/internal/mcpserver"
+)
+
+func (n *Node) serveMCP(routes *http.ServeMux) {
+	routes.Handle("/mcp", mcpserver.New(n.life, mcpserver.Options{API: n.service, DataDir: n.settings.DataDir}).Handler())
+}

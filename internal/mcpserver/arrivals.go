@@ -1,0 +1,109 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// arrivalHeader carries an arrival's name through the SDK, from a transport to a handler.
+	arrivalHeader = "Agenttx-Arrival"
+	// crossingTime is how long after its answer a call can still be cancelled.
+	crossingTime = time.Minute
+)
+
+// arrivals are the tool calls that the transports have seen. The SDK tells a
+// handler neither its call's place in the order nor of every cancellation.
+type arrivals struct{ byName sync.Map }
+
+// arrival is one tools/call request.
+type arrival struct {
+	name string
+	// placed is closed by place, once the call cannot be overtaken.
+	placed chan struct{}
+	place  func()
+
+	mu     sync.Mutex
+	gaveUp bool
+	// onGiveUp stops the wait for an answer or, after it, takes the answer as unseen.
+	onGiveUp func()
+}
+
+func newArrival(name string) *arrival {
+	placed := make(chan struct{})
+	return &arrival{name: name, placed: placed, place: sync.OnceFunc(func() { close(placed) })}
+}
+
+func arrivalName(session string, id jsonrpc.ID) string {
+	return fmt.Sprintf("%s %#v", session, id.Raw())
+}
+
+// see takes note of a host's message, and returns an arrival if it is a tool call.
+func (as *arrivals) see(session string, message jsonrpc.Message) *arrival {
+	req, _ := message.(*jsonrpc.Request)
+	switch {
+	case req == nil:
+	case req.Method == "tools/call" && req.IsCall():
+		a := newArrival(arrivalName(session, req.ID))
+		as.byName.Store(a.name, a)
+		return a
+	case req.Method == "notifications/cancelled":
+		var params mcp.CancelledParams
+		_ = json.Unmarshal(req.Params, &params) // the SDK answers for a malformed one
+		id, _ := jsonrpc.MakeID(params.RequestID)
+		if a := as.named(arrivalName(session, id)); a != nil {
+			a.giveUp()
+		}
+	}
+	return nil
+}
+
+func (as *arrivals) named(name string) *arrival {
+	found, _ := as.byName.Load(name)
+	a, _ := found.(*arrival)
+	return a
+}
+
+// answered lets go of a call, after the time in which a cancellation can cross its answer.
+func (as *arrivals) answered(a *arrival) {
+	a.place()
+	time.AfterFunc(crossingTime, func() { as.byName.CompareAndDelete(a.name, a) })
+}
+
+// find returns a request's arrival, and a context that ends when its host gives up.
+func (as *arrivals) find(ctx context.Context, req *mcp.CallToolRequest) (context.Context, *arrival, context.CancelFunc) {
+	var a *arrival
+	if req.Extra != nil {
+		a = as.named(req.Extra.Header.Get(arrivalHeader))
+	}
+	if a == nil {
+		a = newArrival("") // one of a JSON-RPC batch over HTTP
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	a.ifGivenUp(cancel)
+	return ctx, a, cancel
+}
+
+// ifGivenUp says what to do when the host gives up, or does it if the host has.
+func (a *arrival) ifGivenUp(do func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.onGiveUp = do; a.gaveUp {
+		do()
+	}
+}
+
+func (a *arrival) giveUp() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.gaveUp && a.onGiveUp != nil {
+		a.onGiveUp()
+	}
+	a.gaveUp = true
+}

@@ -1,0 +1,204 @@
+package mcpserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"connectrpc.com/connect"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+)
+
+// maxShownBytes is how much of the tools' outputs, or of a list, one result shows.
+const maxShownBytes = 16 << 10
+
+// result is a tool's answer. Hosts show a model the text or the fields, so each tells it all.
+type result struct {
+	fields map[string]any
+	// detail says in the text what the fields hold. message, in both, says what happened and what to send next.
+	detail, message string
+	isError         bool
+
+	// ran means that the node answered for a step, and skipped that the call never left the line.
+	ran, skipped bool
+	// failed and rewound stop the commits and the steps that wait behind this call.
+	failed, rewound bool
+	// inDoubt means that the call may have run, so an equal one must keep its ticket.
+	inDoubt bool
+}
+
+func (r result) forHost() *mcp.CallToolResult {
+	fields := map[string]any{}
+	maps.Copy(fields, r.fields)
+	fields["message"] = r.message
+	return &mcp.CallToolResult{
+		Content:           []mcp.Content{&mcp.TextContent{Text: lines(r.detail, r.message)}},
+		StructuredContent: fields,
+		IsError:           r.isError,
+	}
+}
+
+func (r result) asJoined() result {
+	r.fields = maps.Clone(r.fields)
+	r.fields["joined"] = true
+	r.message = lines("This call joined an equal one that had not been answered, so it ran only once. Send it again if you want it to run twice.", r.message)
+	return r
+}
+
+// refusal is the result of a call that got an error instead of a reply.
+func refusal(err error) result {
+	coded, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		coded = connect.NewError(connect.CodeInvalidArgument, err)
+	}
+	r := result{isError: true, fields: map[string]any{"code": strings.ToUpper(coded.Code().String())}}
+	var next string
+	switch coded.Code() {
+	case connect.CodeInvalidArgument:
+		next = "Nothing was run. Next: correct the call and send it again."
+	case connect.CodeNotFound:
+		next = "Next: check the transaction_id. For new work, call begin_transaction."
+	case connect.CodeAborted:
+		next = "Nothing was committed, and every step was undone. Next: call begin_transaction and do the work again, reading the data afresh."
+	case connect.CodeFailedPrecondition:
+	case connect.CodeUnauthenticated, connect.CodePermissionDenied:
+		next = "Next: tell the user that the agenttx node wants its token, in AGENTTX_TOKEN."
+	default:
+		r.inDoubt, next = true, "Next: send the same call again; it will not run twice. If this lasts, tell the user."
+	}
+	r.message = lines(sentence(coded.Message()), next)
+	return r
+}
+
+func notRun(why string, args ...any) result {
+	r := refusal(connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("this call was not run: "+why, args...)))
+	r.skipped = true
+	return r
+}
+
+// sentence makes one of an error's text. A first word that may be a field's name keeps its case.
+func sentence(text string) string {
+	for _, start := range []string{"this ", "the ", "there ", "a ", "expected ", "cannot "} {
+		if strings.HasPrefix(text, start) {
+			text = strings.ToUpper(text[:1]) + text[1:]
+		}
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}
+
+// lines joins the texts that are not empty.
+func lines(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" }), "\n")
+}
+
+func bullets(heading string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return heading + "\n- " + strings.Join(items, "\n- ")
+}
+
+func count[N int | uint32](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// prefix is at most size bytes of text, ending between characters.
+func prefix(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	for size > 0 && !utf8.RuneStart(text[size]) {
+		size--
+	}
+	return text[:size]
+}
+
+// outputs keeps the outputs of one result within bounds, and writes their lines of its text.
+type outputs struct {
+	// share is the room that each may take.
+	share int
+	lines []string
+	cut   bool
+}
+
+// newOutputs makes room for outputs of these sizes. Only the longest are cut.
+func newOutputs(sizes []int) *outputs {
+	const least = 64
+	room := maxShownBytes
+	slices.Sort(sizes)
+	for i, size := range sizes {
+		if share := room / (len(sizes) - i); size > share {
+			return &outputs{share: max(share, least)}
+		}
+		room -= size
+	}
+	return &outputs{share: maxShownBytes}
+}
+
+// add returns what to show of a step's output, which is still JSON.
+func (o *outputs) add(label string, output string) string {
+	if len(output) > o.share {
+		start := prefix(output, o.share)
+		o.lines, o.cut = append(o.lines, fmt.Sprintf("%s: %s… (the first %d of %d bytes)", label, start, len(start), len(output))), true
+		return string(jsonval.Object("start", jsonval.Quote(start), "omitted_bytes", fmt.Sprint(len(output)-len(start))))
+	}
+	o.lines, o.cut = append(o.lines, label+": "+output), o.cut || strings.HasPrefix(output, `{"omitted_bytes":`)
+	return output
+}
+
+func (o *outputs) advice() string {
+	if !o.cut {
+		return ""
+	}
+	return "Not all output is shown. A reference such as ${steps.N.field} passes a value on whole, and get_transaction with step_id and offset reads the rest."
+}
+
+// fieldsOf has a reply's fields under their API names, with enums by their
+// short names. Those numbered below 100 are there even when they are zero.
+func fieldsOf(reply proto.Message) map[string]any { return messageFields(reply.ProtoReflect(), 100) }
+
+func messageFields(message protoreflect.Message, zerosBelow protoreflect.FieldNumber) map[string]any {
+	fields, all := map[string]any{}, message.Descriptor().Fields()
+	for i := range all.Len() {
+		f := all.Get(i)
+		switch value := message.Get(f); {
+		case !message.Has(f) && f.Number() >= zerosBelow:
+		case f.IsList():
+			items := make([]any, value.List().Len())
+			for i := range items {
+				items[i] = fieldValue(f, value.List().Get(i))
+			}
+			fields[f.TextName()] = items
+		default:
+			fields[f.TextName()] = fieldValue(f, value)
+		}
+	}
+	return fields
+}
+
+func fieldValue(f protoreflect.FieldDescriptor, value protoreflect.Value) any {
+	switch f.Kind() {
+	case protoreflect.MessageKind:
+		return messageFields(value.Message(), 0)
+	case protoreflect.EnumKind:
+		return shortName(f.Enum(), value.Enum())
+	}
+	return value.Interface()
+}
+
+func shortName(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) string {
+	zero := enum.Values().ByNumber(0)
+	value := cmp.Or(enum.Values().ByNumber(number), zero)
+	return strings.TrimPrefix(string(value.Name()), strings.TrimSuffix(string(zero.Name()), "UNSPECIFIED"))
+}

@@ -1,0 +1,264 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// maxReplayedShown bounds a replay's list, whose length the call does not.
+const maxReplayedShown = 100
+
+func readStep(in *input) *pb.Step {
+	return &pb.Step{
+		ToolName:      in.word("tool"),
+		ArgumentsJson: cmp.Or(in.word("arguments"), "{}"),
+		RawContext:    in.text("reasoning"),
+		OnFailure:     strings.ToLower(in.word("on_failure")),
+	}
+}
+
+// identify leaves out the reasoning, which a model words anew when it asks again.
+func identify(tool string, stepID uint32, steps ...*pb.Step) string {
+	parts := []any{tool, stepID}
+	for _, step := range steps {
+		parts = append(parts, step.ToolName, canonical(step.ArgumentsJson))
+	}
+	return digest(parts...)
+}
+
+// step is run_step.
+func (s *Server) step(in *input) job {
+	id, stepID, step, replay := in.word("transaction_id"), in.number("step_id"), readStep(in), in.flag("replay")
+	if in.err != nil {
+		return malformed(id, in.err)
+	}
+	send := func(ctx context.Context, t ticket) (*pb.ExecuteStepResponse, error) {
+		req := &pb.ExecuteStepRequest{
+			TransactionId: id, StepId: stepID, RequestId: t.ID, Replay: replay,
+			ToolName: step.ToolName, ArgumentsJson: step.ArgumentsJson, RawContext: step.RawContext, OnFailure: step.OnFailure,
+		}
+		if stepID == 0 {
+			req.CallId = t.ID
+		}
+		return ask(ctx, s, s.API.ExecuteStep, req)
+	}
+	run := func(ctx context.Context, f *flight) result {
+		if err := s.reportFailedReads(ctx, id, step); err != nil {
+			return unsent(err)
+		}
+		reply, err := send(ctx, f.ticket)
+		if f.ticket.resumed && connect.CodeOf(err) == connect.CodeFailedPrecondition && strings.Contains(err.Error(), "other arguments") {
+			// The node compares the text, and the model has written the same arguments in another order.
+			if step.ArgumentsJson, err = s.argumentsOf(ctx, id, f.ticket.ID); err == nil {
+				reply, err = send(ctx, f.ticket)
+			}
+		}
+		if f.ticket.resumed && stepID == 0 && s.overtaken(ctx, id, reply, err) {
+			f.ticket = newTicket()
+			if err = s.ledger.keep(f.key, f.ticket); err == nil {
+				reply, err = send(ctx, f.ticket)
+			}
+		}
+		if err != nil {
+			return stepRefusal(err)
+		}
+		return stepResult(step.ToolName, reply)
+	}
+	return job{transaction: id, kind: stepJob, identity: identify("run_step", stepID, step), numbered: stepID != 0, run: run}
+}
+
+func (s *Server) argumentsOf(ctx context.Context, id, callID string) (arguments string, err error) {
+	err = s.readJournal(ctx, id, func(page *pb.InspectTransactionResponse) {
+		for _, record := range page.Steps {
+			if record.CallId == callID {
+				arguments = cmp.Or(arguments, record.ArgumentsJson)
+			}
+		}
+	})
+	return arguments, err
+}
+
+// overtaken reports that nothing is left of a joined call and that the
+// transaction has moved on, so the host means a new step. Otherwise it brings
+// the reply's next step up to date.
+func (s *Server) overtaken(ctx context.Context, id string, reply *pb.ExecuteStepResponse, err error) bool {
+	if err != nil {
+		return connect.CodeOf(err) == connect.CodeFailedPrecondition && strings.Contains(err.Error(), "has since been undone")
+	}
+	next, err := s.nextStep(ctx, id)
+	if err != nil || next == 0 || next == reply.NextStepId {
+		return false
+	}
+	if reply.NextStepId = next; reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
+		reply.Message, reply.ReplayStopped = "", ""
+	}
+	return reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS && reply.OutputJson == ""
+}
+
+// steps is run_steps.
+func (s *Server) steps(in *input) job {
+	id, stepID := in.word("transaction_id"), in.number("step_id")
+	var steps []*pb.Step
+	for i, item := range in.list("steps") {
+		one := readInput([]byte(item.Raw()), stepFields)
+		if steps = append(steps, readStep(one)); one.err != nil {
+			in.fail("steps[%d]: %w", i, one.err)
+			break
+		}
+	}
+	if in.err != nil {
+		return malformed(id, in.err)
+	}
+	run := func(ctx context.Context, f *flight) result {
+		err := s.reportFailedReads(ctx, id, steps...)
+		if err == nil && stepID == 0 && f.ticket.FirstStep == 0 {
+			// A batch has no call id. Sent again from the same step, it cannot run twice.
+			if f.ticket.FirstStep, err = s.nextStep(ctx, id); err == nil {
+				err = s.ledger.keep(f.key, f.ticket)
+			}
+		}
+		if err != nil {
+			return unsent(err)
+		}
+		reply, err := ask(ctx, s, s.API.ExecuteSteps, &pb.ExecuteStepsRequest{
+			TransactionId: id, StepId: cmp.Or(stepID, f.ticket.FirstStep, 1), RequestId: f.ticket.ID, Steps: steps,
+		})
+		if err != nil && f.ticket.resumed && wrongStep.MatchString(err.Error()) {
+			return refusal(connect.NewError(connect.CodeFailedPrecondition, errMayHaveRun))
+		} else if err != nil {
+			return stepRefusal(err)
+		}
+		return stepsResult(steps, reply)
+	}
+	return job{transaction: id, kind: stepJob, identity: identify("run_steps", stepID, steps...), numbered: stepID != 0, run: run}
+}
+
+// reportFailedReads lets a model look for something without losing its work when it is not there.
+func (s *Server) reportFailedReads(ctx context.Context, id string, steps ...*pb.Step) error {
+	listed, err := ask(ctx, s, s.API.ListTools, &pb.ListToolsRequest{TransactionId: id})
+	reads := map[string]bool{}
+	for _, tool := range listed.GetTools() {
+		reads[tool.Name] = tool.Kind == pb.ToolKind_TOOL_KIND_READ_ONLY && tool.OnFailure == ""
+	}
+	for _, step := range steps {
+		if step.OnFailure == "" && reads[step.ToolName] {
+			step.OnFailure = "report"
+		}
+	}
+	return err
+}
+
+var errMayHaveRun = errors.New("this call was not run, because an equal one that was not answered may have run. Next: call get_transaction, and send only the steps that are missing")
+
+// unsent is the result of a call that failed before it was sent.
+func unsent(err error) result {
+	r := refusal(err)
+	r.skipped, r.rewound = true, true
+	return r
+}
+
+var wrongStep = regexp.MustCompile(`expected step (\d+), not (\d+)`)
+
+func stepRefusal(err error) result {
+	r := refusal(err)
+	found := wrongStep.FindStringSubmatch(err.Error())
+	if found == nil {
+		return r
+	}
+	next, _ := strconv.Atoi(found[1]) // both are digits
+	sent, _ := strconv.Atoi(found[2])
+	r.fields["next_step_id"] = next
+	r.message = lines(r.message, fmt.Sprintf("Nothing was run. Next: to add this as a new step, send it with step_id %d.", next))
+	if sent < next {
+		r.message += fmt.Sprintf(" Step %d has already run and stands; to replace it, first call rollback_transaction with to_step %[1]d.", sent)
+	}
+	return r
+}
+
+func stepResult(tool string, reply *pb.ExecuteStepResponse) result {
+	own := reply.StepId
+	if reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS && reply.OutputJson != "" {
+		// The step succeeded, and one that was replayed after it failed.
+		own -= uint32(len(reply.Replayed)) + 1
+	}
+	omitted := max(len(reply.Replayed)-maxReplayedShown, 0)
+	reply.Replayed = reply.Replayed[omitted:]
+
+	sizes := []int{len(reply.OutputJson)}
+	for _, replayed := range reply.Replayed {
+		sizes = append(sizes, len(replayed.OutputJson))
+	}
+	shown := newOutputs(sizes)
+	if reply.OutputJson != "" {
+		reply.OutputJson = shown.add(succeeded(own, tool), reply.OutputJson)
+	}
+	for _, replayed := range reply.Replayed {
+		replayed.OutputJson = shown.add(fmt.Sprintf("Step %d was replayed", replayed.StepId), replayed.OutputJson)
+	}
+	r := outcome(reply, shown)
+	if r.fields = fieldsOf(reply); omitted > 0 {
+		r.message = lines(fmt.Sprintf("The first %s are not listed.", count(omitted, "replayed step")), r.message)
+	}
+	return r
+}
+
+func stepsResult(steps []*pb.Step, reply *pb.ExecuteStepsResponse) result {
+	var sizes []int
+	for _, each := range reply.Results {
+		sizes = append(sizes, len(each.OutputJson))
+	}
+	shown := newOutputs(sizes)
+	final := last(reply.Results, &pb.ExecuteStepResponse{})
+	for i, each := range reply.Results {
+		if each.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
+			each.OutputJson = shown.add(succeeded(each.StepId, steps[i].ToolName), each.OutputJson)
+		}
+		if each != final {
+			each.Constraints = nil
+		}
+	}
+	r := outcome(final, shown)
+	if left := len(steps) - len(reply.Results); left > 0 {
+		r.message = lines(fmt.Sprintf("The batch stopped, with %s not run.", count(left, "later step")), r.message)
+	}
+	final.Message = ""
+	r.fields = fieldsOf(reply)
+	return r
+}
+
+func succeeded(step uint32, tool string) string {
+	return fmt.Sprintf("Step %d (%s) succeeded", step, tool)
+}
+
+// outcome words the reply to a call's last step.
+func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
+	r := result{ran: true, detail: lines(shown.lines...), isError: reply.Status == pb.StepStatus_STEP_STATUS_FAILED}
+	if r.failed = reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS; r.failed {
+		r.rewound = reply.Strategy != pb.RollbackStrategy_ROLLBACK_STRATEGY_NONE
+		earlier := slices.DeleteFunc(slices.Clone(reply.Constraints), func(hint string) bool { return hint == reply.CleanHint })
+		if reply.ContextReset && !r.isError {
+			r.detail = lines(r.detail, bullets("Constraints from earlier failures:", earlier))
+		}
+		if reply.ErrorCategory == "unknown" && reply.Error != reply.CleanHint {
+			r.detail = lines(r.detail, "The tool's error: "+reply.Error)
+		}
+	}
+	// What waits behind a replay that stopped would take the place of the step to be corrected.
+	r.rewound = r.rewound || reply.ReplayStopped != ""
+	r.message = lines(shown.advice(), cmp.Or(reply.Message, goOn(reply.NextStepId)))
+	return r
+}
+
+func goOn(next uint32) string {
+	return fmt.Sprintf("Next: step %d, or commit_transaction if the task is done.", next)
+}

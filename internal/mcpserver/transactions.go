@@ -1,0 +1,224 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+const tellAboutResidue = "Next: stop, and tell the user what may remain. A failed undo is tried again; otherwise a person must check and run agenttx resolve."
+
+// begin is begin_transaction.
+func (s *Server) begin(ctx context.Context, in *input) result {
+	req := &pb.BeginTransactionRequest{TransactionId: uuid.NewString(), AgentId: cmp.Or(in.word("agent_id"), "mcp")}
+	if goal := in.text("goal"); goal != "" {
+		req.Metadata = map[string]string{"goal": goal}
+	}
+	if in.err != nil {
+		return refusal(in.err)
+	}
+	reply, err := ask(ctx, s, s.API.BeginTransaction, req)
+	if err != nil {
+		return refusal(err)
+	}
+	return result{fields: fieldsOf(reply), message: fmt.Sprintf("Began transaction %s.\nNext: run_step with this transaction_id, as step %d.", reply.TransactionId, reply.NextStepId)}
+}
+
+// commit is commit_transaction.
+func (s *Server) commit(in *input) job {
+	req := &pb.CommitTransactionRequest{TransactionId: in.word("transaction_id")}
+	if in.err != nil {
+		return malformed(req.TransactionId, in.err)
+	}
+	return job{transaction: req.TransactionId, kind: commitJob, run: func(ctx context.Context, _ *flight) result {
+		reply, err := ask(ctx, s, s.API.CommitTransaction, req)
+		if err != nil {
+			return refusal(err)
+		}
+		message := "Committed " + count(reply.StepsCommitted, "step")
+		if reply.EffectsDispatched > 0 {
+			message += " and sent " + count(reply.EffectsDispatched, "staged effect")
+		}
+		message += ". The transaction has ended."
+		if len(reply.DispatchErrors) > 0 {
+			message += "\nNext: tell the user what has not been sent. Do not stage it again: agenttx keeps it, and retries it or waits for a person."
+		}
+		return result{fields: fieldsOf(reply), detail: bullets("Not sent yet:", reply.DispatchErrors), message: message}
+	}}
+}
+
+// rollback is rollback_transaction.
+func (s *Server) rollback(in *input) job {
+	req := &pb.RollbackTransactionRequest{TransactionId: in.word("transaction_id"), ToStep: new(in.number("to_step")), Reason: in.text("reason")}
+	if in.err != nil {
+		return malformed(req.TransactionId, in.err)
+	}
+	return job{transaction: req.TransactionId, kind: rollbackJob, run: func(ctx context.Context, _ *flight) result {
+		reply, err := ask(ctx, s, s.API.RollbackTransaction, req)
+		if err != nil {
+			return refusal(err)
+		}
+		r := result{fields: fieldsOf(reply), rewound: true, failed: true}
+		switch {
+		case !reply.RolledBack:
+			r.isError, r.message = true, lines(bullets("Not everything was undone:", reply.CompensationErrors), tellAboutResidue)
+		case reply.NextStepId == 0:
+			r.message = "Every step was undone, and the transaction has ended."
+		default:
+			r.failed = false
+			r.message = lines(fmt.Sprintf("Step %d and later steps were undone, and their results no longer hold.", reply.NextStepId), goOn(reply.NextStepId))
+		}
+		return r
+	}}
+}
+
+// get is get_transaction.
+func (s *Server) get(ctx context.Context, in *input) result {
+	id, step, offset := in.word("transaction_id"), in.number("step_id"), in.number("offset")
+	if offset > 0 && step == 0 {
+		in.fail("offset needs the step_id of the output to read")
+	}
+	if in.err != nil {
+		return refusal(in.err)
+	} else if step > 0 {
+		return s.readOutput(ctx, id, step, int(offset))
+	}
+	reply, err := ask(ctx, s, s.API.GetTransaction, &pb.GetTransactionRequest{TransactionId: id})
+	if err != nil {
+		return refusal(err)
+	}
+
+	const maxSteps, maxReasoning = 50, 200
+	omitted := max(len(reply.Context)-maxSteps, 0)
+	reply.Context, reply.ContextOmitted = reply.Context[omitted:], reply.ContextOmitted+uint32(omitted)
+	var steps []string
+	if reply.ContextOmitted > 0 {
+		steps = append(steps, fmt.Sprintf("(%s)", count(reply.ContextOmitted, "earlier step")))
+	}
+	for _, entry := range reply.Context {
+		if len(entry.RawContext) > maxReasoning {
+			entry.RawContext = prefix(entry.RawContext, maxReasoning) + "…"
+		}
+		steps = append(steps, strings.TrimSuffix(fmt.Sprintf("%d %s: %s", entry.StepId, entry.ToolName, entry.RawContext), ": "))
+	}
+	r := result{fields: fieldsOf(reply), detail: lines(
+		fmt.Sprintf("The transaction is %s.", reply.Status),
+		cmp.Or(bullets("Steps that stand:", steps), "No step stands."),
+		bullets("Constraints from earlier failures:", reply.Constraints),
+	)}
+	switch reply.Status {
+	case "ACTIVE":
+		r.message = goOn(reply.NextStepId)
+	case "NEEDS_ATTENTION":
+		page, _ := ask(ctx, s, s.API.InspectTransaction, &pb.InspectTransactionRequest{TransactionId: id, PageSize: 1}) // the status stands without it
+		var problems []string
+		for _, residue := range page.GetResidue() {
+			problems = append(problems, fmt.Sprintf("step %d (%s): %s", residue.StepId, residue.ToolName, residue.Problem))
+		}
+		r.message = lines(bullets("Not undone:", problems), tellAboutResidue)
+	default:
+		r.message = "A call is still running. Next: send that call again to wait for its reply; it will not run twice."
+	}
+	return r
+}
+
+// readOutput shows a piece of the output of a step that stands.
+func (s *Server) readOutput(ctx context.Context, id string, step uint32, offset int) result {
+	var whole strings.Builder
+	err := s.readJournal(ctx, id, func(page *pb.InspectTransactionResponse) {
+		for _, record := range page.Steps {
+			if record.StepId == step && record.State == "COMPLETED" {
+				whole.WriteString(record.OutputJson)
+			}
+		}
+	})
+	output := whole.String()
+	switch {
+	case err != nil:
+		return refusal(err)
+	case output == "":
+		return refusal(fmt.Errorf("there is no output of step %d: it has not run, has failed or was undone", step))
+	case offset >= len(output):
+		return refusal(fmt.Errorf("offset must be below %d, the length of step %d's output", len(output), step))
+	}
+	offset = len(prefix(output, offset))
+	piece := prefix(output[offset:], maxShownBytes)
+	end := offset + len(piece)
+	r := result{
+		fields:  map[string]any{"step_id": step, "offset": offset, "total_bytes": len(output), "output_json": piece},
+		detail:  piece,
+		message: fmt.Sprintf("That is bytes %d to %d of the %d of step %d's output.", offset, end, len(output), step),
+	}
+	if end < len(output) {
+		r.fields["next_offset"] = end
+		r.message += fmt.Sprintf(" For more, call again with offset %d.", end)
+	}
+	return r
+}
+
+var kindWords = map[pb.ToolKind]string{
+	pb.ToolKind_TOOL_KIND_READ_ONLY:    "only reads",
+	pb.ToolKind_TOOL_KIND_REVERSIBLE:   "can be undone",
+	pb.ToolKind_TOOL_KIND_DEFERRED:     "happens after commit",
+	pb.ToolKind_TOOL_KIND_IRREVERSIBLE: "CANNOT be undone",
+}
+
+// listTools is list_tools. A long list loses its schemas, then its descriptions, then its end.
+func (s *Server) listTools(ctx context.Context, in *input) result {
+	const maxListBytes = 2 * maxShownBytes
+	wanted := strings.ToLower(in.word("name"))
+	if in.err != nil {
+		return refusal(in.err)
+	}
+	reply, err := ask(ctx, s, s.API.ListTools, &pb.ListToolsRequest{})
+	if err != nil {
+		return refusal(err)
+	}
+	var tools []*pb.Tool
+	for _, tool := range reply.Tools {
+		if strings.Contains(strings.ToLower(tool.Name), wanted) {
+			tools = append(tools, &pb.Tool{Name: tool.Name, Kind: tool.Kind, Description: tool.Description, InputSchemaJson: tool.InputSchemaJson})
+		}
+	}
+	if len(tools) == 0 {
+		return refusal(fmt.Errorf("there is no tool whose name contains %.60q: leave name out to list them all", wanted))
+	}
+	exact := slices.IndexFunc(tools, func(tool *pb.Tool) bool { return strings.EqualFold(tool.Name, wanted) })
+	if exact >= 0 && len(toolLines(tools)) > maxListBytes {
+		tools = tools[exact : exact+1]
+	}
+
+	message := "Run these with run_step, inside a transaction."
+	for _, shorten := range []func(){
+		func() {
+			for _, tool := range tools {
+				tool.InputSchemaJson, tool.Description = "", prefix(tool.Description, 200)
+			}
+		},
+		func() { tools = tools[:min(len(tools), 100)] },
+	} {
+		if len(tools) > 1 && len(toolLines(tools)) > maxListBytes {
+			shorten()
+			message = "The list is too long to show in full. Call list_tools with a name, or part of one, for a tool's arguments and for tools not shown."
+		}
+	}
+	reply.Tools = tools
+	return result{fields: fieldsOf(reply), detail: lines(toolLines(tools), bullets("Channels set up for effect.stage:", reply.Channels)), message: message}
+}
+
+func toolLines(tools []*pb.Tool) string {
+	var all []string
+	for _, tool := range tools {
+		all = append(all, fmt.Sprintf("%s (%s): %s", tool.Name, kindWords[tool.Kind], tool.Description))
+		if tool.InputSchemaJson != "" {
+			all = append(all, "  arguments: "+tool.InputSchemaJson)
+		}
+	}
+	return lines(all...)
+}

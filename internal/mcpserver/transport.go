@@ -1,0 +1,103 @@
+package mcpserver
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// maxMessageBytes lets the API's largest request through, also when it is sent as a string.
+	maxMessageBytes = 16 << 20
+	sessionHeader   = "Mcp-Session-Id"
+)
+
+// Serve answers one host over a stream such as stdio, until the host closes it or ctx ends.
+func (s *Server) Serve(ctx context.Context, transport mcp.Transport) error {
+	return s.mcp.Run(ctx, &orderedStream{transport: transport, arrivals: &s.arrivals, session: rand.Text()})
+}
+
+// orderedStream reads past a tool call only when that call has its place in
+// line, because the SDK starts the handlers in any order.
+type orderedStream struct {
+	mcp.Connection
+	transport mcp.Transport
+	arrivals  *arrivals
+	session   string
+	latest    *arrival
+}
+
+func (o *orderedStream) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	o.Connection, err = o.transport.Connect(ctx)
+	return o, err
+}
+
+func (o *orderedStream) Read(ctx context.Context) (jsonrpc.Message, error) {
+	// The SDK neither handles nor answers a request whose id is in use.
+	const dropped = 5 * time.Second
+	if o.latest != nil {
+		select {
+		case <-o.latest.placed:
+		case <-time.After(dropped):
+		}
+	}
+	message, err := o.Connection.Read(ctx)
+	if o.latest = o.arrivals.see(o.session, message); o.latest != nil {
+		message.(*jsonrpc.Request).Extra = &mcp.RequestExtra{Header: http.Header{arrivalHeader: {o.latest.name}}}
+	}
+	return message, err
+}
+
+func (o *orderedStream) Write(ctx context.Context, message jsonrpc.Message) error {
+	response, _ := message.(*jsonrpc.Response)
+	if response == nil {
+		return o.Connection.Write(ctx, message)
+	}
+	a := cmp.Or(o.arrivals.named(arrivalName(o.session, response.ID)), newArrival(""))
+	o.arrivals.answered(a)
+	err := o.Connection.Write(ctx, message)
+	if err != nil {
+		a.giveUp()
+	}
+	return err
+}
+
+// Handler serves streamable HTTP. It keeps no sessions, so hosts go on across
+// a restart of the node. The caller guards it against other origins.
+func (s *Server) Handler() http.Handler {
+	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
+		Stateless:           true,
+		MaxRequestBodyBytes: maxMessageBytes,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
+		if err != nil {
+			http.Error(w, fmt.Sprintf("%v; the limit is %d MiB", err, maxMessageBytes>>20), http.StatusRequestEntityTooLarge)
+			return
+		}
+		r = r.Clone(r.Context())
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.Header.Del(arrivalHeader)
+
+		message, _ := jsonrpc.DecodeMessage(body) // the SDK answers for a malformed one
+		session := cmp.Or(r.Header.Get(sessionHeader), rand.Text())
+		if req, ok := message.(*jsonrpc.Request); ok && req.Method == "initialize" {
+			// It only tells whose call a cancellation means.
+			w.Header().Set(sessionHeader, session)
+		}
+		if a := s.arrivals.see(session, message); a != nil {
+			r.Header.Set(arrivalHeader, a.name)
+			defer s.arrivals.answered(a)
+			defer context.AfterFunc(r.Context(), a.giveUp)()
+		}
+		sdk.ServeHTTP(w, r)
+	})
+}
