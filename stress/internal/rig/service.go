@@ -152,6 +152,13 @@ func (s *Service) undo(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
+// Approve makes the check tool pass for a tag.
+func (s *Service) Approve(tag string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.checked[tag] = true
+}
+
 // check refuses its item the first time that it sees a tag.
 func (s *Service) check(w http.ResponseWriter, r *http.Request) {
 	var body struct{ Tag, Item string }
