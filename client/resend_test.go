@@ -62,9 +62,9 @@ func TestLostRepliesRunNothingTwice(t *testing.T) {
 
 	// Both failures leave the same step id next.
 	_, err = tx.Step(ctx, "bad", nil, client.ReportOnly())
-	requireFailure(t, err)
+	assert.ErrorAs(t, err, new(*client.StepError))
 	_, err = tx.Batch(ctx, client.BatchStep{Tool: "bad"})
-	requireFailure(t, err)
+	assert.ErrorAs(t, err, new(*client.StepError))
 	_, err = tx.Step(ctx, "a", nil)
 	require.NoError(t, err)
 	committed, err := tx.Commit(ctx)

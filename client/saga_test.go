@@ -72,7 +72,7 @@ func TestOutcomesOfAFunction(t *testing.T) {
 					Do:   func(ctx context.Context) (any, error) { tries++; return test.do(ctx) },
 					Undo: func(context.Context, any) error { t.Error("undone without a result"); return nil },
 				})
-				requireFailure(t, err)
+				assert.ErrorAs(t, err, new(*client.StepError))
 				return nil
 			})
 			assert.Equal(t, test.tries, tries)
