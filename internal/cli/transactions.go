@@ -11,7 +11,7 @@ import (
 )
 
 func transactionCommands() []*cobra.Command {
-	return []*cobra.Command{newDemo(), newInspect(), newList(), newRollback(), newResolve(), newTools(), newHint()}
+	return []*cobra.Command{newDemo(), newRun(), newInspect(), newList(), newRollback(), newResolve(), newTools(), newHint()}
 }
 
 // callsNode gives cmd the flags that find a node, and --json, and makes run its action.

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/tempnode"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/worker"
 )
@@ -31,15 +31,14 @@ type demo struct {
 
 // Run tells the story on out. With stay, it then keeps the web UI up until ctx ends.
 // It reads no settings, takes free ports, and removes its temporary data.
-func Run(ctx context.Context, out io.Writer, stay bool) (err error) {
-	d := &demo{out: out, settings: config.Default()}
-	if d.settings.DataDir, err = os.MkdirTemp("", "agenttx-demo-"); err != nil {
-		return err
-	}
-	d.settings.ListenAddr, d.settings.TemporalPort, d.settings.UIPort = "127.0.0.1:0", 0, 0
-	d.settings.LogLevel, d.settings.MinFreeDiskMB = "error", 32
-	defer func() { err = errors.Join(err, d.stop(), os.RemoveAll(d.settings.DataDir)) }()
+func Run(ctx context.Context, out io.Writer, stay bool) error {
+	return tempnode.With(nil, func(settings config.Settings) error {
+		d := &demo{out: out, settings: settings}
+		return errors.Join(d.tell(ctx, stay), d.stop())
+	})
+}
 
+func (d *demo) tell(ctx context.Context, stay bool) error {
 	d.say("Starting a node of its own: Temporal, a store and the API, in a temporary folder.")
 	for _, scene := range []func(context.Context) error{d.start, d.writeInvoice, d.restart, d.check, d.inspect} {
 		if err := scene(ctx); err != nil {

@@ -38,6 +38,15 @@ func JSON(w io.Writer, value any) error {
 // Message lets a message of the API be a part of a value for [JSON].
 type Message struct{ proto.Message }
 
+// Messages wraps each of a list. An empty list stays one in JSON.
+func Messages[M proto.Message](list []M) []Message {
+	wrapped := make([]Message, len(list))
+	for i, message := range list {
+		wrapped[i] = Message{message}
+	}
+	return wrapped
+}
+
 // MarshalJSON implements [json.Marshaler].
 func (m Message) MarshalJSON() ([]byte, error) {
 	return protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(m.Message)

@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+// batchTime is about how long a batch should take. The node finishes a batch
+// whatever becomes of the sender, so this is how soon Ctrl-C takes effect.
+const batchTime = time.Second
+
+// pace holds, for each tool that has run, how many of its steps fit in a batch.
+type pace map[string]int
+
+// next takes a batch from the start of steps. It has at least one.
+func (p pace) next(steps []activities.Step) (batch []*pb.Step) {
+	const envelope, framing = 1 << 10, 8
+	room, taken := workflows.MaxRequestBytes-envelope, map[string]int{}
+	for _, step := range steps[:min(len(steps), workflows.MaxBatchSteps)] {
+		sent := &pb.Step{ToolName: step.Tool, ArgumentsJson: string(step.Arguments), RawContext: step.Context, OnFailure: step.OnFailure}
+		if room -= proto.Size(sent) + framing; room < 0 || taken[step.Tool] >= max(p[step.Tool], 1) {
+			break
+		}
+		batch = append(batch, sent)
+		taken[step.Tool]++
+	}
+	return batch
+}
+
+// learn notes how long a batch took. Any one of its tools may have taken all of that.
+func (p pace) learn(batch []*pb.Step, took time.Duration) {
+	counts := map[string]int{}
+	for _, step := range batch {
+		counts[step.ToolName]++
+	}
+	for tool, count := range counts {
+		p[tool] = int(time.Duration(count) * batchTime / max(took, time.Millisecond))
+	}
+}

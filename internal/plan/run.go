@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/client"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+// Run is one run of a plan.
+type Run struct {
+	Node *client.Client
+	Plan *Plan
+	// ID names the transaction, which is resumed if it exists.
+	ID string
+	// Progress is told how many steps stand: first when the plan begins or resumes, then after each batch.
+	Progress func(done int)
+
+	result Result
+}
+
+// Do runs the steps that have yet to run, and then commits if the plan says so.
+// When ctx ends it stops after the batch in progress, and leaves the transaction open.
+func (r *Run) Do(ctx context.Context) (*Result, error) {
+	r.result = Result{TransactionID: r.ID, steps: len(r.Plan.Steps), commit: r.Plan.Commit}
+	state, err := r.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.Status == workflows.Active {
+		err = r.advance(ctx, int(state.NextStepId)-1)
+	}
+	if err == nil {
+		state, err = r.state(context.WithoutCancel(ctx))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, resumeAdvice(r.ID))
+	}
+	r.result.state = state
+	return &r.result, nil
+}
+
+// begin returns the transaction once it is at rest and is known to be this plan's.
+func (r *Run) begin(ctx context.Context) (*pb.InspectTransactionResponse, error) {
+	digest, err := r.Plan.digest()
+	if err != nil {
+		return nil, err
+	}
+	metadata, policy := map[string]string{digestKey: digest}, r.Plan.Policy
+	maps.Copy(metadata, r.Plan.Metadata)
+	_, refusal := r.Node.BeginTransaction(ctx, &pb.BeginTransactionRequest{
+		TransactionId: r.ID, AgentId: r.Plan.AgentID, Metadata: metadata,
+		Policy: &pb.RollbackPolicy{
+			MaxLocalDepth: policy.MaxLocalDepth, MaxGlobalResets: policy.MaxGlobalResets,
+			ReplayBudgetFactor: policy.ReplayBudgetFactor, IdleTimeoutSecs: policy.IdleTimeoutSecs, OnFailure: policy.OnFailure,
+		},
+	})
+	if refusal == nil {
+		err = r.awaitRest(ctx)
+	} else if connect.CodeOf(refusal) != connect.CodeAlreadyExists {
+		err = refusal
+	}
+	if err != nil {
+		return nil, err
+	}
+	story, err := r.Node.Inspect(ctx, r.ID)
+	switch {
+	case refusal != nil && (err != nil || story.DetailsRemoved):
+		return nil, refusal
+	case err != nil:
+		return nil, err
+	case story.Metadata[digestKey] == "":
+		return nil, fmt.Errorf("transaction %q was not begun from a plan file: choose another id", r.ID)
+	case story.Metadata[digestKey] != digest:
+		return nil, fmt.Errorf("the plan has changed since transaction %q began: put it back as it was, or run it under another id", r.ID)
+	}
+	r.result.AlreadyEnded = refusal != nil
+	return story, r.checkSteps(story)
+}
+
+// awaitRest waits for the call that an earlier run left in progress.
+func (r *Run) awaitRest(ctx context.Context) error {
+	for ; ; time.Sleep(200 * time.Millisecond) {
+		tx, err := r.Node.GetTransaction(ctx, &pb.GetTransactionRequest{TransactionId: r.ID})
+		if connect.CodeOf(err) == connect.CodeNotFound {
+			return nil // It has just ended.
+		}
+		if err != nil || !slices.Contains([]string{workflows.Executing, workflows.RollingBack, workflows.Committing}, tx.Status) {
+			return err
+		}
+	}
+}
+
+// checkSteps refuses to build on, or to vouch for, steps that somebody else sent.
+func (r *Run) checkSteps(story *pb.InspectTransactionResponse) error {
+	standing := 0
+	for _, step := range story.Steps {
+		if step.State != "COMPLETED" {
+			continue
+		}
+		if standing++; standing > len(r.Plan.Steps) || step.ToolName != r.Plan.Steps[standing-1].Tool ||
+			step.ArgumentsJson != string(r.Plan.Steps[standing-1].Arguments) {
+			return fmt.Errorf("step %d of transaction %q is not the plan's: somebody else has sent it", step.StepId, r.ID)
+		}
+	}
+	if story.Status == store.Committed && standing < len(r.Plan.Steps) {
+		return fmt.Errorf("somebody else has committed transaction %q, after %d of the plan's %d steps", r.ID, standing, len(r.Plan.Steps))
+	}
+	return nil
+}
+
+func (r *Run) advance(ctx context.Context, done int) error {
+	calls, pace := context.WithoutCancel(ctx), pace{}
+	for r.Progress(done); done < len(r.Plan.Steps) && ctx.Err() == nil; r.Progress(done) {
+		batch, began := pace.next(r.Plan.Steps[done:]), time.Now()
+		if r.Plan.Commit {
+			// Everything is about to be undone, so the planner has nothing to decide.
+			for _, step := range batch {
+				step.OnFailure = workflows.OnFailureReport
+			}
+		}
+		reply, err := r.Node.ExecuteSteps(calls, &pb.ExecuteStepsRequest{TransactionId: r.ID, StepId: uint32(done + 1), Steps: batch, RequestId: uuid.NewString()})
+		if err != nil {
+			return err
+		}
+		for _, result := range reply.Results {
+			if result.Status != pb.StepStatus_STEP_STATUS_SUCCESS {
+				return r.fail(calls, result)
+			}
+		}
+		pace.learn(batch, time.Since(began))
+		done += len(reply.Results)
+	}
+	if r.result.Interrupted = ctx.Err() != nil; r.result.Interrupted || !r.Plan.Commit {
+		return nil
+	}
+	_, err := r.Node.CommitTransaction(calls, &pb.CommitTransactionRequest{TransactionId: r.ID})
+	if connect.CodeOf(err) == connect.CodeAborted {
+		return nil // The transaction's status and reason tell of the conflict.
+	}
+	return err
+}
+
+func (r *Run) fail(ctx context.Context, reply *pb.ExecuteStepResponse) error {
+	failure := &Failure{
+		StepID: reply.StepId, ToolName: r.Plan.Steps[reply.StepId-1].Tool,
+		Hint: reply.CleanHint, Category: reply.ErrorCategory, Error: reply.Error, CauseStep: reply.CauseStep,
+	}
+	if r.result.Failure = failure; !r.Plan.Commit {
+		return nil
+	}
+	reason := fmt.Sprintf("step %d of the plan failed. %s", failure.StepID, failure.Hint)
+	if _, err := r.Node.RollbackTransaction(ctx, &pb.RollbackTransactionRequest{TransactionId: r.ID, Reason: reason}); err != nil {
+		return fmt.Errorf("step %d failed, and so did the rollback: %w", failure.StepID, err)
+	}
+	return nil
+}
+
+func (r *Run) state(ctx context.Context) (*pb.InspectTransactionResponse, error) {
+	return r.Node.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: r.ID, PageSize: 1})
+}
