@@ -63,6 +63,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		step + "policy:\n  max_local_depth: 17": `:3: max_local_depth must be a whole number from 0 to 16`,
 		step + "policy:\n  replay_budget_factor: NaN":                                        `:3: replay_budget_factor`,
 		step + "metadata: {plan_digest: x}":                                                  `:2: plan_digest is set by agenttx`,
+		"steps:\n- {tool_name: t, arguments: {euros: 1,50}}":                                 `:2: "50" has no value`,
 		"steps:\n- tool: t":                                                                  `:2: unknown key "tool" in a step`,
 		"steps:\n- arguments: {}":                                                            `:2: tool_name is missing`,
 		"steps:\n- tool_name: t\n  arguments: '{}'":                                          `:3: arguments must be a mapping`,

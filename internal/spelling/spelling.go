@@ -3,22 +3,21 @@ package spelling
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
 
 // Nearest returns the known word that word is probably a misspelling of.
-func Nearest(word string, known []string) (_ string, found bool) {
-	if len(known) == 0 {
-		return "", false
+func Nearest(word string, known []string) (best string, found bool) {
+	least := 0
+	for _, other := range known {
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(other))
+		if distance <= max(len(other)/3, min(2, len(other)/2)) && (!found || distance < least) {
+			best, least, found = other, distance, true
+		}
 	}
-	distance := func(other string) int {
-		return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(other))
-	}
-	best := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	return best, distance(best) <= max(len(best)/3, min(2, len(best)/2))
+	return best, found
 }
 
 // Suggest names the nearest known word, or else all of them.

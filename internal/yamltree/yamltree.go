@@ -92,6 +92,9 @@ func (r *Reader) Pairs(n *yaml.Node, what string) []Pair {
 			for _, source := range r.OneOrMore(value) {
 				merged = append(merged, r.Pairs(source, `what "<<" merges`)...)
 			}
+		case n.Style&yaml.FlowStyle != 0 && value == nil && p[1].Value == "":
+			// YAML would read {text: Hello, world} as the text "Hello" and a key "world".
+			r.Fail(key, `%q has no value; inside {…}, put quotes around text with a comma, and a space after ":"`, key.Value)
 		case repeated:
 			r.Fail(key, "%q is already given on line %d", key.Value, line)
 		default:
