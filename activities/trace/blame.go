@@ -9,7 +9,6 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/template"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -17,9 +16,9 @@ import (
 // earliest step that it came from, and says how it got there. It returns 0 if
 // the value began in the failed step. Its cost is that of the steps on the way.
 func Blame(tx *store.Tx, failed *record.Entry) (cause uint32, why string) {
-	t := tracer{tx: tx, failure: failed.Failure}
+	t := tracer{journal: journal{tx: tx}, failure: failed.Failure, part: failed.Failure.Value}
 	args := t.argumentsOf(failed)
-	arg, ok := args.suspect(failed.Failure)
+	arg, ok := t.suspect(args)
 	if !ok {
 		return 0, ""
 	}
@@ -51,36 +50,57 @@ type hop struct {
 }
 
 type tracer struct {
-	tx      *store.Tx
+	journal
 	failure *agenttxv1.Failure
-	hops    []hop
+	// part is what to follow where the value is a longer text: at first, what the error blames.
+	part string
+	hops []hop
 }
 
 func (t *tracer) argumentsOf(entry *record.Entry) arguments {
 	sent := jsonval.Parse(entry.Call.GetArguments())
 	// They resolved when the step ran, and the steps before it have not changed.
-	resolved, _ := Resolve(t.tx, entry.Step, sent, 0)
+	resolved, _ := t.resolve(entry.Step, sent, 0)
 	return arguments{entry.Step, sent, jsonval.Parse(resolved)}
 }
 
 // source finds the earlier output that an argument refers to or is a copy of.
 func (t *tracer) source(args arguments, arg place) (output place, found bool) {
-	outputs, firmest := outputs{tx: t.tx}, -1
-	for _, ref := range referencesAt(args.sent, arg.path) {
-		step, path := Referent(ref, args.step), ref.Path[1:]
-		value := template.Select(outputs.of(step), path)
-		if firmness := quoting(t.failure, value); firmness > firmest {
-			output, firmest = place{step, path, lastName(path), value}, firmness
-		}
-	}
-	if firmest >= 0 {
+	output, firmness := t.referent(args, arg)
+	typedPart := firmness <= unquoted && distinctive(t.part) && mentions(args.sent.Get(arg.path...).Text(), t.part)
+	if firmness >= unquoted && !typedPart {
 		t.hops = append(t.hops, hop{referenced, output.step})
 		return output, true
 	}
-	if output, found = copiedFrom(t.tx, args.step, arg); found {
+	if !linkable(arg.Value) {
+		return place{}, false
+	}
+	if output, found = copiedFrom(t.tx, args.step, arg.name, arg.Text()); found && output.Text() != arg.Text() {
+		t.part = arg.Text() // It was read out of a file.
+	} else if !found && typedPart {
+		output, found = copiedFrom(t.tx, args.step, "", t.part)
+	}
+	if found {
 		t.hops = append(t.hops, hop{copied, output.step})
 	}
 	return output, found
+}
+
+// referent is the output, of those that an argument refers to, that the failure
+// quotes most firmly. If the argument has no reference, firmness is below unquoted.
+func (t *tracer) referent(args arguments, arg place) (output place, firmness int) {
+	firmness = unquoted - 1
+	for _, ref := range referencesAt(args.sent, arg.path) {
+		value := t.lookUp(ref, args.step)
+		rank := quoting(t.failure, value)
+		if distinctive(t.part) && mentions(value.Text(), t.part) {
+			rank = max(rank, quotedInHint)
+		}
+		if path := ref.Path[1:]; rank > firmness {
+			output, firmness = place{Referent(ref, args.step), path, lastName(path), value}, rank
+		}
+	}
+	return output, firmness
 }
 
 func lastName(path []string) string {
@@ -95,8 +115,8 @@ func lastName(path []string) string {
 // origin finds the argument that an output came from: one of the same step's,
 // or of the step that wrote what it read.
 func (t *tracer) origin(output place) (args arguments, arg place, found bool) {
-	entry := t.tx.At(output.step)
-	args = t.argumentsOf(entry)
+	entry := t.at(output.step)
+	args = t.argumentsOf(entry.Entry)
 	arg, found = args.repeating(output)
 	if found && fold(arg.name) == fold(output.name) {
 		return args, arg, true
@@ -126,35 +146,46 @@ func (a arguments) repeating(output place) (place, bool) {
 // writer finds the step that wrote a value which entry read. An update or an
 // edit reads what it changes, so the search goes on through those. The argument
 // is empty if the step is known and the argument is not.
-func (t *tracer) writer(entry *record.Entry, output place) (args arguments, arg place, found bool) {
+func (t *tracer) writer(entry parsedStep, output place) (args arguments, arg place, found bool) {
 	const maxSearched = 1024
-	queue := slices.Clone(entry.Sources)
+	queue := t.writersOf(entry, output)
+	if len(queue) == 1 {
+		args, found = arguments{step: queue[0]}, true
+	}
 	for i := 0; i < min(len(queue), maxSearched); i++ {
-		source := t.tx.At(queue[i])
-		args = t.argumentsOf(source)
-		if arg, found = args.repeating(output); !found {
-			arg, found = args.holding(output, t.failure.Value)
+		source := t.at(queue[i])
+		candidate := t.argumentsOf(source.Entry)
+		written, ok := candidate.repeating(output)
+		if ok && fold(written.name) == fold(output.name) {
+			return candidate, written, true
+		} else if !ok {
+			written, ok = candidate.holding(output, t.part)
 		}
-		if found {
-			return args, arg, true
+		// Under another name it may be equal by chance, so an older write with the same name goes first.
+		if ok && arg.Value == nil {
+			args, arg, found = candidate, written, true
 		}
 		queue = append(queue, source.Sources...)
 	}
-	// A list also shows rows that no step of this transaction wrote.
-	if len(entry.Sources) == 1 && !strings.HasSuffix(entry.Call.Tool, ".list") {
-		return arguments{step: entry.Sources[0]}, place{}, true
-	}
-	return arguments{}, place{}, false
+	return args, arg, found
 }
 
-// holding finds a text that has the output in it, or the part of it that the error blames.
-func (a arguments) holding(output place, blamed string) (place, bool) {
+// writersOf returns the steps whose writes entry read. Of a list's, it keeps the one that wrote the output's item.
+func (t *tracer) writersOf(entry parsedStep, output place) []uint32 {
+	identity, isList := map[string]string{"kv.list": "key", "record.list": "id"}[entry.Call.GetTool()]
+	return slices.DeleteFunc(slices.Clone(entry.Sources), func(source uint32) bool {
+		return isList && (len(output.path) < 2 ||
+			t.at(source).output.Get(identity).Text() != entry.output.Get(output.path[0], output.path[1], identity).Text())
+	})
+}
+
+// holding finds a text that shares the part that is being followed with the output.
+func (a arguments) holding(output place, part string) (place, bool) {
+	if !mentions(output.Text(), part) {
+		return place{}, false
+	}
 	return a.best(func(node jsonval.Node) int {
-		if !node.IsString() || !linkable(output.Value) {
-			return 0
-		}
-		if distinctive(output.Text()) && mentions(node.Text(), output.Text()) ||
-			mentions(output.Text(), blamed) && mentions(node.Text(), blamed) {
+		if node.IsString() && mentions(node.Text(), part) {
 			return 1
 		}
 		return 0

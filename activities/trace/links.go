@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -58,6 +59,18 @@ func distinctive(text string) bool {
 		strings.ContainsFunc(text, func(r rune) bool { return unicode.IsDigit(r) || r == '@' })
 }
 
+// idsIn visits the distinctive words of a text, such as a file or a URL.
+func idsIn(text string) iter.Seq[string] {
+	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;:=!?()[]{}<>/\&#|*`+"`", r) }
+	return func(yield func(string) bool) {
+		for word := range strings.FieldsFuncSeq(text, endsWord) {
+			if word = strings.TrimRight(word, "."); distinctive(word) && !yield(word) {
+				return
+			}
+		}
+	}
+}
+
 // sourceLabel is the label of an output's value, or "" if nothing can link to it.
 func sourceLabel(name, text string) string {
 	if distinctive(text) {
@@ -86,39 +99,54 @@ func copyLabels(name, text string) []string {
 	return labels
 }
 
-// Index notes a standing step's output, so that a copy of it can be traced.
-func Index(tx *store.Tx, entry *record.Entry) {
-	var labels []string
-	for node := range jsonval.Parse(entry.Output).Walk() {
-		if !linkable(node.Value) {
-			continue
+// labelled visits the values of a step's output that a copy can link to, with
+// their labels. A file that was read also offers each id in its text.
+func labelled(entry *record.Entry) iter.Seq2[string, jsonval.Node] {
+	return func(yield func(string, jsonval.Node) bool) {
+		for node := range jsonval.Parse(entry.Output).Walk() {
+			if !linkable(node.Value) {
+				continue
+			}
+			if label := sourceLabel(node.Name, node.Text()); label != "" && !yield(label, node) {
+				return
+			}
+			if entry.Call.GetTool() != "fs.read" || node.Name != "contents" {
+				continue
+			}
+			for id := range idsIn(node.Text()) {
+				if !yield(sourceLabel("", id), node) {
+					return
+				}
+			}
 		}
-		if label := sourceLabel(node.Name, node.Text()); label != "" {
-			labels = append(labels, label)
-		}
-		if len(labels) > maxLabels {
-			labels[maxLabels] = wideLabel
-			break
-		}
-	}
-	for _, label := range labels {
-		tx.Note(label, entry)
 	}
 }
 
-// copiedFrom finds the latest output before `step` that an argument is a copy of.
-func copiedFrom(tx *store.Tx, step uint32, arg place) (source place, found bool) {
-	if !linkable(arg.Value) {
+// Index notes a standing step's output, so that a copy of it can be traced.
+func Index(tx *store.Tx, entry *record.Entry) {
+	count := 0
+	for label := range labelled(entry) {
+		if count++; count > maxLabels {
+			note(tx, wideLabel, entry)
+			return
+		}
+		note(tx, label, entry)
+	}
+}
+
+// copiedFrom finds the latest output before `step` that a text, under a name, is a copy of.
+func copiedFrom(tx *store.Tx, step uint32, name, text string) (source place, found bool) {
+	labels := copyLabels(name, text)
+	if len(labels) == 0 {
 		return place{}, false
 	}
-	labels := copyLabels(arg.name, arg.Text())
 	var latest uint32
 	for _, label := range labels {
-		latest = max(latest, tx.Noted(label, step))
+		latest = max(latest, noted(tx, label, step))
 	}
 	search := func(step uint32) (place, bool) {
-		for node := range jsonval.Parse(tx.At(step).Output).Walk() {
-			if linkable(node.Value) && node.Text() == arg.Text() && slices.Contains(labels, sourceLabel(node.Name, node.Text())) {
+		for label, node := range labelled(tx.At(step)) {
+			if slices.Contains(labels, label) {
 				return placeOf(step, node), true
 			}
 		}
@@ -126,7 +154,7 @@ func copiedFrom(tx *store.Tx, step uint32, arg place) (source place, found bool)
 	}
 	wide := step
 	for range maxWide {
-		if wide = tx.Noted(wideLabel, wide); wide <= latest {
+		if wide = noted(tx, wideLabel, wide); wide <= latest {
 			break
 		}
 		if source, found = search(wide); found {
@@ -137,10 +165,10 @@ func copiedFrom(tx *store.Tx, step uint32, arg place) (source place, found bool)
 }
 
 // NoteFile records that a standing step wrote a file.
-func NoteFile(tx *store.Tx, entry *record.Entry, path string) { tx.Note("file "+path, entry) }
+func NoteFile(tx *store.Tx, entry *record.Entry, path string) { note(tx, "file "+path, entry) }
 
 // FileWriter is the latest step before `step` that wrote a file, or 0.
-func FileWriter(tx *store.Tx, step uint32, path string) uint32 { return tx.Noted("file "+path, step) }
+func FileWriter(tx *store.Tx, step uint32, path string) uint32 { return noted(tx, "file "+path, step) }
 
 // mentions reports whether text has word in it, and not as part of a longer word or number.
 func mentions(text, word string) bool {

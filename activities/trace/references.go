@@ -5,7 +5,10 @@ package trace
 import (
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/template"
 )
@@ -16,18 +19,7 @@ const root = "steps"
 // Resolve puts the outputs of the steps before `step` in place of the references in args.
 // It fails with a *template.MissingError or template.ErrTooLarge.
 func Resolve(tx *store.Tx, step uint32, args *jsonval.Value, maxBytes int) ([]byte, error) {
-	outputs := outputs{tx: tx}
-	resolver := template.Resolver{
-		Roots:    []string{root},
-		MaxBytes: maxBytes,
-		Lookup: func(ref template.Ref) *jsonval.Value {
-			if from := Referent(ref, step); from > 0 {
-				return template.Select(outputs.of(from), ref.Path[1:])
-			}
-			return nil
-		},
-	}
-	return resolver.JSON(args)
+	return (&journal{tx: tx}).resolve(step, args, maxBytes)
 }
 
 // Referent is the step that a reference names, if that is before `step`, or 0.
@@ -42,25 +34,47 @@ func Referent(ref template.Ref, step uint32) uint32 {
 	return uint32(from)
 }
 
-// outputs caches steps' outputs, so that many references to one cost one read.
-type outputs struct {
+// journal caches standing steps, so that many references to one cost one read.
+type journal struct {
 	tx     *store.Tx
-	cached map[uint32]*jsonval.Value
+	cached map[uint32]parsedStep
 	bytes  int
 }
 
-func (o *outputs) of(step uint32) *jsonval.Value {
+type parsedStep struct {
+	*record.Entry
+	output *jsonval.Value
+}
+
+func (j *journal) at(step uint32) parsedStep {
 	const maxCachedBytes = 64 << 20
-	if output, ok := o.cached[step]; ok {
-		return output
+	if parsed, ok := j.cached[step]; ok {
+		return parsed
 	}
-	if o.cached == nil || o.bytes > maxCachedBytes {
-		o.cached, o.bytes = map[uint32]*jsonval.Value{}, 0
+	if j.cached == nil || j.bytes > maxCachedBytes {
+		j.cached, j.bytes = map[uint32]parsedStep{}, 0
 	}
-	output := jsonval.Parse(o.tx.At(step).Output)
-	o.cached[step] = output
-	o.bytes += len(output.Raw())
-	return output
+	entry := j.tx.At(step)
+	j.cached[step] = parsedStep{entry, jsonval.Parse(entry.Output)}
+	j.bytes += proto.Size(entry)
+	return j.cached[step]
+}
+
+// lookUp is what a reference in a step stands for, or nil.
+func (j *journal) lookUp(ref template.Ref, step uint32) *jsonval.Value {
+	if from := Referent(ref, step); from > 0 {
+		return template.Select(j.at(from).output, ref.Path[1:])
+	}
+	return nil
+}
+
+func (j *journal) resolve(step uint32, args *jsonval.Value, maxBytes int) ([]byte, error) {
+	resolver := template.Resolver{
+		Roots:    []string{root},
+		MaxBytes: maxBytes,
+		Lookup:   func(ref template.Ref) *jsonval.Value { return j.lookUp(ref, step) },
+	}
+	return resolver.JSON(args)
 }
 
 // referencesAt returns the references that the value at a path of the resolved

@@ -1,11 +1,12 @@
 package trace
 
 import (
-	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -13,8 +14,12 @@ import (
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
-// maxStale bounds the values kept. Past it, every kept call is in doubt.
-const maxStale = 10_000
+const (
+	// maxStale bounds the values kept. Past it, every kept call is in doubt.
+	maxStale = 10_000
+	// keptBytes bounds each of them.
+	keptBytes = 256
+)
 
 // Stale is the values that a repair and its replay have changed. A kept call
 // that has one typed into its arguments must not run as it is.
@@ -51,35 +56,27 @@ func (s *Stale) compare(step uint32, old, current *jsonval.Value) {
 		if !linkable(node.Value) || text == now.Text() {
 			continue
 		}
-		s.add(&record.Changed_Value{Name: node.Name, Text: abridge(text), Step: step, Replaced: now != nil})
-		if !strings.ContainsAny(text, " \n\t\"") {
-			continue
+		s.add(&record.Changed_Value{Name: node.Name, Text: text, Step: step, Replaced: now != nil})
+		// An id can also be read out of a longer text, such as a file or a URL.
+		kept := map[string]bool{text: true}
+		for id := range idsIn(now.Text()) {
+			kept[id] = true
 		}
-		// An id can also be read out of a longer text, such as a file.
-		kept := map[string]bool{}
-		for word := range strings.FieldsFuncSeq(now.Text(), endsWord) {
-			kept[strings.TrimRight(word, ".")] = true
-		}
-		for word := range strings.FieldsFuncSeq(text, endsWord) {
-			if word = strings.TrimRight(word, "."); distinctive(word) && !kept[word] {
-				s.add(&record.Changed_Value{Text: abridge(word), Step: step})
+		for id := range idsIn(text) {
+			if !kept[id] {
+				s.add(&record.Changed_Value{Text: id, Step: step})
 			}
 		}
 	}
 }
 
-func endsWord(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;:=!?()[]{}<>`, r) }
-
-// abridge keeps a long text comparable without keeping it.
+// abridge keeps the end of a long text, which is enough to find it again.
 func abridge(text string) string {
-	if len(text) <= 256 {
-		return text
-	}
-	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
+	return strings.ToValidUTF8(text[max(len(text)-keptBytes, 0):], "")
 }
 
 func (s *Stale) add(old *record.Changed_Value) {
-	old.Name, old.Text = strings.ToValidUTF8(abridge(old.Name), ""), strings.ToValidUTF8(old.Text, "")
+	old.Name, old.Text = abridge(old.Name), abridge(old.Text)
 	id := [2]string{old.Name, old.Text}
 	if s.known[id] || s.Record.Overflow {
 		return
@@ -114,23 +111,25 @@ func (s *Stale) Check(call *record.Call) string {
 			typed.WriteString(part.Text + "\n")
 		}
 	}
+	text := strings.ToLower(typed.String())
 	for _, old := range s.Record.Values {
 		links := func(name string) bool {
 			return slices.Contains(copyLabels(name, old.Text), sourceLabel(old.Name, old.Text))
 		}
-		if slices.ContainsFunc(names[old.Text], links) || appears(old, typed.String()) {
+		if slices.ContainsFunc(names[old.Text], links) || appears(old, text) {
 			return fmt.Sprintf("its arguments have %.80q typed in, which step %d has changed", hints.Mask(old.Text), old.Step)
 		}
 	}
 	return ""
 }
 
-// appears reports that an old value may be meant somewhere in a text.
+// appears reports that an old value may be meant somewhere in a text, which is in lower case.
 func appears(old *record.Changed_Value, text string) bool {
-	if !strings.Contains(text, old.Text) {
-		return false
+	value := strings.ToLower(old.Text)
+	if distinctive(value) || len(old.Text) > keptBytes-utf8.UTFMax {
+		return strings.Contains(text, value) || strings.Contains(text, strings.ToLower(url.QueryEscape(old.Text)))
 	}
 	// A short or plain word is taken as meant only if it was corrected, or could be a number or an id.
-	telling := len(old.Text) >= 3 && (old.Replaced || strings.ContainsFunc(old.Text, unicode.IsDigit))
-	return distinctive(old.Text) || telling && mentions(text, old.Text)
+	telling := len(value) >= 3 && (old.Replaced || strings.ContainsFunc(value, unicode.IsDigit))
+	return telling && mentions(text, value)
 }

@@ -74,16 +74,16 @@ func quoting(failure *agenttxv1.Failure, value *jsonval.Value) int {
 }
 
 // suspect is the argument with the hint's key, else one inside an argument
-// with that key, else one that the error quotes.
-func (a arguments) suspect(failure *agenttxv1.Failure) (place, bool) {
+// with that key, else one that the error quotes, else a text with a reference that it quotes.
+func (t *tracer) suspect(args arguments) (place, bool) {
 	const inside, named = quotedAsValue + 1, 2 * (quotedAsValue + 1)
-	key := fold(failure.Key)
+	key := fold(t.failure.Key)
 	hasKey := func(name string) bool { return key != "" && fold(name) == key }
-	return a.best(func(node jsonval.Node) int {
+	whole, found := args.best(func(node jsonval.Node) int {
 		if len(node.Members()) > 0 {
 			return 0
 		}
-		rank := quoting(failure, node.Value)
+		rank := quoting(t.failure, node.Value)
 		switch {
 		case hasKey(node.Name):
 			rank += named
@@ -91,5 +91,15 @@ func (a arguments) suspect(failure *agenttxv1.Failure) (place, bool) {
 			rank += inside
 		}
 		return rank
+	})
+	if found {
+		return whole, true
+	}
+	return args.best(func(node jsonval.Node) int {
+		if !node.IsString() {
+			return 0
+		}
+		_, firmness := t.referent(args, placeOf(args.step, node))
+		return max(firmness, unquoted)
 	})
 }
