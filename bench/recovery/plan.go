@@ -35,6 +35,14 @@ func (w *world) batch(ctx context.Context, id string, first uint32, calls []call
 	return reply.GetResults(), err
 }
 
+func (w *world) outbox() (string, error) {
+	lines, err := os.ReadFile(filepath.Join(w.dataDir, "outbox.jsonl"))
+	if errors.Is(err, os.ErrNotExist) {
+		return "", nil
+	}
+	return string(lines), err
+}
+
 // trouble is what goes wrong three quarters of the way through a plan.
 type trouble string
 
@@ -83,8 +91,8 @@ func (w *world) newPlan(trip string, steps int, trouble trouble) plan {
 
 // check compares the world with the plan: each step's effect is there once if it committed, and otherwise not at all.
 func (w *world) check(ctx context.Context, p plan, committed bool) (err error) {
-	outbox, err := os.ReadFile(filepath.Join(w.dataDir, "outbox.jsonl"))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
+	outbox, err := w.outbox()
+	if err != nil {
 		return err
 	}
 	reader, err := w.node.Begin(ctx)
@@ -113,7 +121,7 @@ func (w *world) check(ctx context.Context, p plan, committed bool) (err error) {
 		case "record.insert":
 			got = holds("record.get", object{"table": c.args["table"], "id": p.trip}, p.trip)
 		case "effect.stage":
-			got = strings.Count(string(outbox), encode(c.args["payload"].(object)["subject"]))
+			got = strings.Count(outbox, encode(c.args["payload"].(object)["subject"]))
 		case "book":
 			bookings += want
 		}
@@ -124,7 +132,7 @@ func (w *world) check(ctx context.Context, p plan, committed bool) (err error) {
 	if got := w.standing(p.trip); got != bookings {
 		return fmt.Errorf("%s: %d bookings stand, not %d", p.trip, got, bookings)
 	}
-	for line := range strings.Lines(string(outbox)) {
+	for line := range strings.Lines(outbox) {
 		if strings.Contains(line, `"`+p.trip+"/") && !w.stands(bookingID.FindString(line)) {
 			return fmt.Errorf("%s: an email names a cancelled booking: %s", p.trip, line)
 		}
