@@ -6,7 +6,6 @@ import (
 	"github.com/agenttx-go/agenttx/internal/report"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // Result is how a run ended.
@@ -37,7 +36,7 @@ type Failure struct {
 // Succeeded reports whether every step stands, and is committed if the plan says so.
 func (r *Result) Succeeded() bool {
 	return r.state.Status == store.Committed ||
-		!r.commit && r.Failure == nil && r.state.Status == workflows.Active && int(r.state.NextStepId) > r.steps
+		!r.commit && r.Failure == nil && takesSteps(r.state) && int(r.state.NextStepId) > r.steps
 }
 
 // HasLeftovers reports whether there is residue, or an effect that has not left.
@@ -76,7 +75,7 @@ func (r *Result) Text() *report.Text {
 		text.Linef("%s is COMMITTED, with %s.", id, steps)
 	case state.Status == store.RolledBack || state.Status == store.Failed:
 		text.Linef("%s is %s: everything was undone.", id, state.Status)
-	case state.Status != workflows.Active:
+	case !takesSteps(state):
 		text.Linef("%s is %s.", id, state.Status)
 	case r.Succeeded():
 		text.Linef("%s ran %s and is open: nothing is committed.", id, steps)

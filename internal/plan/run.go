@@ -36,13 +36,15 @@ func (r *Run) Do(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if state.Status == workflows.Active {
+	if takesSteps(state) {
 		err = r.advance(ctx, int(state.NextStepId)-1)
 	}
 	if err == nil {
 		state, err = r.state(context.WithoutCancel(ctx))
 	}
-	if err != nil {
+	if connect.CodeOf(err) == connect.CodeNotFound {
+		return nil, err // Somebody else has ended it.
+	} else if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, resumeAdvice(r.ID))
 	}
 	r.result.state = state
@@ -167,4 +169,8 @@ func (r *Run) fail(ctx context.Context, reply *pb.ExecuteStepResponse) error {
 
 func (r *Run) state(ctx context.Context) (*pb.InspectTransactionResponse, error) {
 	return r.Node.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: r.ID, PageSize: 1})
+}
+
+func takesSteps(state *pb.InspectTransactionResponse) bool {
+	return state.Status == workflows.Active || state.Status == workflows.Executing
 }
