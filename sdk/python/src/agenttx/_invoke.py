@@ -1,0 +1,88 @@
+"""One try of a function, and the report on how it ended."""
+
+import concurrent.futures
+import contextlib
+import traceback
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+from ._errors import AgentTxError, Refused, Retry, Unknown, summary
+from ._json import Message, encode, escaped
+from ._tool import Function
+
+_MAX_OUTPUT_BYTES = (8 << 20) - (1 << 10)
+_MAX_ERROR = 8 << 10
+_MAX_FRAMES = 10
+_OUTCOMES = {Refused: "REFUSED", Retry: "RETRY", Unknown: "UNKNOWN", TimeoutError: "UNKNOWN"}
+
+running: ContextVar["Invocation | None"] = ContextVar("agenttx_invocation", default=None)
+
+
+def key() -> str:
+    """Return the running call's idempotency key. It is the same for every try and for the undo, also after a crash."""
+    return str(_call()["key"])
+
+
+def undo_key() -> str:
+    """Like key(), for a request that the undo itself sends."""
+    return str(_call()["undoKey"])
+
+
+def _call() -> Message:
+    if invocation := running.get():
+        return invocation.call
+    raise AgentTxError("there is a key only within a do or an undo that a transaction runs")
+
+
+class Invocation:
+    """A call from the node, on its way to the caller's thread or event loop."""
+
+    def __init__(self, function: Function, call: Message) -> None:
+        self.function, self.call = function, call
+        self.report: concurrent.futures.Future[Message] = concurrent.futures.Future()
+        """Cancelling it keeps a function that has not begun from running."""
+        self.interrupt: BaseException | None = None
+        """What cut the function short, if that was no ordinary error."""
+        self.result: object = None
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Report on the block, which runs the function and sets result. Only an interrupt leaves it."""
+        token = running.set(self)
+        report: Message = {"outcome": "CALL_OUTCOME_UNKNOWN", "error": "the function was interrupted"}
+        try:
+            yield
+            report = {"outcome": "CALL_OUTCOME_OK"} | ({} if self.call.get("undo") else _output(self.result))
+        except Exception as error:
+            outcome = next((name for kind, name in _OUTCOMES.items() if isinstance(error, kind)), "UNSPECIFIED")
+            report = {"outcome": f"CALL_OUTCOME_{outcome}", "error": _explain(error)}
+        except BaseException as interrupt:
+            self.interrupt = interrupt
+            raise
+        finally:
+            running.reset(token)
+            self.report.set_result(report)
+
+
+def lost_output(why: str) -> Message:
+    """Return the part of a report that says that the function succeeded, but its result cannot be stored."""
+    return {"outputJson": "", "outputLost": True, "error": escaped(why[:_MAX_ERROR])}
+
+
+def _output(result: object) -> Message:
+    try:
+        text = encode(result)
+    except Exception as unfit:
+        return lost_output(f"the result is not JSON: {unfit}")
+    if (size := len(text.encode())) > _MAX_OUTPUT_BYTES:
+        return lost_output(f"the result has {size} bytes, and the limit is 8 MiB")
+    return {"outputJson": text}
+
+
+def _explain(error: Exception) -> str:
+    """Put the error before its trace, since the node passes on only the start."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(("agenttx.", "contextlib")):
+        frames = frames.tb_next
+    parts = traceback.format_exception(type(error), error, frames, limit=-_MAX_FRAMES) if frames else []
+    return escaped("".join(part[:_MAX_ERROR] for part in [summary(error), "\n", *parts])[: 8 * _MAX_ERROR])

@@ -1,0 +1,23 @@
+"""JSON, as the node sends and takes it."""
+
+import json
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+Message = dict[str, Any]
+"""A request or reply: camelCase names, with zero values left out."""
+
+
+def encode(value: object) -> str:
+    """Return value as JSON. Dataclasses, models, dates, paths and the like are converted as by pydantic."""
+    return escaped(json.dumps(value, default=_convert, allow_nan=False, ensure_ascii=False))
+
+
+def escaped(text: str) -> str:
+    """Escape lone surrogates, which a request cannot carry."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _convert(value: object) -> object:
+    return to_jsonable_python(value, by_alias=True)

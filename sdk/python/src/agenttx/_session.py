@@ -1,0 +1,180 @@
+"""What transactions and sagas share: one transaction, as this process sees it."""
+
+import asyncio
+import contextlib
+import re
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from pydantic.alias_generators import to_camel
+
+from ._errors import NodeError, ResidueError, refused_by_node
+from ._hold import Hold
+from ._json import Message, encode, escaped
+from ._node import FIRST_PAUSE, LONGEST_PAUSE, Link, Node
+from ._runner import Runner
+from ._tool import Tool, check_options
+
+Arguments = Mapping[str, object] | str | None
+"""A tool's arguments. A string is sent as the JSON text, so that the node can tell a model what is wrong with it."""
+
+_QUICK_RETRIES = 2  # For how many seconds to wait for the node to try a failed undo again.
+_LARGEST_PAGE = 10_000
+_MAX_REASON = 1 << 10
+_OMITTED = re.compile(r'\{"omitted_bytes": ?\d+\}')
+
+
+class Policy(TypedDict, total=False):
+    """Overrides the node's settings for one transaction."""
+
+    max_local_depth: int
+    max_global_resets: int
+    replay_budget_factor: float
+    idle_timeout_secs: int
+    on_failure: Literal["rewind", "report"]
+
+
+class BeginOptions(TypedDict, total=False):
+    """Sets up a transaction or a saga."""
+
+    tools: Sequence[Tool[..., Any]]
+    """Functions that its steps can call by name."""
+    agent: str
+    """The agent's name, for `agenttx list`."""
+    metadata: Mapping[str, str]
+    """The caller's own labels."""
+    policy: Policy
+
+
+class Session:
+    """Its coroutines run on the protocol's loop."""
+
+    def __init__(self, node: Node, runner: Runner, id: str, options: BeginOptions, *, resumable: bool) -> None:
+        if not id:
+            raise ValueError("the transaction's id is empty")
+        check_options(options, BeginOptions)
+        tools = list(options.get("tools", ()))
+        if strangers := [tool for tool in tools if not isinstance(tool, Tool)]:
+            raise TypeError(f"{strangers[0]!r} is not a tool: decorate it with @agenttx.tool(...)")
+        self.id = id
+        self.link = Link(node)
+        self.hold = Hold(self.link, runner, id, resumable=resumable)
+        self.hold.functions |= {tool.name: tool for tool in tools}
+        self._begin = {
+            "agentId": options.get("agent", ""),
+            "metadata": dict(options.get("metadata", {})),
+            "policy": {to_camel(name): value for name, value in options.get("policy", {}).items()},
+            "tools": [tool.declaration for tool in tools],
+        }
+
+    async def close(self) -> None:
+        """Let another process take over. This neither commits nor rolls back."""
+        try:
+            await self.hold.release()
+        finally:
+            await self.link.close()
+
+    async def send(self, method: str, request: Message, *, repeatable: bool = True) -> Message:
+        return await self.link.send(method, {"transactionId": self.id} | request, repeatable=repeatable)
+
+    async def ask(self, method: str, request: Message, *, repeatable: bool = True) -> Message:
+        """Make a request for which the node may need this process's functions, and give it up if they cannot run."""
+        self.hold.serve()
+        return await self.hold.unless_stopped(lambda: self.send(method, request, repeatable=repeatable))
+
+    async def begin(self) -> Message:
+        return await self.send("BeginTransaction", self._begin)
+
+    async def execute(self, request: Message, arguments: Arguments) -> Message:
+        """Run a step. The reply has the whole output, however large."""
+        text = escaped(arguments) if isinstance(arguments, str) else encode({} if arguments is None else arguments)
+        reply = await self.ask("ExecuteStep", request | {"argumentsJson": text, "requestId": str(uuid.uuid4())})
+        if _OMITTED.fullmatch(reply.get("outputJson", "")):
+            step, output = self.hold.latest_output
+            # Reading a large output back reads every earlier one too.
+            if not (output and step == request.get("stepId")):
+                stored = [step for step in await self.steps() if step.get("callId") == request["callId"]]
+                output = stored[-1]["outputJson"]
+            reply["outputJson"] = output
+        return reply
+
+    async def state(self) -> Message:
+        """Return the status and the residue."""
+        return await self.send("InspectTransaction", {"pageSize": 1})
+
+    async def steps(self) -> list[Message]:
+        """Return every step that was tried, with its output in one piece."""
+        steps: list[Message] = []
+        page: Message = {"nextPageToken": ""}
+        while "nextPageToken" in page:
+            page = await self.send(
+                "InspectTransaction", {"pageSize": _LARGEST_PAGE, "pageToken": page["nextPageToken"]}
+            )
+            for step in page.get("steps", []):
+                if steps and steps[-1].get("outputContinues") and steps[-1]["sequence"] == step["sequence"]:
+                    steps[-1]["outputJson"] += step.get("outputJson", "")
+                else:
+                    steps.append(step)
+        return steps
+
+    async def rollback(self, reason: str, to_step: int = 0) -> None:
+        """Undo, or raise ResidueError. It is no error that everything has been undone already."""
+        request = {"reason": escaped(reason[:_MAX_REASON]), "toStep": to_step}
+        try:
+            # A second partial rollback would undo the steps that others sent meanwhile.
+            reply = await self.ask("RollbackTransaction", request, repeatable=not to_step)
+        except NodeError as error:
+            with contextlib.suppress(NodeError):
+                if not to_step and refused_by_node(error) and is_undone(await self.state()):
+                    return
+            raise
+        if not reply.get("rolledBack"):
+            await self.settle(lambda left: not to_step or blocks(left), patience=0)
+
+    async def settle_for_commit(self) -> Message:
+        """Also wait for a second undo, which nobody would run once this process has left."""
+        return await self.settle(lambda left: blocks(left) or left.get("toolName") in self.hold.functions)
+
+    async def settle(self, matters: Callable[[Message], bool], patience: float = _QUICK_RETRIES) -> Message:
+        """Wait while this process can still clear residue that matters. Return the state, or raise ResidueError."""
+        pause = FIRST_PAUSE
+        while True:
+            state = await self.ask("InspectTransaction", {"pageSize": 1})
+            residue = list(filter(matters, state.get("residue", [])))
+            if not residue:
+                return state
+            if not any(self._expects_undo(left, patience) for left in residue):
+                raise ResidueError(self.id, residue)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _expects_undo(self, left: Message, patience: float) -> bool:
+        if left.get("needsPerson") or left.get("toolName") not in self.hold.functions:
+            return False
+        failed_at = self.hold.failed_undos.get(left.get("key", ""))
+        return failed_at is None or time.monotonic() - failed_at < patience
+
+
+def blocks(residue: Message) -> bool:
+    return not residue.get("goesOn")
+
+
+def is_undone(state: Message) -> bool:
+    return state.get("status") in ("ROLLED_BACK", "FAILED")
+
+
+def succeeded(reply: Message) -> bool:
+    return reply.get("status") == "STEP_STATUS_SUCCESS"
+
+
+async def request_once(node: Node, method: str, request: Message) -> Message:
+    """Call any method of the API."""
+    if not method.isidentifier():
+        raise ValueError(f"{method!r} is not the name of a method")
+    link = Link(node)
+    try:
+        return await link.send(method, request, repeatable=method.startswith(("Get", "List", "Inspect")))
+    finally:
+        await link.close()

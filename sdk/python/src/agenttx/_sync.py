@@ -1,0 +1,123 @@
+"""The API for sync code."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, Unpack
+
+from ._answer import Answer, ToolInfo
+from ._json import Message
+from ._node import Node
+from ._runner import ThreadRunner
+from ._saga import SagaSession
+from ._session import Arguments, BeginOptions, request_once
+from ._tool import Function, StepOptions, Tool
+from ._transaction import AgentSession, CallOptions
+
+T = TypeVar("T")
+
+
+class Transaction:
+    """An open transaction. Threads may share it: their calls queue."""
+
+    def __init__(self, session: AgentSession, runner: ThreadRunner) -> None:
+        self._session, self._wait = session, runner.wait
+        self.id = session.id
+
+    @property
+    def undelivered(self) -> list[str]:
+        """After the commit, the staged effects that are still to be delivered, or are parked."""
+        return self._session.undelivered
+
+    def tools(self) -> list[ToolInfo]:
+        """List the node's tools and this transaction's functions."""
+        return self._wait(self._session.tools())
+
+    def call(self, tool: str | Tool[..., Any], arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
+        """Run a tool as the next step, and return its output as plain JSON values.
+
+        If it fails, raise StepError. The node may then have undone earlier steps too: the error's answer says which.
+        """
+        return self._wait(self._session.call(tool, arguments, options))
+
+    def answer(self, id: str, tool: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Answer:
+        """Run a model's tool call. A failure is an answer too. The same id again runs nothing, and gets the same."""
+        return self.answer_all([(id, tool, arguments)], **options)[0]
+
+    def answer_all(self, calls: Iterable[tuple[str, str, Arguments]], **options: Unpack[CallOptions]) -> list[Answer]:
+        """Answer a model's parallel calls in order. Those behind a failure that went back are not run, and say so."""
+        return self._wait(self._session.answer(list(calls), options))
+
+    def rollback(self, reason: str = "", *, to_step: int | None = None) -> None:
+        """Undo everything and end the transaction, or undo to_step and later steps and stay open."""
+        self._wait(self._session.go_back(reason, to_step))
+
+
+class Saga:
+    """One run of a saga's code. It takes one step at a time."""
+
+    def __init__(self, session: SagaSession, runner: ThreadRunner) -> None:
+        self._session, self._wait = session, runner.wait
+        self.id = session.id
+
+    def step(
+        self, name: str, do: Callable[[], T], undo: Callable[[T], object] | None = None, **options: Unpack[StepOptions]
+    ) -> T:
+        """Run do once, under a name that is unique in the saga, and return its stored result.
+
+        If it fails, raise StepError, which the code may handle. undo is given the stored
+        result. It may run more than once, and in a later process that never ran do.
+        """
+        with self._session.guard():
+            result: T = self._wait(self._session.step(Function(name, do, undo, options)))
+            return result
+
+    def call(self, name: str, tool: str, arguments: Arguments = None) -> Any:
+        """Like step, for a tool of the node or one given to run."""
+        with self._session.guard():
+            return self._wait(self._session.call(name, tool, arguments))
+
+
+class Client(Node):
+    """A client of one node. Threads may share it."""
+
+    @contextlib.contextmanager
+    def transaction(self, id: str | None = None, **options: Unpack[BeginOptions]) -> Iterator[Transaction]:
+        """Open a block that commits when it ends, and undoes everything when an error or an interrupt escapes.
+
+        An open transaction with this id is resumed. If something cannot be undone, ResidueError is raised.
+        """
+        runner = ThreadRunner()
+        session = AgentSession(self, runner, id, options)
+        try:
+            runner.wait(session.open())
+            yield Transaction(session, runner)
+        except BaseException as error:
+            runner.wait(session.end(error))
+            raise
+        runner.wait(session.end(None))
+
+    def run(self, id: str, body: Callable[[Saga], T], **options: Unpack[BeginOptions]) -> T | None:
+        """Run body as the saga with this id, commit, and return its result: None if an earlier run has committed.
+
+        Run it again after a crash, and the steps that finished return their stored results and errors. So
+        body must take the same steps in the same order. While another process runs the saga, this waits.
+
+        Raises:
+            RolledBack: An error escaped, now or earlier, and the steps were undone.
+            Suspended: The saga is to be run again. An interrupt leaves it open too, and is raised as it is.
+        """
+        runner = ThreadRunner()
+        session = SagaSession(self, runner, id, options)
+        try:
+            if not runner.wait(session.open()):
+                return None
+            with session.running_code():
+                session.result = body(Saga(session, runner))
+            result: T | None = runner.wait(session.finish())
+            return result
+        finally:
+            runner.wait(session.close())
+
+    def request(self, method: str, request: Message | None = None) -> Message:
+        """Call any method of the API, such as InspectTransaction, with camelCase names. Only reads are sent again."""
+        return ThreadRunner().wait(request_once(self, method, request or {}))

@@ -1,0 +1,127 @@
+"""A transaction whose steps an agent chooses."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
+
+from ._answer import Answer, ToolCall, ToolInfo, answer_from
+from ._errors import AgentTxError, NodeError, StepError, summary
+from ._json import Message, escaped
+from ._node import Node
+from ._runner import Runner
+from ._session import Arguments, BeginOptions, Session, succeeded
+from ._tool import Tool, check_options
+
+_BEHIND_REWIND = "an earlier call failed, and the transaction went back. Read that call's answer first."
+
+
+class CallOptions(TypedDict, total=False):
+    """Changes how one call runs."""
+
+    on_failure: Literal["rewind", "report"]
+    """With "report", a failure is just an answer, and no other step is undone."""
+    replay: bool
+    """If this call succeeds, run again the calls that the last jump or backtrack undid."""
+    reasoning: str
+    """The agent's own words, stored with the step."""
+
+
+class AgentSession(Session):
+    def __init__(self, node: Node, runner: Runner, id: str | None, options: BeginOptions) -> None:
+        super().__init__(node, runner, str(uuid.uuid4()) if id is None else id, options, resumable=False)
+        self.undelivered: list[str] = []
+        self._open = False
+        # Parallel calls queue here, so that their order does not depend on the network.
+        self._turn = asyncio.Lock()
+        self._rewinds = 0
+
+    async def open(self) -> None:
+        await self.begin()
+        if self.hold.functions:
+            await self.hold.take()
+            self.hold.serve()
+        self._open = True
+
+    async def end(self, escaped_error: BaseException | None) -> None:
+        """End the block: commit, or undo everything after an error, an interrupt or a refused commit."""
+        try:
+            if escaped_error:
+                await self._abandon(escaped_error)
+            elif self._open:
+                try:
+                    await self.commit()
+                except Exception as refusal:
+                    await self._abandon(refusal)
+                    raise
+        finally:
+            await self.close()
+
+    async def _abandon(self, error: BaseException) -> None:
+        try:
+            if self._open:
+                await self.rollback(summary(error))
+        except AgentTxError as failure:
+            # Code that handles the first error would take everything to be undone.
+            if isinstance(error, Exception) and failure is not error:
+                raise failure from error
+            error.add_note(f"Transaction {self.id!r} was not undone: {failure}")
+
+    async def commit(self) -> None:
+        async with self._turn:
+            if self.hold.functions:
+                await self.settle_for_commit()
+            self.undelivered = (await self.ask("CommitTransaction", {})).get("dispatchErrors", [])
+            self._open = False
+
+    async def go_back(self, reason: str, to_step: int | None) -> None:
+        if to_step is not None and to_step < 1:
+            raise ValueError("steps count from 1: leave to_step out to end the transaction")
+        async with self._turn:
+            await self.rollback(reason, to_step or 0)
+            self._open = to_step is not None
+
+    async def tools(self) -> list[ToolInfo]:
+        return [
+            ToolInfo(t["name"], t.get("description", ""), json.loads(t.get("inputSchemaJson", '{"type": "object"}')))
+            for t in (await self.send("ListTools", {})).get("tools", [])
+        ]
+
+    async def call(self, tool: str | Tool[..., Any], arguments: Arguments, options: CallOptions) -> Any:
+        call = ToolCall(str(uuid.uuid4()), tool if isinstance(tool, str) else tool.name, arguments)
+        reply = await self._take_turn(call, options, self._rewinds)
+        if not succeeded(reply):
+            text, hint, category = (reply.get(name, "") for name in ("error", "cleanHint", "errorCategory"))
+            raise StepError(call.tool, text, hint, category, answer_from(call.id, reply))
+        return json.loads(reply.get("outputJson", "null"))
+
+    async def answer(self, calls: Sequence[tuple[str, str, Arguments]], options: CallOptions) -> list[Answer]:
+        rewinds, answers = self._rewinds, []
+        for call in map(ToolCall._make, calls):
+            try:
+                answers.append(answer_from(call.id, await self._take_turn(call, options, rewinds)))
+            except NodeError as error:
+                if self.hold.reason or error.code not in ("failed_precondition", "invalid_argument"):
+                    raise
+                answers.append(Answer(call.id, ok=False, content=f"This call was not run: {error}"))
+        return answers
+
+    async def _take_turn(self, call: ToolCall, options: CallOptions, rewinds: int) -> Message:
+        """Run a call, unless the transaction has gone back since it was made."""
+        if not call.id:
+            raise ValueError("the call's id is empty: use call() for one that has none")
+        check_options(options, CallOptions)
+        request = {
+            "callId": call.id,
+            "toolName": escaped(call.tool),
+            "onFailure": options.get("on_failure", ""),
+            "replay": options.get("replay", False),
+            "rawContext": escaped(options.get("reasoning", "")),
+        }
+        async with self._turn:
+            if rewinds != self._rewinds:
+                raise NodeError(_BEHIND_REWIND, "failed_precondition")
+            reply = await self.execute(request, call.arguments)
+            self._rewinds += reply.get("strategy", "ROLLBACK_STRATEGY_NONE") != "ROLLBACK_STRATEGY_NONE"
+            return reply
