@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/signal"
 	"os/user"
 	"runtime"
+	"syscall"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -58,6 +60,8 @@ func serveMCP(ctx context.Context, flags *pflag.FlagSet) error {
 			}
 		}()
 	}
+	// A reply to a host that has died must fail, so that it is noted as unseen, and not end the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := mcpserver.New(ctx, options).Serve(ctx, &mcp.StdioTransport{}); ctx.Err() == nil {
 		return err
 	}

@@ -22,7 +22,7 @@ const (
 // handler neither its call's place in the order nor of every cancellation.
 type arrivals struct{ byName sync.Map }
 
-// arrival is one tools/call request.
+// arrival is one request of a host.
 type arrival struct {
 	name string
 	// placed is closed by place, once the call cannot be overtaken.
@@ -50,9 +50,7 @@ func (as *arrivals) see(session string, message jsonrpc.Message) *arrival {
 	switch {
 	case req == nil:
 	case req.Method == "tools/call" && req.IsCall():
-		a := newArrival(arrivalName(session, req.ID))
-		as.byName.Store(a.name, a)
-		return a
+		return as.add(session, req.ID)
 	case req.Method == "notifications/cancelled":
 		var params mcp.CancelledParams
 		_ = json.Unmarshal(req.Params, &params) // the SDK answers for a malformed one
@@ -62,6 +60,12 @@ func (as *arrivals) see(session string, message jsonrpc.Message) *arrival {
 		}
 	}
 	return nil
+}
+
+func (as *arrivals) add(session string, id jsonrpc.ID) *arrival {
+	a := newArrival(arrivalName(session, id))
+	as.byName.Store(a.name, a)
+	return a
 }
 
 func (as *arrivals) named(name string) *arrival {

@@ -23,7 +23,10 @@ import (
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
-const patience = time.Minute
+const (
+	patience = time.Minute
+	greeting = `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`
+)
 
 // host speaks the protocol's own text, so that a test decides every byte and their order.
 type host struct {
@@ -134,7 +137,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 }
 
 func (h *host) initialize() *host {
-	h.result(h.request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`))
+	h.result(h.request("initialize", greeting))
 	h.write(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return h
 }
@@ -253,9 +256,13 @@ func newWorld(t *testing.T) world {
 	return world{nodetest.Start(t, "--tools-file", s.toolsFile), s}
 }
 
-func (w world) stdio(t *testing.T) *host {
-	return stdioHost(t, "--listen-addr", w.Address, "--data-dir", w.DataDir, "--temporal-port", "0", "--ui-port", "0").initialize()
+func flagsFor(address, dataDir string) []string {
+	return []string{"--listen-addr", address, "--data-dir", dataDir, "--temporal-port", "0", "--ui-port", "0"}
 }
+
+func (w world) flags() []string { return flagsFor(w.Address, w.DataDir) }
+
+func (w world) stdio(t *testing.T) *host { return stdioHost(t, w.flags()...).initialize() }
 
 func (w world) overBoth(t *testing.T, name string, test func(*testing.T, transaction)) {
 	t.Run(name+"/stdio", func(t *testing.T) { test(t, w.stdio(t).begin()) })

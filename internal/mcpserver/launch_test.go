@@ -32,7 +32,7 @@ func newSite(t *testing.T) *site {
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
 	s := &site{t: t, dataDir: filepath.Join(t.TempDir(), "my data")}
-	s.flags = []string{"--listen-addr", listener.Addr().String(), "--data-dir", s.dataDir, "--temporal-port", "0", "--ui-port", "0"}
+	s.flags = flagsFor(listener.Addr().String(), s.dataDir)
 	t.Cleanup(s.killNode)
 	return s
 }
@@ -97,6 +97,17 @@ func TestNodeIsStartedAgain(t *testing.T) {
 	assert.Contains(t, tx.must("run_step", step("kv.get", `{"key":"a"}`)).text, "Step 2 (kv.get) succeeded")
 	assert.Len(t, s.started(), 2)
 	assert.Contains(t, stdioHost(t, s.flags...).initialize().call("list_tools", "{}").text, "AGENTTX_TOKEN")
+}
+
+func TestNodeDiesInACall(t *testing.T) {
+	s, shop := newSite(t), newShop(t)
+	tx := stdioHost(t, append(s.flags, "--tools-file", shop.toolsFile)...).initialize().begin()
+	id := tx.start("run_step", pay)
+	shop.next()
+	s.killNode()
+	r := tx.reply(id)
+	assert.Equal(t, "connection_failure", r.Get("error_category").Str, r.text)
+	assert.Empty(t, shop.calls, "it was paid twice")
 }
 
 func TestModelIsToldWhyNoNodeStarts(t *testing.T) {

@@ -65,7 +65,7 @@ func refusal(err error) result {
 	case connect.CodeInvalidArgument:
 		next = "Nothing was run. Next: correct the call and send it again."
 	case connect.CodeNotFound:
-		next = "Next: check the transaction_id. For new work, call begin_transaction."
+		next = "Next: for new work, call begin_transaction."
 	case connect.CodeAborted:
 		next = "Nothing was committed, and every step was undone. Next: call begin_transaction and do the work again, reading the data afresh."
 	case connect.CodeFailedPrecondition:

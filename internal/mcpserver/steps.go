@@ -249,7 +249,9 @@ func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
 		if reply.ContextReset && !r.isError {
 			r.detail = lines(r.detail, bullets("Constraints from earlier failures:", earlier))
 		}
-		if reply.ErrorCategory == "unknown" && reply.Error != reply.CleanHint {
+		if reply.Error == reply.CleanHint {
+			reply.Error = ""
+		} else if reply.ErrorCategory == "unknown" {
 			r.detail = lines(r.detail, "The tool's error: "+reply.Error)
 		}
 	}

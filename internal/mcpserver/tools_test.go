@@ -2,11 +2,16 @@ package mcpserver_test
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/internal/tooltest"
 )
 
 const (
@@ -16,6 +21,29 @@ const (
 
 func TestTools(t *testing.T) {
 	w := newWorld(t)
+
+	t.Run("input that ends at once", func(t *testing.T) {
+		cmd := exec.Command(nodetest.Binary(t), append([]string{"mcp"}, w.flags()...)...)
+		cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":` + greeting + "}\r\n" + `{"jsonrpc":"2.0","id":2,"method":"tools/list"}` + "\n")
+		printed, err := cmd.Output()
+		require.NoError(t, err)
+		assert.Contains(t, string(printed), "run_steps")
+	})
+
+	t.Run("the Go client, on the newest protocol", func(t *testing.T) {
+		for _, transport := range []mcp.Transport{
+			&mcp.StreamableClientTransport{Endpoint: "http://" + w.Address + "/mcp"},
+			&mcp.CommandTransport{Command: exec.Command(nodetest.Binary(t), append([]string{"mcp"}, w.flags()...)...)},
+		} {
+			session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, nil)
+			require.NoError(t, err)
+			assert.Equal(t, mcp.SupportedProtocolVersions()[0], session.InitializeResult().ProtocolVersion)
+			began, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "begin_transaction"})
+			require.NoError(t, err)
+			assert.Contains(t, began.StructuredContent, "transaction_id")
+			assert.NoError(t, session.Close())
+		}
+	})
 
 	w.overBoth(t, "list", func(t *testing.T, tx transaction) {
 		tools := tx.result(tx.request("tools/list", "{}")).Get("tools")
@@ -120,4 +148,16 @@ func TestTools(t *testing.T) {
 		}
 		assert.Equal(t, whole, read)
 	})
+}
+
+func TestALongListOfToolsIsShortened(t *testing.T) {
+	file := "tools:\n"
+	for i := range 200 {
+		file += fmt.Sprintf("  - {name: t%d, read_only: true, description: %s, do: {http: {method: GET, url: 'http://127.0.0.1/'}}}\n", i, strings.Repeat("long ", 200))
+	}
+	h := httpHost(t, nodetest.Start(t, "--tools-file", tooltest.Write(t, file)).Address).initialize()
+	all := h.call("list_tools", "{}")
+	assert.Less(t, len(all.text), 32<<10)
+	assert.Contains(t, all.text, "Call list_tools with a name")
+	assert.Contains(t, h.call("list_tools", `{"name":"t1"}`).text, strings.Repeat("long ", 199))
 }

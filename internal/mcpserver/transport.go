@@ -50,8 +50,12 @@ func (o *orderedStream) Read(ctx context.Context) (jsonrpc.Message, error) {
 		}
 	}
 	message, err := o.Connection.Read(ctx)
+	req, _ := message.(*jsonrpc.Request)
 	if o.latest = o.arrivals.see(o.session, message); o.latest != nil {
-		message.(*jsonrpc.Request).Extra = &mcp.RequestExtra{Header: http.Header{arrivalHeader: {o.latest.name}}}
+		req.Extra = &mcp.RequestExtra{Header: http.Header{arrivalHeader: {o.latest.name}}}
+	} else if req != nil && req.IsCall() && (req.Method == "initialize" || req.Method == "tools/list") {
+		// These are answered even if the input ends right after them, as in a trial from a shell.
+		o.latest = o.arrivals.add(o.session, req.ID)
 	}
 	return message, err
 }
@@ -62,7 +66,7 @@ func (o *orderedStream) Write(ctx context.Context, message jsonrpc.Message) erro
 		return o.Connection.Write(ctx, message)
 	}
 	a := cmp.Or(o.arrivals.named(arrivalName(o.session, response.ID)), newArrival(""))
-	o.arrivals.answered(a)
+	defer o.arrivals.answered(a)
 	err := o.Connection.Write(ctx, message)
 	if err != nil {
 		a.giveUp()
