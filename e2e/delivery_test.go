@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"testing"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/require"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+func (x *tx) awaitDelivery() {
+	x.t.Helper()
+	eventually(x.t, "every effect to leave", func() bool { return len(x.inspect().Undelivered) == 0 })
+}
+
+func TestDeferredToolsAndEffectsLeaveAfterCommitInOrder(t *testing.T) {
+	w := shared(t)
+	x, s := w.begin(t), w.service(t)
+	require.JSONEq(t, `{"staged": true}`, x.ok(s.call("notify", 1)).Raw)
+	x.ok(stage("hook", s.args(2)), stage("mail", 3), s.call("notify", "${steps.2.channel}"), s.call("notify", "undone"))
+	require.Zero(t, x.rollback(5).CompensationsRun)
+	require.Empty(t, s.log())
+
+	requireSame(t, &pb.CommitTransactionResponse{Committed: true, StepsCommitted: 4, EffectsDispatched: 4}, x.commit())
+	x.commit()
+	require.Equal(t, []string{"do 1", "do 2", "do hook"}, s.log())
+	require.JSONEq(t, text(s.args(2)), s.requests()[1].body)
+	require.Len(t, x.outbox(), 1)
+}
+
+func TestADeliveryThatIsSafeToRepeatGoesOnTryingAndLaterOnesWait(t *testing.T) {
+	w := shared(t)
+	for channel, trouble := range map[string]answer{"hook": reply(429, ""), "hook.idempotent": drop} {
+		t.Run(channel, func(t *testing.T) {
+			t.Parallel()
+			x, s, later, key := w.begin(t), w.service(t).on("do", trouble), w.service(t), unique()
+			x.ok(put(key, 1), stage(channel, s.args(1)), later.call("notify", 2), stage("mail", 3))
+			first := x.commit()
+			require.Zero(t, first.EffectsDispatched)
+			require.Len(t, first.DispatchErrors, 3)
+			require.Equal(t, "1", w.committed(t, key), "a failed delivery never undoes the commit")
+			requireCode(t, connect.CodeNotFound, errorOf(x.tryRollback(0)), "COMMITTED")
+			require.Empty(t, later.log())
+			require.Empty(t, x.outbox())
+
+			s.on("do", echo)
+			x.awaitDelivery()
+			requireSame(t, first, x.commit())
+			require.Len(t, later.log(), 1)
+			require.Len(t, x.outbox(), 1)
+			for _, try := range s.requests() {
+				require.Equal(t, s.requests()[0].key, try.key)
+			}
+		})
+	}
+}
+
+func TestAnyOtherFailedDeliveryIsParkedForAPerson(t *testing.T) {
+	w := shared(t)
+	x, s := w.beginWith(t, &pb.BeginTransactionRequest{AgentId: unique()}), w.service(t).on("do", reply(400, "bad"), reply(500, ""), echo)
+	x.ok(s.call("notify", 1), stage("hook", s.args(2)), s.call("notify", 3))
+	committed := x.commit()
+	require.EqualValues(t, 1, committed.EffectsDispatched)
+	require.Len(t, committed.DispatchErrors, 2)
+	listed, err := w.api.ListTransactions(t.Context(), &pb.ListTransactionsRequest{AgentId: x.inspect().AgentId})
+	require.NoError(t, err)
+	require.Equal(t, "COMMITTED", listed.Transactions[0].Status)
+	require.EqualValues(t, 2, listed.Transactions[0].Parked)
+
+	requireCode(t, connect.CodeInvalidArgument, errorOf(w.api.ResolveTransaction(t.Context(), &pb.ResolveTransactionRequest{TransactionId: x.id, Retry: true, Drop: true})))
+	require.Zero(t, x.resolve(&pb.ResolveTransactionRequest{}).Resolved)
+	require.EqualValues(t, 1, x.resolve(&pb.ResolveTransactionRequest{Drop: true, StepId: 1}).Resolved)
+	require.EqualValues(t, 1, x.resolve(&pb.ResolveTransactionRequest{Retry: true}).Resolved)
+	x.awaitDelivery()
+	require.Equal(t, []string{"do 1", "do 2", "do 3", "do 2"}, s.log())
+}
+
+func TestDroppingADeliveryThatIsBeingRetriedLetsLaterOnesGo(t *testing.T) {
+	w := shared(t)
+	x, s := w.begin(t), w.service(t).on("do", reply(429, ""))
+	x.ok(s.call("notify", 1), stage("mail", 2))
+	x.commit()
+	require.EqualValues(t, 1, x.resolve(&pb.ResolveTransactionRequest{Drop: true}).Resolved)
+	x.awaitDelivery()
+	require.Len(t, x.outbox(), 1)
+}
