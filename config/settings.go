@@ -18,11 +18,18 @@ import (
 // AnyPort is the [Settings.UIPort] that picks a free port, since 0 means no UI.
 const AnyPort = -1
 
+const defaultNamespace = "default"
+
 // Settings configure a node. Start from [Default] or [Load]: the zero value is
 // not valid.
 type Settings struct {
+	// File is the settings file that was read, if any.
+	File string
+
 	// ListenAddr is the API's host and port. Port 0 picks a free one.
 	ListenAddr string
+	// AdvertiseAddr is where other nodes send callers. Empty means ListenAddr.
+	AdvertiseAddr string
 	// Token is the API's bearer token. Empty means that none is asked for.
 	Token string
 	// TLSCert and TLSKey are the PEM files that the API serves TLS with.
@@ -46,6 +53,8 @@ type Settings struct {
 	MinFreeDiskMB int
 	// MaxPendingCalls is how many calls may run or wait before more are refused.
 	MaxPendingCalls int
+	// DrainTimeout is how long a node that is stopping lets tools finish.
+	DrainTimeout time.Duration
 
 	// TemporalPort is the embedded server's port. 0 picks a free one.
 	TemporalPort int
@@ -55,6 +64,8 @@ type Settings struct {
 	TemporalAddress, TemporalProfile string
 	// Namespace and TaskQueue say where in Temporal the node works.
 	Namespace, TaskQueue string
+	// namespaceGiven tells a default that was asked for from one that was left alone.
+	namespaceGiven bool
 
 	// MaxLocalDepth, MaxGlobalResets and ReplayBudgetFactor are the planner's
 	// policy for transactions that bring none.
@@ -86,9 +97,10 @@ func Default() Settings {
 		LateTryWait:         time.Minute,
 		MinFreeDiskMB:       512,
 		MaxPendingCalls:     1024,
+		DrainTimeout:        45 * time.Second,
 		TemporalPort:        7233,
 		UIPort:              8233,
-		Namespace:           "default",
+		Namespace:           defaultNamespace,
 		TaskQueue:           "agenttx",
 		MaxLocalDepth:       2,
 		MaxGlobalResets:     1,
@@ -121,9 +133,20 @@ func (s Settings) Complete() (Settings, error) {
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return Settings{}, errors.New("TLS needs a certificate and its key: set both --tls-cert and --tls-key")
 	}
-	s.FSRoot = cmp.Or(s.FSRoot, filepath.Join(s.DataDir, "workspace"))
-	s.OutboxPath = cmp.Or(s.OutboxPath, filepath.Join(s.DataDir, "outbox.jsonl"))
-	return s, nil
+	s.FSRoot = cmp.Or(s.FSRoot, filepath.Join(s.DataDir, defaultSandbox))
+	s.OutboxPath = cmp.Or(s.OutboxPath, filepath.Join(s.DataDir, defaultOutbox))
+	return s, s.checkSandbox()
+}
+
+// Embedded reports whether the node runs its own Temporal server.
+func (s Settings) Embedded() bool { return s.TemporalAddress == "" && s.TemporalProfile == "" }
+
+// NamespaceOver returns the namespace that was set, or else the one that Temporal's own settings name.
+func (s Settings) NamespaceOver(temporals string) string {
+	if s.namespaceGiven || s.Namespace != defaultNamespace {
+		return s.Namespace
+	}
+	return cmp.Or(temporals, s.Namespace)
 }
 
 // CheckExposure refuses an API that other machines could call without a token.

@@ -24,6 +24,7 @@ func (s *Settings) definitions() []definition {
 	)
 	return []definition{
 		{"listen-addr", address(&s.ListenAddr), "address of the API; port 0 picks a free one"},
+		{"advertise-addr", text(&s.AdvertiseAddr), "address that other nodes send this one's callers to (default --listen-addr)"},
 		{"token", token(&s.Token), "bearer token of the API; prefer AGENTTX_TOKEN, as other users can read flags"},
 		{"tls-cert", path(&s.TLSCert), "PEM certificate that the API serves TLS with"},
 		{"tls-key", path(&s.TLSKey), "PEM key of --tls-cert"},
@@ -37,10 +38,11 @@ func (s *Settings) definitions() []definition {
 		{"retention", duration(&s.Retention, time.Second, 100*year), "how long an ended transaction's details are kept"},
 		{"min-free-disk-mb", whole(&s.MinFreeDiskMB, 0, 1_000_000_000), "free disk space below which new work is refused"},
 		{"max-pending-calls", whole(&s.MaxPendingCalls, 1, 1_000_000), "calls that may run or wait before more are refused"},
+		{"drain-timeout", duration(&s.DrainTimeout, 0, year), "how long a node that is stopping lets calls and tools finish"},
 
 		{"temporal-port", whole(&s.TemporalPort, 0, lastPort), "loopback port of the embedded Temporal server; 0 picks a free one"},
 		{"ui-port", whole(&s.UIPort, AnyPort, lastPort), "loopback port of the Temporal web UI; 0 is no UI, -1 picks a free one"},
-		{"temporal-address", text(&s.TemporalAddress), "host:port of an outside Temporal cluster (default the embedded server)"},
+		{"temporal-address", clusterAddress(&s.TemporalAddress), "host:port of an outside Temporal cluster (default the embedded server)"},
 		{"temporal-profile", text(&s.TemporalProfile), "Temporal CLI profile that describes an outside cluster"},
 		{"namespace", name(&s.Namespace), "Temporal namespace"},
 		{"task-queue", name(&s.TaskQueue), "Temporal task queue"},

@@ -36,7 +36,21 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 			return Settings{}, err
 		}
 	}
+	s.File, s.namespaceGiven = from.file, from.viper.IsSet("namespace")
+	if !from.viper.IsSet("temporal-address") && !from.viper.IsSet("temporal-profile") {
+		s.TemporalAddress, s.TemporalProfile = clusterInEnvironment()
+	}
 	return s, nil
+}
+
+// clusterInEnvironment is the outside cluster that Temporal's own variables name.
+// A default profile that merely exists names none: it is often a production cluster's.
+func clusterInEnvironment() (address, profile string) {
+	address, profile = strings.TrimSpace(os.Getenv("TEMPORAL_ADDRESS")), os.Getenv("TEMPORAL_PROFILE")
+	if address == "" && profile == "" && os.Getenv("TEMPORAL_CONFIG_FILE") != "" {
+		profile = "default"
+	}
+	return address, profile
 }
 
 // sources are the places that a setting can come from.

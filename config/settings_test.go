@@ -42,6 +42,7 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	require.NoError(t, err)
 
 	want := Default()
+	want.File = os.Getenv("AGENTTX_CONFIG")
 	want.UIPort, want.TemporalPort, want.StepTimeout = AnyPort, 2, 1500*time.Millisecond
 	require.Equal(t, want, s)
 }
@@ -56,7 +57,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"a.json":       "\xef\xbb\xbf" + `{"token": "007", "minFreeDiskMB": 10000000, "sync-writes": false, "fs-root": null}`,
 		"a.toml":       "token = '007'\r\nmin_free_disk_mb = 10_000_000\r\nsync-writes = false\r\n",
 	} {
-		s, err := load(t, AddClientFlags, "--config", save(t, name, text))
+		want.File = save(t, name, text)
+		s, err := load(t, AddClientFlags, "--config", want.File)
 		require.NoError(t, err, name)
 		assert.Equal(t, want, s, name)
 	}
@@ -89,6 +91,7 @@ func TestBadValuesNameTheirSource(t *testing.T) {
 		"step-timeout-ms":      {"0", "30s", "18446744073710"},
 		"retention":            {"7d", "168", "-1h"},
 		"sync-writes":          {"ture"},
+		"temporal-address":     {"localhost", "http://localhost:7233"},
 		"log-format":           {"xml"},
 		"listen-addr":          {"50051", "localhost", "http://localhost:1", "localhost:65536"},
 	} {
@@ -147,6 +150,42 @@ func TestCompleteChecksFieldsSetInCode(t *testing.T) {
 		_, err := s.Complete()
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestSandboxMayNotHoldTheNodesFiles(t *testing.T) {
+	top := t.TempDir()
+	in := func(names ...string) string { return filepath.Join(top, filepath.Join(names...)) }
+	require.NoError(t, os.Mkdir(in("box"), 0o700))
+	require.NoError(t, os.Symlink(in("box"), in("link")))
+	for want, change := range map[string]func(*Settings){
+		"the data folder":   func(s *Settings) { s.FSRoot = top },
+		"the outbox":        func(s *Settings) { s.OutboxPath = in("link", "new", "out.jsonl") },
+		"the tools file":    func(s *Settings) { s.FSRoot, s.ToolsFile = in("link"), in("box", "tools.yaml") },
+		"the settings file": func(s *Settings) { s.File = in("box", "a.yaml") },
+		"the TLS key":       func(s *Settings) { s.TLSCert, s.TLSKey = in("cert.pem"), in("box", "key.pem") },
+		"database":          func(s *Settings) { s.FSRoot = in("data", "store", "x") },
+	} {
+		s := Default()
+		s.DataDir, s.FSRoot, s.ToolsFile = in("data"), in("box"), in("box2", "tools.yaml")
+		_, err := s.Complete()
+		require.NoError(t, err)
+		change(&s)
+		_, err = s.Complete()
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestTemporalsOwnVariables(t *testing.T) {
+	t.Setenv("TEMPORAL_ADDRESS", "cluster:7233")
+	s, err := load(t, AddFlags)
+	require.NoError(t, err)
+	assert.Equal(t, "cluster:7233", s.TemporalAddress)
+	assert.Equal(t, "theirs", s.NamespaceOver("theirs"))
+
+	s, err = load(t, AddFlags, "--temporal-address=", "--namespace=default")
+	require.NoError(t, err)
+	assert.True(t, s.Embedded())
+	assert.Equal(t, "default", s.NamespaceOver("theirs"))
 }
 
 func TestCheckExposure(t *testing.T) {

@@ -176,6 +176,16 @@ func address(target *string) value {
 	return f
 }
 
+// clusterAddress also takes gRPC's own forms, such as dns:///host:7233.
+func clusterAddress(target *string) value {
+	f := text(target)
+	f.kind, f.want = "host:port", "a host and a port with no http://, such as temporal.example.com:7233"
+	f.valid = func(s string) bool {
+		return s == "" || strings.Contains(s, ":///") || address(&s).settle("") == nil
+	}
+	return f
+}
+
 type pathField struct{ field[string] }
 
 func path(target *string) value {

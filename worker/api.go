@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,35 +10,23 @@ import (
 	"net/http"
 	"time"
 
+	"connectrpc.com/connect"
+
 	"github.com/agenttx-go/agenttx/internal/gateway"
 	"github.com/agenttx-go/agenttx/internal/loopback"
 )
 
-// apiServer is the API's port. It is bound early and answers once the node is ready.
+// apiServer is the API's port. It is bound early, and requests wait for the node to be ready.
 type apiServer struct {
 	listener net.Listener
+	server   *http.Server
+	// routes is set before ready is closed.
+	routes *http.ServeMux
+	ready  chan struct{}
 }
 
 func (n *Node) listen(context.Context) (err error) {
-	if n.api.listener, err = net.Listen("tcp", n.settings.ListenAddr); err != nil {
-		return fmt.Errorf("cannot listen on %s (%w): stop what is using it, or choose another address with --listen-addr", n.settings.ListenAddr, errors.Unwrap(err))
-	}
-	n.onClose(func() error {
-		_ = n.api.listener.Close() // the server has closed it, if it got that far
-		return nil
-	})
-	return nil
-}
-
-func (n *Node) serve() {
-	routes := n.service.Routes()
-	n.serveMCP(routes)
-	handler := gateway.RequireToken(n.settings.Token, routes)
-	if loopback.IsLoopback(n.Address()) {
-		handler = loopback.Guard(handler)
-	}
 	server := &http.Server{
-		Handler:           handler,
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 10 * time.Second,
 		// Pings find a holder whose machine has gone without closing its connection.
@@ -45,11 +34,85 @@ func (n *Node) serve() {
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
 	}
 	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
+	serve := server.Serve
+	if n.settings.TLSCert == "" {
+		server.Protocols.SetUnencryptedHTTP2(true)
+	} else {
+		pair, err := tls.LoadX509KeyPair(n.settings.TLSCert, n.settings.TLSKey)
+		if err != nil {
+			return fmt.Errorf("cannot use --tls-cert %s with --tls-key %s: %w", n.settings.TLSCert, n.settings.TLSKey, err)
+		}
+		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}}
+		server.Protocols.SetHTTP2(true)
+		serve = func(listener net.Listener) error { return server.ServeTLS(listener, "", "") }
+	}
+
+	n.api = apiServer{server: server, ready: make(chan struct{})}
+	if n.api.listener, err = net.Listen("tcp", n.settings.ListenAddr); err != nil {
+		return fmt.Errorf("cannot listen on %s (%w): stop what is using it, or choose another address with --listen-addr", n.settings.ListenAddr, errors.Unwrap(err))
+	}
+	server.Handler = n.frontDoor()
 	go func() {
-		if err := server.Serve(n.api.listener); !errors.Is(err, http.ErrServerClosed) {
-			n.logger.Error("the API has stopped", "error", err)
+		if err := serve(n.api.listener); !errors.Is(err, http.ErrServerClosed) {
+			n.fail(fmt.Errorf("the API has stopped: %w", err))
 		}
 	}()
-	n.onClose(server.Close)
+	n.onClose(n.api.close)
+	return nil
+}
+
+// frontDoor lets anybody ask for health, since probes cannot always send a token.
+func (n *Node) frontDoor() http.Handler {
+	mux := http.NewServeMux()
+	gateway.Health(n.health).Serve(mux)
+	mux.Handle("/", gateway.RequireToken(n.settings.Token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := n.awaitStart(r.Context()); err != nil {
+			gateway.Refuse(w, r, connect.CodeUnavailable, err.Error())
+			return
+		}
+		n.api.routes.ServeHTTP(w, r)
+	})))
+	if loopback.IsLoopback(n.Address()) {
+		return loopback.Guard(mux)
+	}
+	return mux
+}
+
+// awaitStart waits out a start, but not for an outside cluster, which may never come.
+func (n *Node) awaitStart(ctx context.Context) error {
+	var patience <-chan time.Time
+	if !n.settings.Embedded() {
+		patience = time.After(500 * time.Millisecond)
+	}
+	select {
+	case <-n.api.ready:
+		return nil
+	case <-patience:
+	case <-ctx.Done():
+	}
+	return errors.New("the node is starting, or waits for Temporal; send the call again")
+}
+
+// health says why the node cannot work, or is nil.
+func (n *Node) health(ctx context.Context) error {
+	if err := n.awaitStart(ctx); err != nil {
+		return err
+	}
+	return errors.Join(n.Err(), n.reach.Err(), n.service.Ready(ctx))
+}
+
+func (n *Node) serve() {
+	n.api.routes = n.service.Routes(connect.WithInterceptors(n.observer.APIInterceptor()))
+	n.api.routes.Handle("GET /metrics", n.observer.Handler())
+	n.serveMCP(n.api.routes)
+	close(n.api.ready)
+}
+
+// close gives the last replies a moment to leave. Calling it again does nothing.
+func (a *apiServer) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	_ = a.server.Shutdown(ctx) // streams that stay open are cut below
+	_ = a.listener.Close()     // the server has closed it, if it got that far
+	return a.server.Close()
 }

@@ -18,7 +18,9 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
+	"github.com/agenttx-go/agenttx/internal/cluster"
 	"github.com/agenttx-go/agenttx/internal/gateway"
+	"github.com/agenttx-go/agenttx/internal/observe"
 )
 
 // Node is a running node.
@@ -30,6 +32,9 @@ type Node struct {
 	// life ends when the node has drained, and cuts short whatever still runs.
 	life context.Context
 	end  context.CancelFunc
+	// failed ends, with a cause, if the node can no longer work.
+	failed context.Context
+	fail   context.CancelCauseFunc
 	// closers are run in reverse.
 	closers []func() error
 
@@ -38,6 +43,10 @@ type Node struct {
 	activities *activities.Activities
 	service    *gateway.Service
 	api        apiServer
+	observer   *observe.Observer
+	gate       *gate
+	reach      *cluster.Reach
+	claim      cluster.Claim
 
 	temporalAddress, uiURL string
 }
@@ -59,15 +68,16 @@ func Start(ctx context.Context, settings config.Settings, options ...Option) (*N
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{settings: settings, logger: settings.Logger(os.Stderr)}
+	n := &Node{settings: settings, logger: settings.Logger(os.Stderr), gate: newGate(), reach: cluster.NewReach()}
 	for _, option := range options {
 		option(n)
 	}
 	n.life, n.end = context.WithCancel(context.Background())
+	n.failed, n.fail = context.WithCancelCause(context.Background())
 
 	// What is quick and often wrong comes first.
 	for _, part := range []func(context.Context) error{
-		n.checkSettings, n.lockDataDir, n.listen, n.openStore, n.connectTemporal, n.loadTools, n.work,
+		n.checkSettings, n.lockDataDir, n.listen, n.openStore, n.connectTemporal, n.claimQueue, n.loadTools, n.work,
 	} {
 		if err := part(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -84,6 +94,12 @@ func (n *Node) TemporalAddress() string { return n.temporalAddress }
 
 // UIURL is the address of the embedded web UI, or empty.
 func (n *Node) UIURL() string { return n.uiURL }
+
+// Failed is closed if the node can no longer work, and should be closed.
+func (n *Node) Failed() <-chan struct{} { return n.failed.Done() }
+
+// Err says why the node has failed, or is nil.
+func (n *Node) Err() error { return context.Cause(n.failed) }
 
 // Close lets calls and tools in progress finish, and stops the node. Open
 // transactions go on when it is started again.

@@ -15,37 +15,51 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
+	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/internal/cluster"
 	"github.com/agenttx-go/agenttx/internal/gateway"
+	"github.com/agenttx-go/agenttx/internal/observe"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
-func (n *Node) connectTemporal(ctx context.Context) (err error) {
-	options := client.Options{HostPort: n.settings.TemporalAddress}
-	n.temporalAddress = options.HostPort
-	if options.HostPort == "" {
-		server, err := embedded.Start(ctx, embedded.Options{
-			Dir:        filepath.Join(n.settings.DataDir, temporalDir),
-			Port:       n.settings.TemporalPort,
-			UIPort:     n.settings.UIPort,
-			Namespace:  n.settings.Namespace,
-			SyncWrites: n.settings.SyncWrites,
-			Retention:  n.settings.Retention,
-			Logger:     n.logger,
-		})
-		if err != nil {
-			return err
-		}
-		n.onClose(server.Close)
-		options, n.temporalAddress, n.uiURL = server.ClientOptions(), server.Address(), server.UIURL()
+func (n *Node) connectTemporal(ctx context.Context) error {
+	options, err := n.findTemporal(ctx)
+	if err != nil {
+		return err
 	}
-	options.Namespace, options.DataConverter = n.settings.Namespace, workflows.Converter()
+	n.temporalAddress, n.settings.Namespace = options.HostPort, options.Namespace
+	options.DataConverter = workflows.Converter()
 	options.Logger = log.NewStructuredLogger(slog.New(quiet{n.logger.Handler(), n.life}))
-	if n.temporal, err = client.DialContext(ctx, options); err != nil {
-		return fmt.Errorf("connect to Temporal at %s: %w", n.temporalAddress, err)
+	if n.temporal, err = cluster.Dial(ctx, options, n.logger); err != nil {
+		return err
 	}
 	n.onClose(func() error { n.temporal.Close(); return nil })
 	return nil
+}
+
+// findTemporal starts the embedded server, unless the settings name an outside cluster.
+func (n *Node) findTemporal(ctx context.Context) (client.Options, error) {
+	if !n.settings.Embedded() {
+		options, err := cluster.Options(n.settings)
+		options.ConnectionOptions.DialOptions = n.reach.DialOptions()
+		return options, err
+	}
+	server, err := embedded.Start(ctx, embedded.Options{
+		Dir:        filepath.Join(n.settings.DataDir, config.TemporalDir),
+		Port:       n.settings.TemporalPort,
+		UIPort:     n.settings.UIPort,
+		Namespace:  n.settings.Namespace,
+		SyncWrites: n.settings.SyncWrites,
+		Retention:  n.settings.Retention,
+		Logger:     n.logger,
+	})
+	if err != nil {
+		return client.Options{}, err
+	}
+	n.onClose(server.Close)
+	n.uiURL = server.UIURL()
+	return server.ClientOptions(), nil
 }
 
 // quiet passes on the SDK's errors, and the rest of what it says only at debug level.
@@ -84,18 +98,19 @@ func (n *Node) work(context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.serve()
+	n.observer = observe.New(n.activities, n.health)
 	upkeep := n.startUpkeep(janitor, waiting)
 	n.onClose(func() error {
 		n.end()
 		upkeep.Wait()
 		n.activities.Wait()
-		return nil
+		return n.api.close()
 	})
 
 	tuneSDK()
 	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, temporalworker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor()},
+		Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor(), n.gate, n.observer},
+		OnFatalError: func(err error) { n.fail(fmt.Errorf("the Temporal worker has stopped: %w", err)) },
 		// Most activities wait on a tool, and slow tools must not hold up undos.
 		MaxConcurrentActivityExecutionSize: 20_000,
 		MaxConcurrentWorkflowTaskPollers:   8,
@@ -105,19 +120,22 @@ func (n *Node) work(context.Context) error {
 		MaxHeartbeatThrottleInterval: activities.HeartbeatInterval,
 		// A busy machine is no deadlock.
 		DeadlockDetectionTimeout: 30 * time.Second,
-		WorkerStopTimeout:        n.settings.StepTimeout,
+		// Tools have had their time in drain. This is for the last results to reach Temporal.
+		WorkerStopTimeout: time.Second,
 	})
 	workflows.Register(worker, n.activities)
 	activitytool.Register(worker)
+	cluster.Register(worker)
 	if err := worker.Start(); err != nil {
 		return fmt.Errorf("start the worker: %w", err)
 	}
 	n.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		n.service.Drain(ctx)
+		if !n.drain() {
+			n.logger.Warn("stopping while tools still run, so their outcome is unknown", "drain_timeout", n.settings.DrainTimeout.String())
+		}
 		worker.Stop()
 		return nil
 	})
+	n.serve()
 	return nil
 }

@@ -9,6 +9,9 @@ import (
 func (n *Node) startUpkeep(janitor *janitor, waiting []string) *sync.WaitGroup {
 	var running sync.WaitGroup
 	running.Go(janitor.run)
+	if !n.settings.Embedded() {
+		running.Go(func() { n.reach.Watch(n.life, n.keepClaim, n.logger) })
+	}
 	running.Go(func() {
 		for _, id := range waiting {
 			n.warnOf(n.service.Wake(n.life, id), "wake a transaction")
@@ -33,9 +36,9 @@ func (n *Node) sleep(pause time.Duration) bool {
 	}
 }
 
-// warnOf logs a failure of background work, which is tried again later.
+// warnOf logs a failure of background work, which is tried again later. A lost cluster is logged once, elsewhere.
 func (n *Node) warnOf(err error, work string) {
-	if err != nil && n.life.Err() == nil {
+	if err != nil && n.life.Err() == nil && n.reach.Err() == nil {
 		n.logger.Warn("could not "+work, "error", err)
 	}
 }

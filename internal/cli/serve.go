@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -20,17 +23,30 @@ func newServe() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer runtime.KeepAlive(heapFloor())
 			node, err := worker.Start(cmd.Context(), settings)
 			if err != nil {
 				return err
 			}
 			printAddresses(cmd.OutOrStdout(), node)
-			<-cmd.Context().Done()
-			return node.Close()
+			select {
+			case <-cmd.Context().Done():
+			case <-node.Failed():
+			}
+			return errors.Join(node.Err(), node.Close())
 		},
 	}
 	config.AddFlags(cmd.Flags())
 	return cmd
+}
+
+// heapFloor makes Go collect a small heap less often, and a large one as usual,
+// which a higher GOGC would not. Its pages are never touched, so they take no memory.
+func heapFloor() []byte {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	return make([]byte, 64<<20)
 }
 
 func printAddresses(out io.Writer, node *worker.Node) {

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"math"
@@ -18,10 +17,14 @@ import (
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
-// maxReportBytes lets the largest result through, also when JSON escapes it.
-const maxReportBytes = 2*tools.MaxResultBytes + 1<<20
+const (
+	// maxReportBytes lets the largest result through, also when JSON escapes it.
+	maxReportBytes = 2*tools.MaxResultBytes + 1<<20
+	// maxSmallBytes is for reflection and health.
+	maxSmallBytes = 64 << 10
+)
 
-// Routes serves the API as gRPC and as Connect's JSON, with reflection and health.
+// Routes serves the API as gRPC and as Connect's JSON, with reflection.
 func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
 	mux := http.NewServeMux()
 	path, api := agenttxv1connect.NewAgentTxServiceHandler(s, append(options,
@@ -34,25 +37,11 @@ func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
 	mux.Handle(path, limitRequests(api, workflows.MaxRequestBytes))
 	mux.Handle(agenttxv1connect.AgentTxServiceReportCallProcedure, limitRequests(api, maxReportBytes))
 
-	small := connect.WithReadMaxBytes(64 << 10)
+	small := connect.WithReadMaxBytes(maxSmallBytes)
 	reflector := grpcreflect.NewStaticReflector(agenttxv1connect.AgentTxServiceName, grpchealth.HealthV1ServiceName)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, small))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
-	mux.Handle(grpchealth.NewHandler(health{s}, small))
 	return mux
-}
-
-type health struct{ *Service }
-
-func (h health) Check(ctx context.Context, req *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	if req.Service != "" && req.Service != agenttxv1connect.AgentTxServiceName {
-		return nil, fail(connect.CodeNotFound, "unknown service %.128q", req.Service)
-	}
-	status := grpchealth.StatusServing
-	if h.Ready(ctx) != nil {
-		status = grpchealth.StatusNotServing
-	}
-	return &grpchealth.CheckResponse{Status: status}, nil
 }
 
 // strictJSON refuses unknown fields, which Connect's own codec drops: a

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"connectrpc.com/connect"
 )
@@ -43,13 +42,11 @@ func (s *Service) admit(size int, rollback bool) (release func(), err error) {
 	return release, err
 }
 
-// Drain refuses new calls, and waits for those in progress until ctx ends.
-func (s *Service) Drain(ctx context.Context) {
-	s.draining.Store(true)
-	for s.load.calls.Load() > 0 && ctx.Err() == nil {
-		time.Sleep(5 * time.Millisecond)
-	}
-}
+// Drain refuses new calls from now on.
+func (s *Service) Drain() { s.draining.Store(true) }
+
+// Pending is how many calls run or wait.
+func (s *Service) Pending() int64 { return s.load.calls.Load() }
 
 // Ready says why the node cannot take new work, or is nil.
 func (s *Service) Ready(context.Context) error {

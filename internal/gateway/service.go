@@ -117,10 +117,6 @@ func (s *Service) header(ctx context.Context, id string) (*record.Header, error)
 	return header, err
 }
 
-func (s *Service) elsewhere(_ context.Context, id, taskQueue string) error {
-	return fail(connect.CodeFailedPrecondition, "transaction %q belongs to the node on task queue %q, and this one is on %q: send the call to that node", id, taskQueue, s.TaskQueue)
-}
-
 // view reads a transaction of this node from the store.
 func (s *Service) view(ctx context.Context, id string, read func(*store.Tx) error) error {
 	if _, err := s.header(ctx, id); err != nil {

@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const defaultQueue = "agenttx"
+
 // Node is a node's process. It keeps its data folder and its ports across restarts.
 type Node struct {
 	// Address is the API's, and TemporalAddress and UIURL are as the node printed them.
@@ -42,7 +44,7 @@ func OutsideCluster() string { return os.Getenv("AGENTTX_TEST_TEMPORAL_ADDRESS")
 // New returns a node that has not been started. It is killed when the test ends.
 func New(t testing.TB, flags ...string) *Node {
 	n := &Node{t: t, DataDir: filepath.Join(t.TempDir(), "data"), Flags: flags, Address: "127.0.0.1:0", output: &output{}}
-	n.TaskQueue = "agenttx"
+	n.TaskQueue = defaultQueue
 	if OutsideCluster() != "" {
 		n.Join(OutsideCluster())
 	}
@@ -77,12 +79,18 @@ func (n *Node) Launch() {
 	if n.Binary == "" {
 		n.Binary = Binary(n.t)
 	}
-	n.cmd = exec.Command(n.Binary, slices.Concat([]string{
-		"serve", "--data-dir", n.DataDir, "--listen-addr", n.Address, "--temporal-port", temporalPort, "--ui-port", "0",
-		"--task-queue", n.TaskQueue, "--temporal-address", n.Cluster,
-	}, n.Flags)...)
+	args := []string{"serve", "--data-dir", n.DataDir, "--listen-addr", n.Address, "--temporal-port", temporalPort, "--ui-port", "0"}
+	if n.TaskQueue != defaultQueue {
+		args = append(args, "--task-queue", n.TaskQueue)
+	}
+	if n.Cluster != "" {
+		args = append(args, "--temporal-address", n.Cluster)
+	}
+	n.cmd = exec.Command(n.Binary, append(args, n.Flags...)...)
 	n.output.begin()
-	n.cmd.Env, n.cmd.Stdout, n.cmd.Stderr, n.cmd.WaitDelay = append(os.Environ(), n.Env...), n.output, n.output, time.Second
+	// A developer's own cluster is no place for tests.
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TEMPORAL_") })
+	n.cmd.Env, n.cmd.Stdout, n.cmd.Stderr, n.cmd.WaitDelay = append(env, n.Env...), n.output, n.output, time.Second
 	require.NoError(n.t, n.cmd.Start())
 	cmd, exited := n.cmd, make(chan struct{})
 	n.exited = exited
@@ -126,13 +134,26 @@ func (n *Node) Kill() {
 // Stop ends the process with SIGTERM, and requires a clean exit.
 func (n *Node) Stop() {
 	n.t.Helper()
-	require.NoError(n.t, n.cmd.Process.Signal(syscall.SIGTERM))
+	n.Signal(syscall.SIGTERM)
+	code, output := n.Wait()
+	require.Zero(n.t, code, output)
+}
+
+// Signal sends a signal to the process.
+func (n *Node) Signal(signal os.Signal) {
+	n.t.Helper()
+	require.NoError(n.t, n.cmd.Process.Signal(signal))
+}
+
+// Wait returns the exit code and the output of the latest start, once it has exited.
+func (n *Node) Wait() (code int, output string) {
+	n.t.Helper()
 	select {
 	case <-n.exited:
-		require.Zero(n.t, n.cmd.ProcessState.ExitCode(), n.output.latest())
 	case <-time.After(time.Minute):
 		n.t.Fatal("the node did not stop")
 	}
+	return n.cmd.ProcessState.ExitCode(), n.output.latest()
 }
 
 // PID is the process's id.

@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+)
+
+const (
+	probeInterval = 500 * time.Millisecond
+	probeTimeout  = 3 * time.Second
+	// missesToLose keeps one slow answer, or a shard that moves, from failing every call.
+	missesToLose = 2
+)
+
+// Reach knows whether a cluster answers. While it does not, calls that somebody
+// waits for fail at once, where the SDK would go on trying for a minute or for ever.
+type Reach struct {
+	spell atomic.Pointer[spell]
+}
+
+// spell is a time in which the cluster answers. It is cancelled with the reason why it stopped.
+type spell struct {
+	context.Context
+	end context.CancelCauseFunc
+}
+
+// NewReach starts from a cluster that answers.
+func NewReach() *Reach {
+	r := &Reach{}
+	r.regain()
+	return r
+}
+
+func (r *Reach) regain() {
+	ctx, end := context.WithCancelCause(context.Background())
+	r.spell.Store(&spell{ctx, end})
+}
+
+// Err says why the cluster is out of reach, or is nil.
+func (r *Reach) Err() error { return context.Cause(r.spell.Load().Context) }
+
+// DialOptions tie a client's calls to r.
+func (r *Reach) DialOptions() []grpc.DialOption {
+	reconnect := backoff.DefaultConfig
+	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
+	return []grpc.DialOption{
+		// Unlike a chained interceptor, this one goes around the SDK's retries.
+		grpc.WithUnaryInterceptor(r.intercept),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}),
+	}
+}
+
+type probing struct{}
+
+func (r *Reach) intercept(ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	switch path.Base(method) {
+	case "PollWorkflowTaskQueue", "PollActivityTaskQueue":
+		// A poll that failed would back off, and miss the cluster's return by up to ten seconds.
+		options = append(options, grpc.WaitForReady(true))
+	case "ExecuteMultiOperation", "UpdateWorkflowExecution", "PollWorkflowExecutionUpdate", "QueryWorkflow",
+		"SignalWorkflowExecution", "DescribeWorkflowExecution", "ShutdownWorker":
+		if ctx.Value(probing{}) == nil {
+			return r.whileInReach(ctx, func(ctx context.Context) error { return invoke(ctx, method, request, reply, conn, options...) })
+		}
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+func (r *Reach) whileInReach(ctx context.Context, call func(context.Context) error) error {
+	now := r.spell.Load().Context
+	err := now.Err()
+	if err == nil {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(now, cancel)()
+		err = call(ctx)
+	}
+	if err != nil && now.Err() != nil {
+		return serviceerror.NewUnavailable(context.Cause(now).Error())
+	}
+	return err
+}
+
+// Watch keeps r up to date by calling probe, until ctx ends.
+func (r *Reach) Watch(ctx context.Context, probe func(context.Context) error, logger *slog.Logger) {
+	for misses := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(probeInterval):
+		}
+		limited, cancel := context.WithTimeout(context.WithValue(ctx, probing{}, true), probeTimeout)
+		err := probe(limited)
+		cancel()
+
+		// A cluster that asks for less has answered.
+		if err == nil || serviceerror.ToStatus(cause(err)).Code() == codes.ResourceExhausted {
+			if misses = 0; r.Err() != nil {
+				logger.Info("Temporal is back")
+				r.regain()
+			}
+		} else if misses++; misses == missesToLose && ctx.Err() == nil {
+			logger.Error("Temporal is out of reach", "error", err)
+			r.spell.Load().end(fmt.Errorf("the Temporal cluster is out of reach: %w", err))
+		}
+	}
+}
