@@ -62,22 +62,19 @@ func (s *Settings) definitions() []definition {
 }
 
 // AddFlags adds --config and a flag for every setting.
-func AddFlags(flags *pflag.FlagSet) {
-	addFlags(flags, func(string) bool { return true })
-}
+func AddFlags(flags *pflag.FlagSet) { addFlags(flags) }
 
 // AddClientFlags adds --config and the flags that a command needs to call a node.
-func AddClientFlags(flags *pflag.FlagSet) {
-	addFlags(flags, func(name string) bool {
-		return slices.Contains([]string{"listen-addr", "token", "tls-ca"}, name)
-	})
-}
+func AddClientFlags(flags *pflag.FlagSet) { addFlags(flags, "listen-addr", "token", "tls-ca") }
 
-func addFlags(flags *pflag.FlagSet, wanted func(name string) bool) {
+// AddStorageFlags adds --config and the flags that say where a node keeps things.
+func AddStorageFlags(flags *pflag.FlagSet) { addFlags(flags, "data-dir", "fs-root", "outbox-path") }
+
+func addFlags(flags *pflag.FlagSet, only ...string) {
 	flags.Var(&flagText{kind: "path"}, configFlag, "settings file: YAML, JSON or TOML")
 	defaults := Default()
 	for _, def := range defaults.definitions() {
-		if !wanted(def.name) {
+		if only != nil && !slices.Contains(only, def.name) {
 			continue
 		}
 		flag := flags.VarPF(&flagText{text: def.value.String(), kind: def.value.kindName()}, def.name, "", def.usage)

@@ -80,6 +80,11 @@ func (n *Node) frontDoor() http.Handler {
 
 // awaitStart waits out a start, but not for an outside cluster, which may never come.
 func (n *Node) awaitStart(ctx context.Context) error {
+	select {
+	case <-n.api.ready:
+		return nil
+	default:
+	}
 	var patience <-chan time.Time
 	if !n.settings.Embedded() {
 		patience = time.After(500 * time.Millisecond)

@@ -16,6 +16,9 @@ import (
 	"github.com/agenttx-go/agenttx/worker/embedded"
 )
 
+// ErrInUse means that another process has locked the data folder.
+var ErrInUse = errors.New("in use by another agenttx")
+
 // LockDataDir makes a data folder, and keeps other processes out of it.
 func LockDataDir(dir string) (unlock func() error, err error) {
 	if err = os.MkdirAll(dir, 0o700); err == nil {
@@ -28,7 +31,7 @@ func LockDataDir(dir string) (unlock func() error, err error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("cannot lock the data folder: %w; choose another with --data-dir", err)
 	} else if !locked {
-		return nil, fmt.Errorf("the data folder %s is in use by another agenttx: stop that one, or choose another folder with --data-dir", dir)
+		return nil, fmt.Errorf("the data folder %s is %w: stop that one, or choose another folder with --data-dir", dir, ErrInUse)
 	}
 	if exists(dir, config.RestoringFile) {
 		return nil, errors.Join(fmt.Errorf("a restore into %s did not finish: empty the folder, and run agenttx restore again", dir), lock.Unlock())

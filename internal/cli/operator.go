@@ -1,5 +1,27 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func operatorCommands() []*cobra.Command { return nil }
+	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/version"
+)
+
+func operatorCommands() []*cobra.Command {
+	return []*cobra.Command{newBackup(), newRestore(), newVersion()}
+}
+
+func newVersion() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version, and what it was built with",
+		Args:  noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			info, text := version.Read(), &report.Text{}
+			text.Linef("agenttx %s (%s, %s, Temporal %s)", info.Version, info.Platform, info.Go, info.Temporal)
+			return show(cmd, info, text)
+		},
+	}
+	addJSONFlag(cmd)
+	return cmd
+}

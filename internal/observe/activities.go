@@ -47,6 +47,9 @@ func (o *Observer) record(request activities.Request, response *activities.Respo
 		o.logger.Debug("transaction begun", "transaction_id", id, "agent_id", request.Open.AgentID)
 	case request.Run != nil:
 		o.recordSteps(id, request.Run, response.Ran, seconds)
+	case request.Follow != nil:
+		// Most of its time is spent waiting for steps, and a Run reports the one that failed.
+		o.countSteps(id, &activities.Run{First: request.Follow.First}, int(response.Followed.Steps))
 	case request.Rewind != nil:
 		rewind := request.Rewind
 		o.decisions.WithLabelValues(rewind.Strategy).Inc()
@@ -66,12 +69,17 @@ func (o *Observer) record(request activities.Request, response *activities.Respo
 	}
 }
 
-func (o *Observer) recordSteps(id string, run *activities.Run, ran *activities.Ran, seconds float64) {
-	tools := o.toolsOf(id, run, len(ran.Outputs))
+func (o *Observer) countSteps(id string, run *activities.Run, succeeded int) (tools []string) {
+	tools = o.toolsOf(id, run, succeeded)
 	for i, tool := range tools {
 		o.steps.WithLabelValues(o.label(tool), "ok").Inc()
 		o.logger.Debug("step done", "transaction_id", id, "step_id", int(run.First)+i, "tool", tool)
 	}
+	return tools
+}
+
+func (o *Observer) recordSteps(id string, run *activities.Run, ran *activities.Ran, seconds float64) {
+	tools := o.countSteps(id, run, len(ran.Outputs))
 	if failure := ran.Failure; failure != nil {
 		tools = append(tools, failure.Tool)
 		o.steps.WithLabelValues(o.label(failure.Tool), "failed").Inc()
