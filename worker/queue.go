@@ -3,7 +3,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -132,7 +131,7 @@ func (n *Node) keepClaim(ctx context.Context) error {
 func (n *Node) cutLoose(ctx context.Context, open []string) error {
 	for _, id := range open {
 		n.logger.Warn("ending a transaction whose workflow no longer agrees with this store", "transaction_id", id)
-		if err := n.store.Update(id, leaveToPerson); err != nil {
+		if err := n.leaveToPerson(id); err != nil {
 			return err
 		}
 		latest, err := newJanitor(n).describe(id, "")
@@ -140,16 +139,24 @@ func (n *Node) cutLoose(ctx context.Context, open []string) error {
 			err = n.temporal.TerminateWorkflow(ctx, id, latest.GetExecution().GetRunId(), "its node's store was replaced by an older copy")
 		}
 		if err != nil {
-			return errors.Join(fmt.Errorf("end the workflow of transaction %q", id), err)
+			return fmt.Errorf("end the workflow of transaction %q: %w", id, err)
 		}
 	}
 	return nil
 }
 
-func leaveToPerson(tx *store.Tx) error {
-	for tx.Header.Outcome != store.Committed && tx.Doom(1) {
-		tx.Spill()
+func (n *Node) leaveToPerson(id string) (err error) {
+	// Doomed does not list what the same update has doomed.
+	for more := true; more && err == nil; {
+		err = n.store.Update(id, func(tx *store.Tx) error { more = tx.Header.Outcome != store.Committed && tx.Doom(1); return nil })
 	}
+	if err != nil {
+		return err
+	}
+	return n.store.Update(id, holdUndos)
+}
+
+func holdUndos(tx *store.Tx) error {
 	for action := range tx.Doomed(nil) {
 		// Files go back with the store's data, and their undo overwrites no later change.
 		if !slices.Contains(builtin.Names(), action.Tool) {
