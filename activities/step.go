@@ -82,8 +82,11 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
 		s.action = tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step})
 	}
 	if s.tool = j.Toolbox.findIn(tx, entry.Call.Tool, entry.Call.Declared); s.tool == nil {
-		return s.badCall(hints.New(hints.UnknownTool, "", entry.Call.Tool,
-			fmt.Sprintf("There is no tool named '%s'. List the tools and use one of their names.", entry.Call.Tool)))
+		advice := "List the tools and use one of their names."
+		if near := j.Toolbox.nearest(tx, entry.Call.Tool); near != "" {
+			advice = fmt.Sprintf("Use '%s' if you meant that, or list the tools.", near)
+		}
+		return s.badCall(hints.New(hints.UnknownTool, "", "", fmt.Sprintf("There is no tool named '%s'. %s", entry.Call.Tool, advice)))
 	}
 	entry.OnFailure = s.tool.OnFailure
 	if s.tool.Kind == tools.ReadOnly && entry.CallId != "" {

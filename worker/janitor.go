@@ -89,6 +89,12 @@ func (j *janitor) describe(id, run string) (*workflowpb.WorkflowExecutionInfo, e
 	return described.GetWorkflowExecutionInfo(), err
 }
 
+// alive reports that a run is running, or has handed over to one.
+func alive(run *workflowpb.WorkflowExecutionInfo) bool {
+	status := run.GetStatus()
+	return status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW
+}
+
 // check starts a recovery unless a run that owns the transaction, or is about to, is running.
 func (j *janitor) check(id string) error {
 	latest, err := j.describe(id, "")
@@ -100,23 +106,21 @@ func (j *janitor) check(id string) error {
 	if err != nil || header.Closed {
 		return err
 	}
-	reason := "its workflow was terminated or timed out"
-	if latest.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	reason, conflict := "its workflow was terminated or timed out", enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL
+	if alive(latest) {
 		if latest.GetExecution().GetRunId() == header.Run || latest.GetType().GetName() == workflows.RecoveryType {
 			return nil
 		}
-		owner, err := j.describe(id, header.Run)
-		if status := owner.GetStatus(); err != nil ||
-			status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
+		if owner, err := j.describe(id, header.Run); err != nil || alive(owner) {
 			return err
 		}
-		reason = "its workflow was reset or replaced"
+		reason, conflict = "its workflow was reset or replaced", enumspb.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING
 	}
 	j.logger.Warn("recovering a transaction", "transaction_id", id, "reason", reason)
 	_, err = j.temporal.ExecuteWorkflow(j.life, client.StartWorkflowOptions{
 		ID:                       id,
 		TaskQueue:                j.settings.TaskQueue,
-		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
+		WorkflowIDConflictPolicy: conflict,
 		WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 	}, workflows.RecoveryType, reason)
 	return err
