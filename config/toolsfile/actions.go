@@ -14,6 +14,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/httptool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/activities/tools/smtptool"
+	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
 // role is what an action is for.
@@ -25,14 +26,14 @@ type role struct {
 }
 
 // action reads the one protocol among f, which stands at n, and its outcomes.
-func (p *parser) action(n *yaml.Node, f fields, r role) tools.Action {
+func (p *parser) action(n *yaml.Node, f yamltree.Fields, r role) tools.Action {
 	protocols := []string{"http", "activity", "mcp"}
 	if r.phase == "" {
 		protocols = append(protocols, "smtp")
 	}
 	given := slices.DeleteFunc(slices.Clone(protocols), func(name string) bool { return f[name] == nil })
 	if len(given) != 1 {
-		p.fail(n, "give exactly one of %s", strings.Join(protocols, ", "))
+		p.Fail(n, "give exactly one of %s", strings.Join(protocols, ", "))
 		return nil
 	}
 	outcomes := p.outcomes(f["outcomes"], given[0])
@@ -50,25 +51,25 @@ func (p *parser) action(n *yaml.Node, f fields, r role) tools.Action {
 
 func (p *parser) outcomes(list *yaml.Node, protocol string) (outcomes remote.Outcomes) {
 	if list != nil && protocol == "smtp" {
-		p.fail(list, "smtp has no outcomes: the mail server's reply code decides")
+		p.Fail(list, "smtp has no outcomes: the mail server's reply code decides")
 	}
-	for _, n := range p.list(list, "outcomes") {
-		f := p.fields(n, "an outcome", "status", "match", "contains", "is")
-		p.require(n, "an outcome", f, "is")
-		p.pairs(f["match"], "match")
+	for _, n := range p.List(list, "outcomes") {
+		f := p.Fields(n, "an outcome", "status", "match", "contains", "is")
+		p.Require(n, "an outcome", f, "is")
+		p.Pairs(f["match"], "match")
 		override := remote.Override{
-			Match:    p.json(f["match"], nil),
-			Contains: p.text(f["contains"], "contains"),
-			Is:       tools.Outcome(p.choice(f["is"], "is", string(tools.OK), string(tools.Refused), string(tools.Retry), string(tools.Unknown))),
+			Match:    p.JSON(f["match"], nil),
+			Contains: p.Text(f["contains"], "contains"),
+			Is:       tools.Outcome(p.Choice(f["is"], "is", string(tools.OK), string(tools.Refused), string(tools.Retry), string(tools.Unknown))),
 		}
-		for _, status := range p.oneOrMore(f["status"]) {
-			override.Status = append(override.Status, p.number(status, "status", 100, 599))
+		for _, status := range p.OneOrMore(f["status"]) {
+			override.Status = append(override.Status, p.Number(status, "status", 100, 599))
 		}
 		if override.Status != nil && protocol != "http" {
-			p.fail(f["status"], `only http has a status; use "match" or "contains"`)
+			p.Fail(f["status"], `only http has a status; use "match" or "contains"`)
 		}
 		if override.Status == nil && override.Match == nil && override.Contains == "" {
-			p.fail(n, `an outcome needs "status", "match" or "contains"`)
+			p.Fail(n, `an outcome needs "status", "match" or "contains"`)
 		}
 		outcomes = append(outcomes, override)
 	}
@@ -76,13 +77,13 @@ func (p *parser) outcomes(list *yaml.Node, protocol string) (outcomes remote.Out
 }
 
 func (p *parser) http(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Action {
-	f := p.fields(n, "http", "method", "url", "headers", "body", "encoding")
-	p.require(n, "http", f, "url")
+	f := p.Fields(n, "http", "method", "url", "headers", "body", "encoding")
+	p.Require(n, "http", f, "url")
 	request := httptool.Request{
-		Method: p.choice(f["method"], "method", http.MethodGet, http.MethodHead, http.MethodPost,
+		Method: p.Choice(f["method"], "method", http.MethodGet, http.MethodHead, http.MethodPost,
 			http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions),
 		Body:       p.document(f["body"], r.site),
-		Form:       p.choice(f["encoding"], "encoding", "json", "form") == "form",
+		Form:       p.Choice(f["encoding"], "encoding", "json", "form") == "form",
 		Idempotent: r.tool.Idempotent,
 		Reads:      r.tool.Kind == tools.ReadOnly || r.phase == tools.PhaseBefore,
 		Outcomes:   outcomes,
@@ -99,11 +100,11 @@ func (p *parser) http(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Acti
 		}
 		return p.template(value, name, r.site)
 	})
-	before := len(p.mistakes)
-	if text := p.template(f["url"], "url", r.site); text != "" && len(p.mistakes) == before {
+	before := p.Mistakes()
+	if text := p.template(f["url"], "url", r.site); text != "" && p.Mistakes() == before {
 		var err error
 		if request.URL, err = httptool.ParseURL(text, p.secrets); err != nil {
-			p.fail(f["url"], "%v", err)
+			p.Fail(f["url"], "%v", err)
 		}
 	}
 	return httptool.New(request)
@@ -111,21 +112,21 @@ func (p *parser) http(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Acti
 
 func (p *parser) headers(n *yaml.Node, read func(value *yaml.Node, name string) string) map[string]string {
 	headers := map[string]string{}
-	for _, header := range p.pairs(n, "headers") {
-		name := http.CanonicalHeaderKey(header.key.Value)
+	for _, header := range p.Pairs(n, "headers") {
+		name := http.CanonicalHeaderKey(header.Key.Value)
 		if _, repeated := headers[name]; repeated {
-			p.fail(header.key, "the header %s is given twice", name)
+			p.Fail(header.Key, "the header %s is given twice", name)
 		} else if !httpguts.ValidHeaderFieldName(name) {
-			p.fail(header.key, "%q cannot be the name of a header", name)
+			p.Fail(header.Key, "%q cannot be the name of a header", name)
 		}
-		headers[name] = read(header.value, name)
+		headers[name] = read(header.Value, name)
 	}
 	return headers
 }
 
 func (p *parser) activity(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Action {
-	f := p.fields(n, "activity", "task_queue", "name", "input", "inputs")
-	p.require(n, "activity", f, "task_queue", "name")
+	f := p.Fields(n, "activity", "task_queue", "name", "input", "inputs")
+	p.Require(n, "activity", f, "task_queue", "name")
 	at := r.site.without("Temporal keeps an activity's queue, name and input in its history; let the worker read its own environment", remote.Env)
 	fixed := at.without("an activity's task_queue and name are fixed text", remote.Args, remote.Result, remote.Before, remote.Key, remote.UndoKey)
 	activity := activitytool.Activity{
@@ -139,10 +140,10 @@ func (p *parser) activity(n *yaml.Node, r role, outcomes remote.Outcomes) tools.
 		Secrets:   p.secrets,
 	}
 	if activity.Spread && (f["input"] != nil || f["inputs"].Kind != yaml.SequenceNode) {
-		p.fail(f["inputs"], `"inputs" is the list of an activity's parameters, in place of "input"`)
+		p.Fail(f["inputs"], `"inputs" is the list of an activity's parameters, in place of "input"`)
 	}
 	if activity.TaskQueue != "" && activity.TaskQueue == p.deps.TaskQueue {
-		p.fail(f["task_queue"], "%q is the node's own task queue; an activity's workers need another", activity.TaskQueue)
+		p.Fail(f["task_queue"], "%q is the node's own task queue; an activity's workers need another", activity.TaskQueue)
 	}
 	r.tool.MaxArgumentBytes = activitytool.MaxInputBytes
 	p.firstActivity = cmp.Or(p.firstActivity, n)
@@ -150,9 +151,9 @@ func (p *parser) activity(n *yaml.Node, r role, outcomes remote.Outcomes) tools.
 }
 
 func (p *parser) smtp(n *yaml.Node) tools.Action {
-	before := len(p.mistakes)
-	f := p.fields(n, "smtp", "address", "from", "username", "password")
-	p.require(n, "smtp", f, "address", "from")
+	before := p.Mistakes()
+	f := p.Fields(n, "smtp", "address", "from", "username", "password")
+	p.Require(n, "smtp", f, "address", "from")
 	action, err := smtptool.New(smtptool.Server{
 		Address:  p.setting(f["address"], "address"),
 		From:     p.setting(f["from"], "from"),
@@ -160,8 +161,8 @@ func (p *parser) smtp(n *yaml.Node) tools.Action {
 		Password: p.setting(f["password"], "password"),
 		Secrets:  p.secrets,
 	})
-	if err != nil && len(p.mistakes) == before {
-		p.fail(n, "smtp: %v", err)
+	if err != nil && p.Mistakes() == before {
+		p.Fail(n, "smtp: %v", err)
 	}
 	return action
 }

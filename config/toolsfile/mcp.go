@@ -16,6 +16,8 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/mcptool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/internal/spelling"
+	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
 // serverWait is the longest that MCP servers hold up start-up, all together.
@@ -32,18 +34,18 @@ type mcpUse struct {
 
 func (p *parser) servers(n *yaml.Node) map[string]*mcptool.Server {
 	servers := map[string]*mcptool.Server{}
-	for _, entry := range p.pairs(n, "mcpServers") {
-		servers[entry.key.Value] = mcptool.NewServer(p.server(entry))
+	for _, entry := range p.Pairs(n, "mcpServers") {
+		servers[entry.Key.Value] = mcptool.NewServer(p.server(entry))
 	}
 	return servers
 }
 
-func (p *parser) server(entry pair) mcptool.Config {
-	before := len(p.mistakes)
-	f := p.fields(entry.value, "an MCP server", "type", "command", "args", "env", "cwd", "url", "headers", "parallel")
-	p.choice(f["type"], "type", "stdio", "http", "streamable-http") // Hosts' files have it; command or url decides.
+func (p *parser) server(entry yamltree.Pair) mcptool.Config {
+	before := p.Mistakes()
+	f := p.Fields(entry.Value, "an MCP server", "type", "command", "args", "env", "cwd", "url", "headers", "parallel")
+	p.Choice(f["type"], "type", "stdio", "http", "streamable-http") // Hosts' files have it; command or url decides.
 	config := mcptool.Config{
-		Name:    entry.key.Value,
+		Name:    entry.Key.Value,
 		Command: p.setting(f["command"], "command"),
 		Env:     map[string]string{},
 		Dir:     p.setting(f["cwd"], "cwd"),
@@ -51,29 +53,29 @@ func (p *parser) server(entry pair) mcptool.Config {
 		Headers: p.headers(f["headers"], func(value *yaml.Node, name string) string {
 			return strings.TrimSpace(p.setting(value, name))
 		}),
-		Parallel: p.number(f["parallel"], "parallel", 1, 1000),
+		Parallel: p.Number(f["parallel"], "parallel", 1, 1000),
 		Secrets:  p.secrets,
 		Logger:   p.deps.Logger,
 	}
 	if !filepath.IsAbs(config.Dir) {
-		config.Dir = filepath.Join(filepath.Dir(p.path), config.Dir)
+		config.Dir = filepath.Join(filepath.Dir(p.Path), config.Dir)
 	}
-	for _, arg := range p.list(f["args"], "args") {
+	for _, arg := range p.List(f["args"], "args") {
 		config.Args = append(config.Args, p.setting(arg, "args"))
 	}
-	for _, variable := range p.pairs(f["env"], "env") {
-		config.Env[variable.key.Value] = p.setting(variable.value, variable.key.Value)
+	for _, variable := range p.Pairs(f["env"], "env") {
+		config.Env[variable.Key.Value] = p.setting(variable.Value, variable.Key.Value)
 	}
 	switch {
-	case len(p.mistakes) > before:
+	case p.Mistakes() > before:
 	case (config.Command == "") == (config.URL == ""):
-		p.fail(entry.key, `MCP server %q needs either "command" or "url"`, config.Name)
+		p.Fail(entry.Key, `MCP server %q needs either "command" or "url"`, config.Name)
 	case config.URL != "" && !isURL(config.URL):
-		p.fail(f["url"], "the url must start with http:// or https:// and a valid host")
+		p.Fail(f["url"], "the url must start with http:// or https:// and a valid host")
 	case config.URL != "" && cmp.Or(f["args"], f["env"], f["cwd"]) != nil:
-		p.fail(entry.key, `"args", "env" and "cwd" belong with "command", not with "url"`)
+		p.Fail(entry.Key, `"args", "env" and "cwd" belong with "command", not with "url"`)
 	case config.Command != "" && f["headers"] != nil:
-		p.fail(f["headers"], `"headers" belong with "url", not with "command"`)
+		p.Fail(f["headers"], `"headers" belong with "url", not with "command"`)
 	}
 	return config
 }
@@ -84,14 +86,14 @@ func isURL(text string) bool {
 }
 
 func (p *parser) mcp(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Action {
-	f := p.fields(n, "mcp", "server", "tool", "arguments")
-	p.require(n, "mcp", f, "server", "tool")
-	call := mcptool.Call{Tool: p.text(f["tool"], "tool"), Arguments: p.document(f["arguments"], r.site), Outcomes: outcomes}
-	name := p.text(f["server"], "server")
+	f := p.Fields(n, "mcp", "server", "tool", "arguments")
+	p.Require(n, "mcp", f, "server", "tool")
+	call := mcptool.Call{Tool: p.Text(f["tool"], "tool"), Arguments: p.document(f["arguments"], r.site), Outcomes: outcomes}
+	name := p.Text(f["server"], "server")
 	server := p.file.servers[name]
 	if server == nil {
 		if name != "" {
-			p.fail(f["server"], "mcpServers has no %q; %s", name, suggest(name, slices.Sorted(maps.Keys(p.file.servers))))
+			p.Fail(f["server"], "mcpServers has no %q; %s", name, spelling.Suggest(name, slices.Sorted(maps.Keys(p.file.servers))))
 		}
 		return nil
 	}
@@ -134,7 +136,7 @@ func (p *parser) describe(use mcpUse, listings []mcptool.Listing) {
 	}
 	i := slices.Index(names, use.name.Value)
 	if i < 0 {
-		p.fail(use.name, "MCP server %q has no tool %q; %s", use.server, use.name.Value, suggest(use.name.Value, names))
+		p.Fail(use.name, "MCP server %q has no tool %q; %s", use.server, use.name.Value, spelling.Suggest(use.name.Value, names))
 		return
 	}
 	if use.phase != tools.PhaseDo {

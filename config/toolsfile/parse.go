@@ -12,6 +12,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
 const (
@@ -20,6 +21,9 @@ const (
 )
 
 var validName = regexp.MustCompile(`^[^\s\p{C}]+$`)
+
+// reader reads the parts of a file that need nothing but the file.
+type reader struct{ yamltree.Reader }
 
 // parser builds a File. It starts nothing and connects to nothing.
 type parser struct {
@@ -36,45 +40,45 @@ func parse(path string, deps Deps) (*parser, error) {
 	if deps.Logger == nil {
 		deps.Logger = slog.New(slog.DiscardHandler)
 	}
-	p := &parser{reader: reader{path: path}, deps: deps, secrets: &remote.Secrets{}, file: &File{Channels: map[string]*tools.Tool{}}}
-	root, err := p.root()
+	p := &parser{reader: reader{yamltree.Reader{Path: path}}, deps: deps, secrets: &remote.Secrets{}, file: &File{Channels: map[string]*tools.Tool{}}}
+	root, err := p.Root("the tools file")
 	if err != nil {
 		return nil, err
 	}
 	sections := p.sections(root)
 	p.file.servers = p.servers(sections["mcpServers"])
 	lines := map[string]int{}
-	for _, n := range p.list(sections["tools"], "tools") {
+	for _, n := range p.List(sections["tools"], "tools") {
 		tool := p.tool(n)
 		if line, repeated := lines[tool.Name]; repeated && tool.Name != "" {
-			p.fail(n, "there is already a tool named %q, on line %d", tool.Name, line)
+			p.Fail(n, "there is already a tool named %q, on line %d", tool.Name, line)
 		}
 		p.file.Tools, lines[tool.Name] = append(p.file.Tools, tool), n.Line
 	}
-	for _, entry := range p.pairs(sections["channels"], "channels") {
-		p.file.Channels[entry.key.Value] = p.channel(entry)
+	for _, entry := range p.Pairs(sections["channels"], "channels") {
+		p.file.Channels[entry.Key.Value] = p.channel(entry)
 	}
 	p.file.Hints = p.hintRules(sections["hints"])
-	return p, p.err()
+	return p, p.Err()
 }
 
-func (r *reader) sections(root *yaml.Node) fields {
-	return r.fields(root, "a tools file", "tools", "channels", "mcpServers", "hints")
+func (r *reader) sections(root *yaml.Node) yamltree.Fields {
+	return r.Fields(root, "a tools file", "tools", "channels", "mcpServers", "hints")
 }
 
 func (p *parser) tool(n *yaml.Node) *tools.Tool {
-	f := p.fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure",
+	f := p.Fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure",
 		"read_only", "deferred", "irreversible", "before", "do", "undo")
-	p.require(n, "a tool", f, "name", "do")
+	p.Require(n, "a tool", f, "name", "do")
 	tool := &tools.Tool{
-		Name:        p.text(f["name"], "name"),
-		Description: strings.TrimSpace(p.text(f["description"], "description")),
-		OnFailure:   p.choice(f["on_failure"], "on_failure", "rewind", "report"),
+		Name:        p.Text(f["name"], "name"),
+		Description: strings.TrimSpace(p.Text(f["description"], "description")),
+		OnFailure:   p.Choice(f["on_failure"], "on_failure", "rewind", "report"),
 	}
 	if slices.Contains(p.deps.Reserved, tool.Name) {
-		p.fail(f["name"], "the name %q is taken by a built-in tool", tool.Name)
+		p.Fail(f["name"], "the name %q is taken by a built-in tool", tool.Name)
 	} else if tool.Name != "" && (len(tool.Name) > 128 || !validName.MatchString(tool.Name)) {
-		p.fail(f["name"], "a tool's name has no spaces and at most 128 bytes")
+		p.Fail(f["name"], "a tool's name has no spaces and at most 128 bytes")
 	}
 	p.tries(tool, f)
 	if n.Kind == yaml.MappingNode {
@@ -82,8 +86,8 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	}
 	if schema := f["input_schema"]; schema != nil {
 		var err error
-		if tool.Schema, err = tools.NewSchema(p.json(schema, nil)); err != nil {
-			p.fail(schema, "input_schema: %v", err)
+		if tool.Schema, err = tools.NewSchema(p.JSON(schema, nil)); err != nil {
+			p.Fail(schema, "input_schema: %v", err)
 		}
 	}
 
@@ -92,7 +96,7 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 		if n == nil {
 			return nil, at
 		}
-		return p.action(n, p.fields(n, string(phase), "http", "activity", "mcp", "outcomes"), role{tool, phase, at}), at
+		return p.action(n, p.Fields(n, string(phase), "http", "activity", "mcp", "outcomes"), role{tool, phase, at}), at
 	}
 	var undo site
 	tool.Before, _ = read(tools.PhaseBefore)
@@ -100,48 +104,48 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	tool.Undo, undo = read(tools.PhaseUndo)
 	tool.UndoNeedsResult, tool.UndoByKey = undo.used[remote.Result], undo.used[remote.Key]
 	if f["before"] != nil && tool.Kind == tools.Deferred {
-		p.fail(f["before"], `a deferred tool cannot have a "before": it would be out of date by the commit`)
+		p.Fail(f["before"], `a deferred tool cannot have a "before": it would be out of date by the commit`)
 	}
 	return tool
 }
 
-func (p *parser) kind(n *yaml.Node, name string, f fields) tools.Kind {
+func (p *parser) kind(n *yaml.Node, name string, f yamltree.Fields) tools.Kind {
 	var kind tools.Kind
 	var declared []string
 	if f["undo"] != nil {
 		kind, declared = tools.Reversible, []string{"undo"}
 	}
 	for _, flagged := range []tools.Kind{tools.ReadOnly, tools.Deferred, tools.Irreversible} {
-		if key := string(flagged); p.flag(f[key], key) {
+		if key := string(flagged); p.Flag(f[key], key) {
 			kind, declared = flagged, append(declared, key)
 		}
 	}
 	if len(declared) == 0 {
-		p.fail(n, `tool %q has no kind: give it an "undo", or one of "read_only: true", "deferred: true" and "irreversible: true"`, name)
+		p.Fail(n, `tool %q has no kind: give it an "undo", or one of "read_only: true", "deferred: true" and "irreversible: true"`, name)
 	} else if len(declared) > 1 {
-		p.fail(n, "tool %q has more than one kind (%s); keep one", name, strings.Join(declared, " and "))
+		p.Fail(n, "tool %q has more than one kind (%s); keep one", name, strings.Join(declared, " and "))
 	}
 	return kind
 }
 
 // tries reads how a tool or a channel is tried.
-func (p *parser) tries(tool *tools.Tool, f fields) {
-	tool.Idempotent = p.flag(f["idempotent"], "idempotent")
-	tool.Tries = p.number(f["tries"], "tries", 1, maxTries)
+func (p *parser) tries(tool *tools.Tool, f yamltree.Fields) {
+	tool.Idempotent = p.Flag(f["idempotent"], "idempotent")
+	tool.Tries = p.Number(f["tries"], "tries", 1, maxTries)
 	if n := f["timeout"]; n != nil {
 		var err error
 		if tool.Timeout, err = time.ParseDuration(strings.ReplaceAll(n.Value, " ", "")); err != nil || tool.Timeout <= 0 || tool.Timeout > maxTimeout {
-			p.fail(n, "timeout must be a time with its unit, such as 500ms, 10s or 2m, and at most 24h")
+			p.Fail(n, "timeout must be a time with its unit, such as 500ms, 10s or 2m, and at most 24h")
 		}
 	}
 }
 
-func (p *parser) channel(entry pair) *tools.Tool {
-	channel := &tools.Tool{Name: entry.key.Value, Kind: tools.Deferred}
-	f := p.fields(entry.value, "a channel", "description", "idempotent", "timeout", "tries", "http", "smtp", "activity", "mcp", "outcomes")
-	channel.Description = p.text(f["description"], "description")
+func (p *parser) channel(entry yamltree.Pair) *tools.Tool {
+	channel := &tools.Tool{Name: entry.Key.Value, Kind: tools.Deferred}
+	f := p.Fields(entry.Value, "a channel", "description", "idempotent", "timeout", "tries", "http", "smtp", "activity", "mcp", "outcomes")
+	channel.Description = p.Text(f["description"], "description")
 	p.tries(channel, f)
-	channel.Do = p.action(entry.key, f, role{channel, "", actionSite(tools.PhaseDo, false)})
+	channel.Do = p.action(entry.Key, f, role{channel, "", actionSite(tools.PhaseDo, false)})
 	return channel
 }
 
@@ -150,17 +154,17 @@ func (r *reader) hintRules(list *yaml.Node) (rules []hints.Rule) {
 	for _, category := range hints.Categories() {
 		categories = append(categories, string(category))
 	}
-	for _, n := range r.list(list, "hints") {
-		before := len(r.mistakes)
-		f := r.fields(n, "a hint rule", "pattern", "category", "hint")
-		r.require(n, "a hint rule", f, "pattern", "category")
+	for _, n := range r.List(list, "hints") {
+		before := r.Mistakes()
+		f := r.Fields(n, "a hint rule", "pattern", "category", "hint")
+		r.Require(n, "a hint rule", f, "pattern", "category")
 		rule := hints.Rule{
-			Pattern:  r.text(f["pattern"], "pattern"),
-			Category: hints.Category(r.choice(f["category"], "category", categories...)),
-			Hint:     r.text(f["hint"], "hint"),
+			Pattern:  r.Text(f["pattern"], "pattern"),
+			Category: hints.Category(r.Choice(f["category"], "category", categories...)),
+			Hint:     r.Text(f["hint"], "hint"),
 		}
-		if _, err := hints.NewExplainer(rule); err != nil && len(r.mistakes) == before {
-			r.fail(n, "%v", err)
+		if _, err := hints.NewExplainer(rule); err != nil && r.Mistakes() == before {
+			r.Fail(n, "%v", err)
 		}
 		rules = append(rules, rule)
 	}

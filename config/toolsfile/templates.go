@@ -12,6 +12,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/internal/spelling"
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
@@ -58,7 +59,7 @@ var (
 
 // template checks the templates of one string, and records the variables that they use.
 func (p *parser) template(n *yaml.Node, field string, at site) string {
-	text := p.text(n, field)
+	text := p.Text(n, field)
 	for _, m := range opener.FindAllStringSubmatch(text, -1) {
 		if m[1] == "" {
 			p.checkSpelling(n, m[2], m[3] != "")
@@ -76,15 +77,15 @@ func (p *parser) template(n *yaml.Node, field string, at site) string {
 // checkSpelling refuses what was surely meant as a template, but would be sent as it stands.
 func (p *parser) checkSpelling(n *yaml.Node, inside string, closed bool) {
 	root, _, dotted := strings.Cut(inside, ".")
-	meant, near := nearest(strings.TrimSpace(root), remote.Roots)
+	meant, near := spelling.Nearest(strings.TrimSpace(root), remote.Roots)
 	switch variable := upper.FindStringSubmatch(inside); {
 	case root == meant && !closed:
-		p.fail(n, `the template ${%s has no closing "}"`, inside)
+		p.Fail(n, `the template ${%s has no closing "}"`, inside)
 	case root == meant || !closed:
 	case variable != nil:
-		p.fail(n, "${%s} is not a template; for an environment variable write ${env.%s}", inside, variable[1])
+		p.Fail(n, "${%s} is not a template; for an environment variable write ${env.%s}", inside, variable[1])
 	case near || dotted:
-		p.fail(n, "${%s} starts with the unknown name %q; %s", inside, root, suggest(strings.TrimSpace(root), remote.Roots))
+		p.Fail(n, "${%s} starts with the unknown name %q; %s", inside, root, spelling.Suggest(strings.TrimSpace(root), remote.Roots))
 	}
 }
 
@@ -92,20 +93,20 @@ func (p *parser) checkRef(n *yaml.Node, field string, ref template.Ref, at site)
 	path := strings.Join(ref.Path, ".")
 	switch {
 	case at.banned[ref.Root] != "":
-		p.fail(n, "%s cannot be used here: %s", ref, at.banned[ref.Root])
+		p.Fail(n, "%s cannot be used here: %s", ref, at.banned[ref.Root])
 	case slices.Contains(ref.Path, "") || strings.TrimSpace(path) != path:
-		p.fail(n, "%s has an empty name or a stray space", ref)
+		p.Fail(n, "%s has an empty name or a stray space", ref)
 	case strings.HasSuffix(path, "]") || strings.Contains(path, "]."):
-		p.fail(n, "%s indexes with brackets; write a dot, as in items.0", ref)
+		p.Fail(n, "%s indexes with brackets; write a dot, as in items.0", ref)
 	case (ref.Root == remote.Key || ref.Root == remote.UndoKey) && path != "":
-		p.fail(n, "%s has no value: write ${%s}", ref, ref.Root)
+		p.Fail(n, "%s has no value: write ${%s}", ref, ref.Root)
 	case ref.Root != remote.Env:
 	case !envName.MatchString(path):
-		p.fail(n, "%s does not name an environment variable; write ${env.NAME}", ref)
+		p.Fail(n, "%s does not name an environment variable; write ${env.NAME}", ref)
 	default:
 		value, set := os.LookupEnv(path)
 		if !set {
-			p.fail(n, "the environment variable %s is not set", path)
+			p.Fail(n, "the environment variable %s is not set", path)
 		}
 		p.secrets.Add(path, value, field)
 	}
@@ -113,7 +114,7 @@ func (p *parser) checkRef(n *yaml.Node, field string, ref template.Ref, at site)
 
 // document reads a body, an input or a list of arguments.
 func (p *parser) document(n *yaml.Node, at site) json.RawMessage {
-	return p.json(n, func(value *yaml.Node, field string) { p.template(value, field, at) })
+	return p.JSON(n, func(value *yaml.Node, field string) { p.template(value, field, at) })
 }
 
 // setting reads a text and puts in its ${env…} values.

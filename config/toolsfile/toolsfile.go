@@ -13,6 +13,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/mcptool"
+	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
 // Deps is what a file's tools need from the node.
@@ -46,11 +47,11 @@ func Load(ctx context.Context, path string, deps Deps) (*File, error) {
 		return nil, err
 	}
 	if p.firstActivity != nil && deps.Temporal == nil {
-		p.fail(p.firstActivity, "an activity needs a Temporal client, and none was given")
+		p.Fail(p.firstActivity, "an activity needs a Temporal client, and none was given")
 	} else {
 		p.askServers(ctx)
 	}
-	if err := errors.Join(p.err(), ctx.Err()); err != nil {
+	if err := errors.Join(p.Err(), ctx.Err()); err != nil {
 		return nil, errors.Join(err, p.file.Close())
 	}
 	return p.file, nil
@@ -64,13 +65,13 @@ func Check(path string, reserved []string) error {
 
 // HintRules reads only a file's hint rules, so it needs none of the file's variables.
 func HintRules(path string) ([]hints.Rule, error) {
-	r := &reader{path: path}
-	root, err := r.root()
+	r := &reader{yamltree.Reader{Path: path}}
+	root, err := r.Root("the tools file")
 	if err != nil {
 		return nil, err
 	}
 	rules := r.hintRules(r.sections(root)["hints"])
-	return rules, r.err()
+	return rules, r.Err()
 }
 
 // Close stops the MCP servers that the file started.
