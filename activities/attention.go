@@ -108,6 +108,7 @@ func (a *Activities) Resolve(ctx context.Context, decision *agenttxv1.ResolveTra
 		} else {
 			resolved = resolveResidue(tx, chosen)
 		}
+		tx.Header.Unseen = tx.Header.Unseen || resolved > 0
 		return nil
 	})
 	return resolved, err
@@ -184,7 +185,7 @@ func MarkRestored(s *store.Store) error {
 	err := s.Each(true, 0, func(open *store.Tx) bool {
 		failed = s.Update(open.Header.Id, func(tx *store.Tx) error {
 			tx.Header.Restored = tx.Header.Outcome != store.Committed && newestToUndo(tx, 1) != nil
-			tx.Header.RestoredLength = tx.Length()
+			tx.Header.RestoredLength, tx.Header.Unseen = tx.Length(), true
 			tx.Touch()
 			for effect := range tx.Effects(0) {
 				store.ParkRestored(effect)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/agenttx-go/agenttx/activities/outbox"
 	"github.com/agenttx-go/agenttx/activities/store"
@@ -118,6 +119,9 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 		return false, nil
 	}
 
+	if time.Now().UnixMilli() < progress.NotBeforeUnixMilli {
+		return false, nil
+	}
 	progress.Counted = 0 // each round has its own tries
 	err = j.try(ctx, tries{
 		tool:     sender,

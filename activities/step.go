@@ -17,6 +17,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/spelling"
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
@@ -83,7 +84,7 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
 	}
 	if s.tool = j.Toolbox.findIn(tx, entry.Call.Tool, entry.Call.Declared); s.tool == nil {
 		advice := "List the tools and use one of their names."
-		if near := j.Toolbox.nearest(tx, entry.Call.Tool); near != "" {
+		if near, found := spelling.Nearest(entry.Call.Tool, j.Toolbox.names(tx)); found {
 			advice = fmt.Sprintf("Use '%s' if you meant that, or list the tools.", near)
 		}
 		return s.badCall(hints.New(hints.UnknownTool, "", "", fmt.Sprintf("There is no tool named '%s'. %s", entry.Call.Tool, advice)))

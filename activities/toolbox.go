@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/caller"
@@ -124,19 +122,13 @@ func (b *Toolbox) findIn(tx *store.Tx, name string, declared *agenttxv1.Tool) *t
 	return nil
 }
 
-// nearest is the tool that a misspelt name most likely means, or empty.
-func (b *Toolbox) nearest(tx *store.Tx, misspelt string) (name string) {
+// names are all that a transaction's steps can call.
+func (b *Toolbox) names(tx *store.Tx) []string {
 	names := slices.Sorted(maps.Keys(b.byName))
 	for _, declared := range tx.CallerTools() {
 		names = append(names, declared.Name)
 	}
-	least := 3
-	for _, candidate := range names {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(misspelt), strings.ToLower(candidate)); distance < least {
-			name, least = candidate, distance
-		}
-	}
-	return name
+	return names
 }
 
 // List describes the node's tools and names its channels.

@@ -149,6 +149,9 @@ func guarded(ctx context.Context, run runFunc, call tools.Call) (result tools.Re
 // note records the end of a try. A built-in tool's earlier state is not held to the limit on results.
 func (j *job) note(progress *record.Progress, result tools.Result, anySize bool) {
 	progress.InFlight, progress.Outcome, progress.Failure = false, string(result.Outcome), nil
+	if progress.NotBeforeUnixMilli = 0; result.RetryAfter > 0 {
+		progress.NotBeforeUnixMilli = time.Now().Add(min(result.RetryAfter, time.Hour)).UnixMilli()
+	}
 	if !result.Interrupted {
 		progress.Counted++
 	}

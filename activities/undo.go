@@ -33,7 +33,7 @@ const (
 type pass struct {
 	*job
 	tries int
-	// force overwrites what was changed from outside.
+	// force is a person's pass, which overwrites what was changed from outside.
 	force   bool
 	ran     uint32
 	blocked map[string]bool
@@ -64,7 +64,10 @@ func (j *job) undo(ctx context.Context, undo *Undo) (*Undone, error) {
 		var action *record.Action
 		err := j.apply(func(tx *store.Tx) error {
 			if action = firstDoomed(tx, at); action == nil {
-				undone.Residue = residueOf(tx)
+				if undone.Residue = residueOf(tx); tx.Header.Unseen {
+					tx.Header.Unseen = false
+					tx.Touch()
+				}
 			}
 			return nil
 		})
@@ -126,13 +129,17 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 			p.blocked[action.Lane] = true
 		}
 	}
-	return p.Store.Update(p.ticket.Transaction, func(tx *store.Tx) error { tx.SetDoomed(action); return nil })
+	return p.Store.Update(p.ticket.Transaction, func(tx *store.Tx) error {
+		tx.SetDoomed(action)
+		tx.Header.Unseen = tx.Header.Unseen || p.force
+		return nil
+	})
 }
 
 func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 	progress, tool := action.Progress, p.Toolbox.find(action.Tool, action.Declared)
 	switch {
-	case action.NeedsPerson || time.Now().UnixMilli() < action.UndoAgainUnixMilli:
+	case action.NeedsPerson || time.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli):
 		return nil
 	case !mayHaveHappened(progress):
 		action.Settled = undoDone
@@ -173,7 +180,7 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 		attempt.limit = 1
 	}
 	err := p.try(ctx, attempt)
-	action.UndoTries = attempt.progress.Begun
+	action.UndoTries, action.UndoNotBeforeUnixMilli, action.GoesOn = attempt.progress.Begun, attempt.progress.NotBeforeUnixMilli, false
 	mayYetLand := (action.Progress.Unanswered || action.Progress.InFlight) && !tool.builtin
 	switch {
 	case errors.Is(err, errNoCaller):

@@ -16,7 +16,8 @@ import (
 )
 
 // janitor finishes transactions whose workflow closed without doing so.
-// Terminating, resetting or timing out a run executes none of its code.
+// Terminating, resetting or timing out a run executes none of its code. It also
+// reminds workflows of changes that they have not looked at.
 type janitor struct {
 	*Node
 	reported chan string
@@ -54,7 +55,10 @@ func (j *janitor) run() {
 func (j *janitor) sweep() error {
 	idOfRun := map[string]string{}
 	err := j.store.Each(true, 0, func(tx *store.Tx) bool {
-		idOfRun[tx.Header.Run] = tx.Header.Id
+		if idOfRun[tx.Header.Run] = tx.Header.Id; tx.Header.Unseen {
+			// The first signal may have been lost in a crash. If the workflow is gone, it is recovered below.
+			_ = j.temporal.SignalWorkflow(j.life, tx.Header.Id, "", workflows.SignalRecheck, nil)
+		}
 		return true
 	})
 	request := &workflowservice.ListWorkflowExecutionsRequest{

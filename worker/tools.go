@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -16,9 +18,12 @@ func (n *Node) loadTools(ctx context.Context) error {
 	settings := n.settings
 	builtins, err := builtin.Open(settings.FSRoot)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; choose another folder with --fs-root", err)
 	}
 	n.onClose(builtins.Close)
+	if info, err := os.Stat(settings.OutboxPath); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("the outbox %s is not a plain file; name one with --outbox-path", settings.OutboxPath)
+	}
 
 	file := &toolsfile.File{}
 	if settings.ToolsFile != "" {

@@ -31,8 +31,8 @@ type queued struct {
 type inbox struct {
 	signals workflow.ReceiveChannel
 	// updates counts all that this run has accepted, and queuedBytes the size of the calls that wait.
-	updates, queuedBytes      int
-	woken, yielding, restored bool
+	updates, queuedBytes     int
+	woken, yielding, recheck bool
 	// failed is why this run could not go on.
 	failed error
 }
@@ -88,6 +88,7 @@ func (t *transaction) listen() error {
 
 func (t *transaction) handleBegin(ctx workflow.Context) (*View, error) {
 	t.updates++
+	ctx, _ = workflow.NewDisconnectedContext(ctx) // a cancelled workflow still answers
 	if err := workflow.Await(ctx, func() bool { return t.opened || t.failed != nil }); err != nil || !t.opened {
 		return nil, cmp.Or(err, t.failed)
 	}
@@ -99,6 +100,7 @@ func (t *transaction) handleBegin(ctx workflow.Context) (*View, error) {
 
 func (t *transaction) handleUpdate(ctx workflow.Context, kind Kind, input []byte) (json.RawMessage, error) {
 	t.updates++
+	ctx, _ = workflow.NewDisconnectedContext(ctx) // a cancelled workflow still answers
 	t.collectSignals()
 	call := t.enqueue(kind, input)
 	call.update = true
@@ -122,8 +124,8 @@ func (t *transaction) collectSignals() {
 		switch name := string(signal.Payload().Metadata[signalNameKey]); name {
 		case SignalWake:
 			t.woken = true
-		case SignalRestored:
-			t.woken, t.restored = true, true
+		case SignalRecheck:
+			t.woken, t.recheck = true, true
 		case SignalYield:
 			t.yielding = true
 		default:

@@ -33,10 +33,10 @@ const (
 	QueryState = "state"
 	// UpdateBegin returns a View once the transaction is in the store.
 	UpdateBegin = "begin"
-	// SignalWake says that a caller or a person has come: look at what was waiting for one.
+	// SignalWake says that a caller has come: look at what was waiting for one.
 	SignalWake = "wake"
-	// SignalRestored says that the store has residue of which the workflow has not heard.
-	SignalRestored = "restored"
+	// SignalRecheck says that a person or a restore has changed the residue or the effects.
+	SignalRecheck = "recheck"
 	// SignalYield says that a rollback is queued in the gateway behind the call in progress.
 	SignalYield = "yield"
 )
@@ -100,9 +100,21 @@ type Stamp struct {
 	Parked bool `json:"parked,omitempty"`
 	// MayFollow means that the gateway can relay the steps after this one. See Call.MayFollow.
 	MayFollow bool `json:"may_follow,omitempty"`
-	// The call was already waiting when a step failed, or when steps were taken back.
-	BehindFailure bool `json:"behind_failure,omitempty"`
-	BehindRewind  bool `json:"behind_rewind,omitempty"`
+	// Behind is what happened while the call was already waiting.
+	Behind Setbacks `json:"behind,omitzero"`
+}
+
+// Setbacks are what the sender of a waiting call could not know of.
+type Setbacks struct {
+	// Failure: a step failed. Refusal: a step was not run. Rewind: steps were taken back.
+	Failure bool `json:"failure,omitempty"`
+	Refusal bool `json:"refusal,omitempty"`
+	Rewind  bool `json:"rewind,omitempty"`
+}
+
+// Add includes more setbacks.
+func (s *Setbacks) Add(more Setbacks) {
+	*s = Setbacks{s.Failure || more.Failure, s.Refusal || more.Refusal, s.Rewind || more.Rewind}
 }
 
 // View is the answer to the state query, and the workflow's result.

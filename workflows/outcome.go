@@ -15,6 +15,10 @@ type Outcome struct {
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// Recalled means that this is an earlier call's, given again by its call id.
 	Recalled bool `json:"recalled,omitempty"`
+	// CutShort means that some of the call's steps ran and the rest were
+	// refused, and Yielded that the refusal was to let a rollback through.
+	CutShort bool `json:"cut_short,omitempty"`
+	Yielded  bool `json:"yielded,omitempty"`
 
 	// Outputs are of the steps that succeeded: the call's own, then replayed
 	// ones. Their steps and journal entries count up from FirstStep and FirstEntry.
@@ -55,11 +59,16 @@ type Failure struct {
 }
 
 // Setbacks reports what the calls that waited behind this one must be told.
-func (o *Outcome) Setbacks(kind Kind) (failed, rewound bool) {
-	if o.Refusal != nil || o.Recalled {
-		return false, false
+func (o *Outcome) Setbacks(kind Kind) Setbacks {
+	switch {
+	case o.Yielded:
+		return Setbacks{Refusal: true, Rewind: true}
+	case o.Refusal != nil || o.CutShort:
+		return Setbacks{Refusal: kind != Commit}
+	case o.Recalled:
+		return Setbacks{}
 	}
-	return o.Failure != nil, kind == Rollback || o.Failure != nil && o.Failure.Strategy != planner.None
+	return Setbacks{Failure: o.Failure != nil, Rewind: kind == Rollback || o.Failure != nil && o.Failure.Strategy != planner.None}
 }
 
 // latest is the outcome of the last step alone.

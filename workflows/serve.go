@@ -28,6 +28,13 @@ func (t *transaction) serveNext() error {
 		outcome = refuse(NotFound, "%v", err)
 	}
 	call.outcome, t.doing, t.IdleSince = outcome, "", t.now()
+	if setbacks := outcome.Setbacks(call.Kind); setbacks != (Setbacks{}) {
+		for _, waiting := range t.Queue {
+			if waiting.update {
+				waiting.Stamp.Behind.Add(setbacks)
+			}
+		}
+	}
 	if t.following = !t.cancelled() && t.shouldFollow(call, outcome); t.following {
 		announced := *outcome
 		announced.Following, call.outcome = true, &announced
@@ -77,12 +84,6 @@ func (t *transaction) serve(call *queued) (outcome *Outcome, err error) {
 	}
 
 	t.Last = &answered{Kind: call.Kind, Digest: call.Stamp.Digest, RequestID: call.Call.RequestID, Outcome: outcome}
-	if failed, rewound := outcome.Setbacks(call.Kind); failed || rewound {
-		for _, waiting := range t.Queue {
-			waiting.Stamp.BehindFailure = waiting.Stamp.BehindFailure || failed && waiting.update
-			waiting.Stamp.BehindRewind = waiting.Stamp.BehindRewind || rewound && waiting.update
-		}
-	}
 	return outcome, nil
 }
 
@@ -100,9 +101,9 @@ func (t *transaction) repeats(call *queued) bool {
 		return call.Call.ToStep == 0 && len(t.Residue.Lines) == 0
 	case call.Call.CallID != "":
 		// Otherwise the store knows, and also whether the step still stands.
-		return call.Stamp.BehindFailure && t.Last.Outcome.Failure != nil
+		return call.Stamp.Behind.Failure && t.Last.Outcome.Failure != nil
 	}
-	return call.Call.StepID != 0 && (call.Call.StepID != t.Next || call.Stamp.BehindFailure)
+	return call.Call.StepID != 0 && (call.Call.StepID != t.Next || call.Stamp.Behind.Failure)
 }
 
 // objection says why a call cannot be taken now, or is nil.
@@ -121,8 +122,8 @@ func (t *transaction) objection(call *queued) *Outcome {
 		return t.refuseForResidue()
 	case call.Kind != Commit:
 		return t.stepObjection(call)
-	case call.Stamp.BehindFailure:
-		return refuse(FailedPrecondition, "a step failed while this commit was waiting; look at the transaction, then commit again if that is what you want")
+	case call.Stamp.Behind.Failure || call.Stamp.Behind.Refusal:
+		return refuse(FailedPrecondition, "a step failed or was refused while this commit was waiting; look at the transaction, then commit again if that is what you want")
 	case t.Tripped && !call.update:
 		return refuse(FailedPrecondition, "the latest step failed or was refused, so a commit signal would commit half a plan")
 	}
@@ -133,9 +134,9 @@ func (t *transaction) stepObjection(call *queued) *Outcome {
 	switch given := call.Call.StepID; {
 	case given != 0 && given != t.Next:
 		return refuse(FailedPrecondition, "expected step %d, not %d", t.Next, given)
-	case call.Stamp.BehindRewind && (given == 0 || call.Call.CallID != ""):
+	case call.Stamp.Behind.Rewind && (given == 0 || call.Call.CallID != ""):
 		return refuse(FailedPrecondition, "this call was not run, because steps were taken back while it waited; expected step %d", t.Next)
-	case call.Stamp.BehindFailure && given != 0 && t.Tripped:
+	case call.Stamp.Behind.Failure && given != 0 && t.Tripped:
 		return refuse(FailedPrecondition, "this call was not run, because a step failed while it waited; expected step %d", t.Next)
 	case given == 0 && call.Call.CallID == "" && t.Tripped:
 		return refuse(FailedPrecondition, "the latest step failed or was refused, so give a step_id; expected step %d", t.Next)

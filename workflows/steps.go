@@ -63,6 +63,9 @@ func (t *transaction) runSteps(call *queued) (*Outcome, error) {
 		t.Kept = kept{}
 	}
 	outcome := r.outcome
+	if instead != nil {
+		outcome.CutShort, outcome.Yielded = true, instead.Yielded
+	}
 	if t.Tripped = outcome.Failure != nil || instead != nil; outcome.Failure != nil {
 		if err := t.recoverFrom(outcome.Failure); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -14,8 +15,6 @@ import (
 const (
 	firstTending = time.Second
 	maxTending   = 5 * time.Minute
-	// personTending is for what only a person can clear, in case the wake signal was lost.
-	personTending = time.Hour
 )
 
 // clock is a run's one timer. It is set again only to make it earlier, so a
@@ -93,21 +92,19 @@ func (t *transaction) awaitCaller() (instead *Outcome, err error) {
 		case t.rollbackWaits() || t.needsAttention():
 			// An earlier try may have happened.
 			_, err := t.undo(t.Next, nil)
-			return refuse(FailedPrecondition, "this call was waiting for a caller to run it, and was refused for a rollback"), err
+			instead = refuse(FailedPrecondition, "this call was waiting for a caller to run it, and was refused for a rollback")
+			instead.Yielded = true
+			return instead, err
 		case t.due(t.idleDeadline()):
 			err = t.endIfIdle()
 		default:
 			t.wait(t.rollbackWaits, t.idleDeadline())
 		}
 	}
-	if t.Outcome != "" {
+	if t.Outcome != "" || err != nil {
 		return &Outcome{Refusal: Ended(t.Outcome, t.Reason)}, err
 	}
-	t.woken = false
-	if len(t.Residue.Lines) > 0 {
-		t.TendAt = t.now()
-	}
-	return nil, err
+	return nil, t.tend()
 }
 
 // tend tries again whatever is left to undo or deliver.
@@ -115,8 +112,8 @@ func (t *transaction) tend() (err error) {
 	waited := t.needsAttention()
 	t.woken, t.TendAt = false, time.Time{}
 	t.Tendings++
-	if len(t.Residue.Lines) > 0 || t.restored {
-		t.restored = false
+	if len(t.Residue.Lines) > 0 || t.recheck {
+		t.recheck = false
 		_, err = t.undo(0, nil)
 	}
 	if err == nil && len(t.Delivery.Errors) > 0 {
@@ -128,17 +125,18 @@ func (t *transaction) tend() (err error) {
 	return err
 }
 
+// scheduleTending sets no time for what only a person can clear.
 func (t *transaction) scheduleTending() {
-	if len(t.Residue.Lines)+len(t.Delivery.Errors) == 0 {
-		t.TendAt, t.Tendings = time.Time{}, 0
-		return
-	}
-	pause := personTending
+	var pauses []time.Duration
 	if t.Residue.Retry || t.Delivery.Retry {
-		pause = min(firstTending<<min(t.Tendings, 16), maxTending)
+		pauses = append(pauses, min(firstTending<<min(t.Tendings, 16), maxTending))
+	} else {
+		t.Tendings = 0
 	}
-	if again := time.Duration(t.Residue.AgainMillis) * time.Millisecond; again > 0 {
-		pause = min(pause, again)
+	if t.Residue.AgainMillis > 0 {
+		pauses = append(pauses, time.Duration(t.Residue.AgainMillis)*time.Millisecond)
 	}
-	t.TendAt = t.now().Add(pause)
+	if t.TendAt = (time.Time{}); len(pauses) > 0 {
+		t.TendAt = t.now().Add(slices.Min(pauses))
+	}
 }

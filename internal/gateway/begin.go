@@ -19,6 +19,9 @@ import (
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
+// The limits on the tools that a caller declares.
+const maxTools, maxToolBytes = 1024, 256 << 10
+
 // taskTimeout is how long a workflow task that died with its node holds its transaction up.
 const taskTimeout = 4 * time.Second
 
@@ -118,7 +121,6 @@ func alreadyExists(why string) error {
 }
 
 func (s *Service) checkTools(declared ...*agenttxv1.Tool) error {
-	const maxTools, maxToolBytes = 1024, 256 << 10
 	if len(declared) > maxTools {
 		return fmt.Errorf("tools has %d entries, and the limit is %d", len(declared), maxTools)
 	}

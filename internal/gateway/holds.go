@@ -77,8 +77,6 @@ func (s *Service) InheritHolds() (ids []string, err error) {
 	err = s.store.Each(true, 0, func(tx *store.Tx) bool {
 		if tx.Header.Holder != "" {
 			s.callers().Take(s.life, tx.Header.Id, tx.Header.Holder)
-		}
-		if tx.Header.Holder != "" || tx.Header.Restored {
 			ids = append(ids, tx.Header.Id)
 		}
 		return true
@@ -86,11 +84,8 @@ func (s *Service) InheritHolds() (ids []string, err error) {
 	return ids, err
 }
 
-// Wake tells a transaction to look at whatever waited for a caller or a person.
+// Wake tells a transaction to look at whatever waited for a caller.
 func (s *Service) Wake(ctx context.Context, id string) error {
-	if header, err := s.store.Header(id); err == nil && header.Restored {
-		return s.signal(ctx, id, workflows.SignalRestored)
-	}
 	return s.signal(ctx, id, workflows.SignalWake)
 }
 

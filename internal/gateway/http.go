@@ -9,8 +9,6 @@ import (
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/proto/agenttx/v1/agenttxv1connect"
@@ -28,8 +26,7 @@ const (
 func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
 	mux := http.NewServeMux()
 	path, api := agenttxv1connect.NewAgentTxServiceHandler(s, append(options,
-		connect.WithCodec(strictJSON("json")),
-		connect.WithCodec(strictJSON("json; charset=utf-8")),
+		codecs(),
 		connect.WithCompressMinBytes(math.MaxInt),
 		// This bounds what a compressed request may grow to.
 		connect.WithReadMaxBytes(maxReportBytes),
@@ -42,20 +39,6 @@ func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, small))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
 	return mux
-}
-
-// strictJSON refuses unknown fields, which Connect's own codec drops: a
-// misspelt to_step would turn a partial rollback into a full one.
-type strictJSON string
-
-func (c strictJSON) Name() string { return string(c) }
-
-func (strictJSON) Marshal(message any) ([]byte, error) {
-	return protojson.Marshal(message.(proto.Message))
-}
-
-func (strictJSON) Unmarshal(data []byte, message any) error {
-	return protojson.Unmarshal(data, message.(proto.Message))
 }
 
 // limitRequests refuses a large request as an invalid one. Connect's own limit

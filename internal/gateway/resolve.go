@@ -27,7 +27,7 @@ func (s *Service) ResolveTransaction(ctx context.Context, req *agenttxv1.Resolve
 	if reply.Resolved, err = s.Activities.Resolve(ctx, req); err != nil {
 		return nil, err
 	}
-	if err := s.signal(ctx, header.Id, workflows.SignalWake); err != nil {
+	if err := s.signal(ctx, header.Id, workflows.SignalRecheck); err != nil {
 		return nil, err
 	}
 	// What follows is usually quick, and the reply is more useful after it.

@@ -44,7 +44,7 @@ type Service struct {
 	// on it and not on its caller, so that the next one cannot overtake it.
 	life context.Context
 	// lines keeps one update in flight for each transaction; Temporal allows only ten.
-	lines    keyed.Locks[setbacks]
+	lines    keyed.Locks[waiters]
 	load     load
 	draining atomic.Bool
 }

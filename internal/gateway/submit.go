@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -15,8 +15,34 @@ import (
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
-// setbacks counts what has happened to a transaction while calls were in its line.
-type setbacks struct{ failures, rewinds atomic.Uint64 }
+// waiters are the calls in one transaction's line, by what each has missed.
+type waiters struct {
+	mu     sync.Mutex
+	missed map[*workflows.Setbacks]bool
+}
+
+// watch adds to missed whatever is told until stop is called.
+func (w *waiters) watch(missed *workflows.Setbacks) (stop func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.missed == nil {
+		w.missed = map[*workflows.Setbacks]bool{}
+	}
+	w.missed[missed] = true
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.missed, missed)
+	}
+}
+
+func (w *waiters) tell(setbacks workflows.Setbacks) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for missed := range w.missed {
+		missed.Add(setbacks)
+	}
+}
 
 // submit gives a call to its transaction, after those that came before it.
 func (s *Service) submit(ctx context.Context, id string, kind workflows.Kind, call *workflows.Call, size int) (*workflows.Outcome, error) {
@@ -34,37 +60,27 @@ func (s *Service) submit(ctx context.Context, id string, kind workflows.Kind, ca
 	if place.Ahead >= maxLine && kind != workflows.Rollback {
 		return nil, fail(connect.CodeResourceExhausted, "%d calls are waiting for this transaction; send this one again", place.Ahead)
 	}
-	seen := place.State
-	failures, rewinds := seen.failures.Load(), seen.rewinds.Load()
-	stopAsking := func() {}
+	stamp := &workflows.Stamp{MayFollow: call.MayFollow(kind)}
+	stopWatching, stopAsking := place.State.watch(&stamp.Behind), func() {}
 	if kind == workflows.Rollback && place.Ahead > 0 {
 		stopAsking = s.askToYield(ctx, id)
 	}
 	err = place.Wait(ctx)
+	stopWatching()
 	if stopAsking(); err != nil {
+		place.State.tell(workflows.Setbacks{Refusal: kind != workflows.Commit})
 		return nil, err
 	}
 
-	call.RequestID = cmp.Or(call.RequestID, rand.Text())
-	call.Gateway = &workflows.Stamp{
-		Digest:        call.Digest(kind),
-		MayFollow:     call.MayFollow(kind),
-		BehindFailure: seen.failures.Load() != failures,
-		BehindRewind:  seen.rewinds.Load() != rewinds,
-	}
+	stamp.Digest = call.Digest(kind)
+	call.Gateway, call.RequestID = stamp, cmp.Or(call.RequestID, rand.Text())
 	outcome, err := s.send(ctx, id, kind, call)
 	if err != nil {
-		// Nobody knows how it ended, so a commit behind it must not go ahead.
-		seen.failures.Add(1)
+		// Nobody knows how it ended, so what waits behind it must not count on it.
+		place.State.tell(workflows.Setbacks{Refusal: kind != workflows.Commit, Rewind: kind != workflows.Commit})
 		return nil, err
 	}
-	failed, rewound := outcome.Setbacks(kind)
-	if failed {
-		seen.failures.Add(1)
-	}
-	if rewound {
-		seen.rewinds.Add(1)
-	}
+	place.State.tell(outcome.Setbacks(kind))
 	if outcome.Refusal != nil {
 		return nil, refused(outcome.Refusal)
 	}
@@ -118,7 +134,7 @@ func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call
 
 // relay runs a saga's step in the activity that waits for it, if there is one. With nil, the workflow must be asked.
 func (s *Service) relay(id string, call *workflows.Call) *workflows.Outcome {
-	if stamp := call.Gateway; stamp.MayFollow && !stamp.BehindRewind {
+	if stamp := call.Gateway; stamp.MayFollow && !stamp.Behind.Rewind {
 		step := &activities.Relayed{Step: call.Step, StepID: call.StepID, CallID: call.CallID, Digest: stamp.Digest, Outcome: workflows.RelayedOutcome}
 		if outcome := s.Activities.Relay.Offer(id, step); outcome != nil {
 			return workflows.RecalledOutcome(&activities.Recalled{Outcome: outcome})

@@ -62,8 +62,10 @@ type Header struct {
 	Delivered uint32 `protobuf:"varint,20,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	// The journal's length when it was restored. The effects that it had staged are parked at commit.
 	RestoredLength uint32 `protobuf:"varint,21,opt,name=restored_length,json=restoredLength,proto3" json:"restored_length,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its residue or effects were changed from outside, and its workflow has not looked since.
+	Unseen        bool `protobuf:"varint,22,opt,name=unseen,proto3" json:"unseen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -241,6 +243,13 @@ func (x *Header) GetRestoredLength() uint32 {
 		return x.RestoredLength
 	}
 	return 0
+}
+
+func (x *Header) GetUnseen() bool {
+	if x != nil {
+		return x.Unseen
+	}
+	return false
 }
 
 // Setup is what a transaction was begun with.
@@ -1037,11 +1046,13 @@ type Progress struct {
 	InDoubt    bool `protobuf:"varint,5,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
 	Unanswered bool `protobuf:"varint,6,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
 	// The latest try. One that happened has a failure if its output could not be kept.
-	Outcome       string      `protobuf:"bytes,7,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Output        string      `protobuf:"bytes,8,opt,name=output,proto3" json:"output,omitempty"`
-	Failure       *v1.Failure `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Outcome string      `protobuf:"bytes,7,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Output  string      `protobuf:"bytes,8,opt,name=output,proto3" json:"output,omitempty"`
+	Failure *v1.Failure `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The service asked for no try before this time.
+	NotBeforeUnixMilli int64 `protobuf:"varint,10,opt,name=not_before_unix_milli,json=notBeforeUnixMilli,proto3" json:"not_before_unix_milli,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -1137,6 +1148,13 @@ func (x *Progress) GetFailure() *v1.Failure {
 	return nil
 }
 
+func (x *Progress) GetNotBeforeUnixMilli() int64 {
+	if x != nil {
+		return x.NotBeforeUnixMilli
+	}
+	return 0
+}
+
 // Action is a step's work outside the store. It is written before the first
 // try, and it is never taken back with the journal.
 type Action struct {
@@ -1162,9 +1180,11 @@ type Action struct {
 	// DONE or RESOLVED, once nothing of it remains.
 	Settled string `protobuf:"bytes,16,opt,name=settled,proto3" json:"settled,omitempty"`
 	// The step as it was sent, if its workflow has not seen it.
-	Entry         *Entry `protobuf:"bytes,17,opt,name=entry,proto3" json:"entry,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Entry *Entry `protobuf:"bytes,17,opt,name=entry,proto3" json:"entry,omitempty"`
+	// The service asked for no try of the undo before this time.
+	UndoNotBeforeUnixMilli int64 `protobuf:"varint,18,opt,name=undo_not_before_unix_milli,json=undoNotBeforeUnixMilli,proto3" json:"undo_not_before_unix_milli,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *Action) Reset() {
@@ -1314,6 +1334,13 @@ func (x *Action) GetEntry() *Entry {
 		return x.Entry
 	}
 	return nil
+}
+
+func (x *Action) GetUndoNotBeforeUnixMilli() int64 {
+	if x != nil {
+		return x.UndoNotBeforeUnixMilli
+	}
+	return 0
 }
 
 // Reply is an answer that may be asked for again.
@@ -1515,7 +1542,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xe6\x04\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xfe\x04\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -1538,7 +1565,8 @@ const file_record_proto_rawDesc = "" +
 	"\x0fsteps_committed\x18\x12 \x01(\rR\x0estepsCommitted\x12\x1a\n" +
 	"\brestored\x18\x13 \x01(\bR\brestored\x12\x1c\n" +
 	"\tdelivered\x18\x14 \x01(\rR\tdelivered\x12'\n" +
-	"\x0frestored_length\x18\x15 \x01(\rR\x0erestoredLength\"\x84\x01\n" +
+	"\x0frestored_length\x18\x15 \x01(\rR\x0erestoredLength\x12\x16\n" +
+	"\x06unseen\x18\x16 \x01(\bR\x06unseen\"\x84\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
@@ -1605,7 +1633,7 @@ const file_record_proto_rawDesc = "" +
 	"\routbox_offset\x18\t \x01(\x03H\x00R\foutboxOffset\x88\x01\x01\x12\x14\n" +
 	"\x05place\x18\n" +
 	" \x01(\rR\x05placeB\x10\n" +
-	"\x0e_outbox_offset\"\x8b\x02\n" +
+	"\x0e_outbox_offset\"\xbe\x02\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05begun\x18\x01 \x01(\rR\x05begun\x12\x18\n" +
 	"\acounted\x18\x02 \x01(\rR\acounted\x12\x1b\n" +
@@ -1617,7 +1645,9 @@ const file_record_proto_rawDesc = "" +
 	"unanswered\x12\x18\n" +
 	"\aoutcome\x18\a \x01(\tR\aoutcome\x12\x16\n" +
 	"\x06output\x18\b \x01(\tR\x06output\x12-\n" +
-	"\afailure\x18\t \x01(\v2\x13.agenttx.v1.FailureR\afailure\"\x8a\x04\n" +
+	"\afailure\x18\t \x01(\v2\x13.agenttx.v1.FailureR\afailure\x121\n" +
+	"\x15not_before_unix_milli\x18\n" +
+	" \x01(\x03R\x12notBeforeUnixMilli\"\xc6\x04\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -1637,7 +1667,8 @@ const file_record_proto_rawDesc = "" +
 	"\agoes_on\x18\x0e \x01(\bR\x06goesOn\x121\n" +
 	"\x15undo_again_unix_milli\x18\x0f \x01(\x03R\x12undoAgainUnixMilli\x12\x18\n" +
 	"\asettled\x18\x10 \x01(\tR\asettled\x12*\n" +
-	"\x05entry\x18\x11 \x01(\v2\x14.agenttx.store.EntryR\x05entry\"c\n" +
+	"\x05entry\x18\x11 \x01(\v2\x14.agenttx.store.EntryR\x05entry\x12:\n" +
+	"\x1aundo_not_before_unix_milli\x18\x12 \x01(\x03R\x16undoNotBeforeUnixMilli\"c\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +
