@@ -54,7 +54,10 @@ func (s *step) plan(ctx context.Context) error {
 		action.Entry = proto.CloneOf(s.entry)
 	}
 	if s.tool.builtin && action.Lane != "" {
-		holder, err := s.Store.LockFile(&s.ticket, action.Lane)
+		holder, fresh, err := s.Store.LockFile(&s.ticket, action.Lane)
+		if fresh {
+			s.reserved = action.Lane
+		}
 		if err != nil || s.refuseHeld(action.Lane, holder) {
 			return err
 		}
@@ -76,13 +79,18 @@ func (s *step) plan(ctx context.Context) error {
 
 // settleAction keeps the step's action for as long as anything of it may have happened.
 func (s *step) settleAction(tx *store.Tx) {
-	if s.action == nil || s.tool != nil && s.tool.Kind == tools.ReadOnly {
+	if s.tool != nil && s.tool.Kind == tools.ReadOnly {
 		return
 	}
-	if s.entry.Acted = mayHaveHappened(s.action.Progress); s.entry.Acted {
+	if s.entry.Acted = s.action != nil && mayHaveHappened(s.action.Progress); s.entry.Acted {
 		tx.SetAction(s.action)
-	} else {
+		return
+	}
+	if s.action != nil {
 		tx.DropAction(store.IDOf(s.action))
+	}
+	if s.reserved != "" {
+		tx.UnlockFile(s.reserved)
 	}
 }
 

@@ -38,6 +38,8 @@ type step struct {
 	data stepData
 	// action is set for a step that may change something outside the store.
 	action *record.Action
+	// reserved is a file that this step was the transaction's first to lock.
+	reserved string
 	// relayed means that the call is in no history, so its action must keep it.
 	relayed bool
 }

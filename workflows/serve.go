@@ -138,7 +138,7 @@ func (t *transaction) stepObjection(call *queued) *Outcome {
 		return refuse(FailedPrecondition, "this call was not run, because steps were taken back while it waited; expected step %d", t.Next)
 	case call.Stamp.Behind.Failure && given != 0 && t.Tripped:
 		return refuse(FailedPrecondition, "this call was not run, because a step failed while it waited; expected step %d", t.Next)
-	case given == 0 && call.Call.CallID == "" && t.Tripped:
+	case given == 0 && t.Tripped && (call.Call.CallID == "" || !call.update):
 		return refuse(FailedPrecondition, "the latest step failed or was refused, so give a step_id; expected step %d", t.Next)
 	case int(t.Next)-1+len(call.Call.list(call.Kind)) > MaxSteps:
 		return refuse(InvalidArgument, "a transaction has at most %d steps", MaxSteps)

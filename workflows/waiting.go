@@ -85,26 +85,34 @@ func (t *transaction) endIfIdle() error {
 // returns an outcome if the step is refused instead.
 func (t *transaction) awaitCaller() (instead *Outcome, err error) {
 	t.IdleSince, t.yielding = t.now(), false
-	for t.collectSignals(); !t.woken && !t.cancelled(); t.collectSignals() {
+	for err == nil && t.Outcome == "" {
+		t.collectSignals()
 		switch {
-		case err != nil || t.Outcome != "":
-			return &Outcome{Refusal: Ended(t.Outcome, t.Reason)}, err
-		case t.rollbackWaits() || t.needsAttention():
-			// An earlier try may have happened.
-			_, err := t.undo(t.Next, nil)
-			instead = refuse(FailedPrecondition, "this call was waiting for a caller to run it, and was refused for a rollback")
-			instead.Yielded = true
-			return instead, err
+		case t.needsAttention():
+			return t.giveUpStep(t.refuseForResidue())
+		case t.cancelled():
+			return nil, nil
+		case t.woken:
+			return nil, t.tend()
+		case t.rollbackWaits():
+			yielded := refuse(FailedPrecondition, "this call was waiting for a caller to run it, and was refused for a rollback")
+			yielded.Yielded = true
+			return t.giveUpStep(yielded)
+		case t.due(t.TendAt):
+			err = t.tend()
 		case t.due(t.idleDeadline()):
 			err = t.endIfIdle()
 		default:
-			t.wait(t.rollbackWaits, t.idleDeadline())
+			t.wait(t.rollbackWaits, t.TendAt, t.idleDeadline())
 		}
 	}
-	if t.Outcome != "" || err != nil {
-		return &Outcome{Refusal: Ended(t.Outcome, t.Reason)}, err
-	}
-	return nil, t.tend()
+	return &Outcome{Refusal: Ended(t.Outcome, t.Reason)}, err
+}
+
+// giveUpStep refuses the step in progress, of which an earlier try may have happened.
+func (t *transaction) giveUpStep(refusal *Outcome) (*Outcome, error) {
+	_, err := t.undo(t.Next, nil)
+	return refusal, err
 }
 
 // tend tries again whatever is left to undo or deliver.

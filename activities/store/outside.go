@@ -149,7 +149,8 @@ func (tx *Tx) FileHolder(path string) string {
 }
 
 // LockFile reserves a file until the transaction ends, or returns the transaction that has it.
-func (s *Store) LockFile(ticket *Ticket, path string) (holder string, err error) {
+// fresh means that this transaction did not have it before.
+func (s *Store) LockFile(ticket *Ticket, path string) (holder string, fresh bool, err error) {
 	s.fileLocks.Lock()
 	defer s.fileLocks.Unlock()
 	err = s.Apply(ticket, func(tx *Tx) error {
@@ -157,8 +158,15 @@ func (s *Store) LockFile(ticket *Ticket, path string) (holder string, err error)
 		if holder = tx.FileHolder(path); holder == "" && tx.read(txFileLock+key) == nil {
 			tx.set(prefixFileLock+key, []byte(tx.Header.Id))
 			tx.set(tx.prefix+txFileLock+key, present)
+			fresh = true
 		}
 		return nil
 	})
-	return holder, err
+	return holder, fresh, err
+}
+
+// UnlockFile gives up a file that the transaction reserved and did not write.
+func (tx *Tx) UnlockFile(path string) {
+	tx.delete(prefixFileLock + hash(path))
+	tx.delete(tx.prefix + txFileLock + hash(path))
 }
