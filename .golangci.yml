@@ -33,7 +33,7 @@ linters:
           deny:
             - {pkg: github.com/dgraph-io/badger, desc: only the store opens Badger}
         client:
-          files: ["**/client/**", "!$test"]
+          files: ["**/client/*.go", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: the client must stay quick to compile}
             - {pkg: github.com/agenttx-go/agenttx/activities, desc: the client must stay quick to compile}

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"iter"
+	"path"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -135,8 +136,16 @@ func ParkRestored(effect *record.Effect) {
 // DropEffect forgets an effect that was delivered or given up.
 func (tx *Tx) DropEffect(place uint32) { tx.delete(tx.prefix + txEffect + small(place)) }
 
-// FileHolder returns the other transaction that has written a file and not ended, if any.
-func (tx *Tx) FileHolder(path string) string {
+// FileHolder returns the other transaction that has not ended and has written a
+// file, or has deleted one where the file's folder would be.
+func (tx *Tx) FileHolder(file string) (holder string) {
+	for ; holder == "" && file != path.Dir(file); file = path.Dir(file) {
+		holder = tx.holderOf(file)
+	}
+	return holder
+}
+
+func (tx *Tx) holderOf(path string) string {
 	id := string(tx.get(prefixFileLock + hash(path)))
 	if id == "" || id == tx.Header.Id {
 		return ""

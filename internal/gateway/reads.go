@@ -112,7 +112,7 @@ func (s *Service) status(tx *store.Tx) string {
 	switch {
 	case tx.Header.Outcome != "":
 		return workflows.RollingBack
-	case s.Activities.Busy(tx.Header.Id):
+	case s.Activities.Busy(tx.Header.Id) || s.lines.Busy(tx.Header.Id):
 		return workflows.Executing
 	}
 	return workflows.Active
