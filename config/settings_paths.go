@@ -19,9 +19,12 @@ const (
 	defaultOutbox  = "outbox.jsonl"
 )
 
-// InDataDir reports whether a node with default settings makes an entry of this name in its data folder.
+// InDataDir reports whether agenttx, with default settings, makes an entry of this name in a data folder.
 func InDataDir(name string) bool {
-	return slices.Contains([]string{LockFile, StoreDir, TemporalDir, RestoringFile, defaultSandbox, defaultOutbox}, name)
+	return slices.Contains([]string{
+		LockFile, StoreDir, TemporalDir, RestoringFile, defaultSandbox, defaultOutbox,
+		"mcp", "node.log", "start.lock", // from agenttx mcp
+	}, name)
 }
 
 // checkSandbox keeps agents, who can read and write all of the sandbox, away from the node's own files.
