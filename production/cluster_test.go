@@ -169,6 +169,8 @@ func TestRestoreOnAnOutsideCluster(t *testing.T) {
 
 	late, lost := restored(t, original, file), restored(t, original, file, "--new-cluster")
 	assert.Contains(t, refusal(t, late), "newer copy")
+	lost.TaskQueue = "other"
+	assert.Contains(t, refusal(t, lost), "whose workflows are on", "this cluster is not a new one")
 	freeQueue(t, cluster, "q")
 	lost.Cluster = ""
 	for _, node := range []*nodetest.Node{late, lost} {

@@ -23,12 +23,15 @@ type apiServer struct {
 	// routes is set before ready is closed.
 	routes *http.ServeMux
 	ready  chan struct{}
+	// impatient is for an outside cluster, which may never come.
+	impatient bool
 }
 
 func (n *Node) listen(context.Context) (err error) {
 	server := &http.Server{
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       10 * time.Minute,
 		// Pings find a holder whose machine has gone without closing its connection.
 		HTTP2:    &http.HTTP2Config{SendPingTimeout: time.Minute, PingTimeout: time.Minute, MaxConcurrentStreams: 4096},
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
@@ -47,7 +50,7 @@ func (n *Node) listen(context.Context) (err error) {
 		serve = func(listener net.Listener) error { return server.ServeTLS(listener, "", "") }
 	}
 
-	n.api = apiServer{server: server, ready: make(chan struct{})}
+	n.api = apiServer{server: server, ready: make(chan struct{}), impatient: !n.settings.Embedded()}
 	if n.api.listener, err = net.Listen("tcp", n.settings.ListenAddr); err != nil {
 		return fmt.Errorf("cannot listen on %s (%w): stop what is using it, or choose another address with --listen-addr", n.settings.ListenAddr, errors.Unwrap(err))
 	}
@@ -78,7 +81,6 @@ func (n *Node) frontDoor() http.Handler {
 	return mux
 }
 
-// awaitStart waits out a start, but not for an outside cluster, which may never come.
 func (n *Node) awaitStart(ctx context.Context) error {
 	select {
 	case <-n.api.ready:
@@ -86,7 +88,7 @@ func (n *Node) awaitStart(ctx context.Context) error {
 	default:
 	}
 	var patience <-chan time.Time
-	if !n.settings.Embedded() {
+	if n.api.impatient {
 		patience = time.After(500 * time.Millisecond)
 	}
 	select {

@@ -29,7 +29,7 @@ func (n *Node) claimQueue(ctx context.Context) error {
 	if err := n.store.Each(true, 0, func(tx *store.Tx) bool { open = append(open, tx.Header.Id); return true }); err != nil {
 		return err
 	}
-	if len(open) > 0 && was.NamespaceID != "" && (was.NamespaceID != here.NamespaceID || was.TaskQueue != here.TaskQueue) {
+	if len(open) > 0 && strands(was, here) {
 		return fmt.Errorf("the data folder has open transactions (%d, such as %q) whose workflows are on %s, and this is %s: "+
 			"start the node there until they have ended or, if that cluster is lost, run agenttx backup and then agenttx restore --new-cluster",
 			len(open), open[0], describeHome(was), describeHome(here))
@@ -57,6 +57,14 @@ func (n *Node) claimQueue(ctx context.Context) error {
 		Host: host, DataDir: n.settings.DataDir, Address: n.advertisedAddress(host),
 	}
 	return n.settle(ctx, here, latest.Held)
+}
+
+// strands reports whether starting here would leave a store's workflows behind.
+func strands(was, here store.Home) bool {
+	if was.NamespaceID == here.NamespaceID {
+		return was.TaskQueue != here.TaskQueue
+	}
+	return was.NamespaceID != "" && !was.Lost
 }
 
 func (n *Node) findHome(ctx context.Context) (home store.Home, err error) {

@@ -6,13 +6,15 @@ const keyHome = "mhome" // Home, as JSON
 
 // Home is where the workflows of a store's transactions run.
 type Home struct {
-	// NamespaceID is random, so it tells clusters apart too. It is empty in a store that has no home.
+	// NamespaceID is random, so it tells clusters apart too. It is empty in a new store.
 	NamespaceID string `json:"namespace_id"`
 	TaskQueue   string `json:"task_queue"`
 	// Place names the cluster and namespace for people.
 	Place string `json:"place"`
 	// Starts counts the times that a node has run on this store, which tells an old copy from the original.
 	Starts uint64 `json:"starts"`
+	// Lost means that a person has given the cluster up, so the store may start on another.
+	Lost bool `json:"lost,omitempty"`
 }
 
 // Home returns what SetHome stored, or the zero value.

@@ -18,7 +18,7 @@ import (
 
 // Restore unpacks a backup into the empty data folder of complete settings, and
 // holds back whatever the world may have moved on from. With newCluster, the
-// store forgets where its workflows ran. A failure leaves the folder empty.
+// store may start on another cluster. A failure leaves the folder empty.
 func Restore(ctx context.Context, settings config.Settings, from io.Reader, newCluster bool, logger *slog.Logger) (manifest Manifest, err error) {
 	dir := settings.DataDir
 	archive, err := unpack.Open(interruptible{ctx: ctx, Reader: from}, manifestName, &manifest)
@@ -101,7 +101,7 @@ func markRestored(settings config.Settings, manifest Manifest, newCluster bool, 
 	}
 	home, err := s.Home()
 	if err == nil && newCluster {
-		home.NamespaceID = ""
+		home.Lost = true
 		err = s.SetHome(home)
 	}
 	if err != nil {
