@@ -11,13 +11,9 @@ Message = dict[str, Any]
 
 def encode(value: object) -> str:
     """Return value as JSON. Dataclasses, models, dates, paths and the like are converted as by pydantic."""
-    return escaped(json.dumps(value, default=_convert, allow_nan=False, ensure_ascii=False))
+    return escaped(json.dumps(to_jsonable_python(value, by_alias=True), allow_nan=False, ensure_ascii=False))
 
 
 def escaped(text: str) -> str:
     """Escape lone surrogates, which a request cannot carry."""
     return text.encode(errors="backslashreplace").decode()
-
-
-def _convert(value: object) -> object:
-    return to_jsonable_python(value, by_alias=True)

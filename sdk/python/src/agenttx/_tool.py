@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import math
 import typing
 from collections.abc import Callable, Mapping
@@ -62,7 +63,7 @@ class Function:
         check_options(options, self._options)
         self.declaration = _declare(name, undo is not None, options)
         returns = options["returns"] if "returns" in options else _hints(do).get("return", Any)
-        self._result = _adapter(returns)
+        self._read: Callable[[str], Any] = json.loads if returns is Any else _adapter(returns).validate_json
         self._check_calls()
 
     def _check_calls(self) -> None:
@@ -72,7 +73,7 @@ class Function:
 
     def result(self, text: str) -> Any:
         """Read a stored result."""
-        return self._result.validate_json(text or "null")
+        return self._read(text or "null")
 
     def start(self, call: Message) -> object:
         """Call the do or the undo, as the node asks. The result may be awaitable."""

@@ -69,7 +69,10 @@ class AgentSession(Session):
             error.add_note(f"Transaction {self.id!r} was not undone: {failure}")
 
     async def commit(self) -> None:
+        rewinds = self._rewinds
         async with self._turn:
+            if rewinds != self._rewinds:
+                raise AgentTxError("a call failed after the block had ended: wait for each call")
             if self.hold.functions:
                 await self.settle_for_commit()
             self.undelivered = (await self.ask("CommitTransaction", {})).get("dispatchErrors", [])

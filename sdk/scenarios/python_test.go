@@ -1,0 +1,47 @@
+//go:build external
+
+package scenarios
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func init() {
+	for name, mode := range map[string]string{"python": "sync", "python-async": "async"} {
+		actors[name] = func(t *testing.T) []string {
+			sdk := source(t, "sdk/python")
+			return []string{"env", "PYTHONPATH=" + filepath.Join(sdk, "src"), "python", filepath.Join(sdk, "tests", "actor.py"), mode}
+		}
+	}
+}
+
+func TestPython(t *testing.T) {
+	t.Parallel()
+	shell{source(t, "sdk/python"), testBench(t)}.run(t, "python", "-m", "pytest", "-q", "-p", "no:cacheprovider")
+}
+
+func TestPythonWheel(t *testing.T) {
+	t.Parallel()
+	sdk, outside := source(t, "sdk/python"), shell{dir: t.TempDir()}
+	site := filepath.Join(outside.dir, "site")
+	outside.run(t, "python", "-m", "pip", "wheel", "--no-index", "--no-deps", "--no-build-isolation", sdk)
+	outside.run(t, "python", "-m", "pip", "install", "--no-index", "--no-deps", "--find-links", ".", "--target", site, "agenttx")
+	require.FileExists(t, filepath.Join(site, "agenttx", "py.typed"))
+	runSnippets(t, sdk, "python", func(t *testing.T, code string, env []string) string {
+		return shell{t.TempDir(), append(env, "PYTHONPATH="+site)}.run(t, "python", "-c", code)
+	})
+}
+
+func TestPythonLoopExample(t *testing.T) {
+	t.Parallel()
+	runExample(t, "examples/python-loop", nil, []string{"python", "agent.py"}, []string{"FAILED", "COMMITTED"})
+}
+
+func TestPythonLangGraphExample(t *testing.T) {
+	t.Parallel()
+	env := []string{"PYTHONPATH=" + filepath.Join(source(t, "sdk/python"), "src")}
+	runExample(t, "examples/python-langgraph", env, []string{"python", "agent.py"}, []string{"COMMITTED"})
+}

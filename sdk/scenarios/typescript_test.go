@@ -1,0 +1,82 @@
+//go:build external
+
+package scenarios
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/nodetest"
+)
+
+func init() {
+	actors["typescript"] = func(t *testing.T) []string {
+		return []string{"node", filepath.Join(compiled(t), "build", "test", "actor.js")}
+	}
+}
+
+// compile leaves the checking of types to the linters.
+var compile = sync.OnceValue(func() error {
+	sdk := shell{dir: filepath.Join(nodetest.Root(), "sdk", "typescript")}
+	if err := os.RemoveAll(filepath.Join(sdk.dir, "build")); err != nil {
+		return err
+	}
+	_, err := sdk.try("node", tsc(sdk.dir), "--noCheck")
+	return err
+})
+
+func tsc(sdk string) string { return filepath.Join(sdk, "node_modules", "typescript", "bin", "tsc") }
+
+// compiled returns the package's folder, with its source and tests compiled into build.
+func compiled(t *testing.T) string {
+	require.NoError(t, compile())
+	return source(t, "sdk/typescript")
+}
+
+func TestTypeScript(t *testing.T) {
+	t.Parallel()
+	sdk := compiled(t)
+	files, err := filepath.Glob(filepath.Join(sdk, "build", "test", "*.test.js"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	shell{sdk, testBench(t)}.run(t, "node", append([]string{"--test", "--test-reporter=spec"}, files...)...)
+}
+
+func TestTypeScriptArchive(t *testing.T) {
+	t.Parallel()
+	sdk, outside := source(t, "sdk/typescript"), shell{dir: t.TempDir()}
+	outside.run(t, "npm", "pack", sdk)
+	archives, err := filepath.Glob(filepath.Join(outside.dir, "agenttx-*.tgz"))
+	require.NoError(t, err)
+	require.Len(t, archives, 1)
+
+	t.Run("snippets", func(t *testing.T) {
+		t.Parallel()
+		// The other packages are linked, so that no registry is needed.
+		install := []string{"install", "--offline", "--ignore-scripts", "--no-audit", archives[0]}
+		for _, name := range []string{"@standard-schema/spec", "@types/node", "zod"} {
+			install = append(install, filepath.Join(sdk, "node_modules", name))
+		}
+		require.NoError(t, os.WriteFile(filepath.Join(outside.dir, "package.json"), []byte(`{"type": "module"}`), 0o600))
+		outside.run(t, "npm", install...)
+		runSnippets(t, sdk, "ts", func(t *testing.T, code string, env []string) string {
+			require.NoError(t, os.WriteFile(filepath.Join(outside.dir, "snippet.ts"), []byte(code), 0o600))
+			outside.run(t, "node", tsc(sdk), "--strict", "--skipLibCheck", "--module", "nodenext", "--lib", "es2023", "snippet.ts")
+			return shell{outside.dir, env}.run(t, "node", "snippet.js")
+		})
+	})
+	// The example imports the dist that packing has built.
+	t.Run("ai-sdk-example", func(t *testing.T) {
+		t.Parallel()
+		runExample(t, "examples/typescript-ai-sdk", nil, []string{"npm", "start", "--silent"}, []string{"COMMITTED"})
+	})
+}
+
+func TestTypeScriptLoopExample(t *testing.T) {
+	t.Parallel()
+	runExample(t, "examples/typescript-loop", nil, []string{"npm", "start", "--silent"}, []string{"FAILED", "COMMITTED"})
+}

@@ -1,0 +1,25 @@
+/** Transactions and resumable sagas for AI agents' tool calls. */
+
+export { Client } from "./client.js";
+export {
+  AgentTxError,
+  NodeError,
+  Refused,
+  ResidueError,
+  Retry,
+  RolledBack,
+  StepError,
+  Suspended,
+  Unknown,
+} from "./errors.js";
+export { parse, stringify } from "./json.js";
+export { tool } from "./tool.js";
+
+export type { Answer, ToolCall } from "./answer.js";
+export type { Residue } from "./api.js";
+export type { Stored } from "./json.js";
+export type { ClientOptions } from "./node.js";
+export type { Saga } from "./saga.js";
+export type { BeginOptions, Policy } from "./session.js";
+export type { Action, Arguments, CallContext, Tool, ToolDefinition, ToolInfo } from "./tool.js";
+export type { CallOptions, Transaction, TransactionOptions } from "./transaction.js";

@@ -1,0 +1,70 @@
+/** One try of a function, and the report on how it ended. */
+
+import { inspect } from "node:util";
+import type { Call } from "./api.js";
+import { asError, Refused, Retry, Unknown } from "./errors.js";
+import { clip, stringify } from "./json.js";
+import type { Tool } from "./tool.js";
+
+const maxOutputBytes = 2 ** 23 - 1024;
+const maxError = 8192;
+const maxCauses = 5;
+
+export interface Report {
+  outcome: `CALL_OUTCOME_${"OK" | "REFUSED" | "RETRY" | "UNKNOWN" | "UNSPECIFIED"}`;
+  outputJson?: string;
+  outputLost?: boolean;
+  error?: string;
+}
+
+/** Runs a call. The function's signal aborts with stop, or when the try is over its time. */
+export async function invoke(tool: Tool, call: Call, stop: AbortSignal): Promise<Report> {
+  // On Node 20, AbortSignal.any leaks on a signal that lives long.
+  const controller = new AbortController();
+  const abort = () => controller.abort(stop.reason);
+  stop.addEventListener("abort", abort);
+  const timeOut = () => controller.abort(new DOMException("the function timed out", "TimeoutError"));
+  const timer = call.timeoutMs ? setTimeout(timeOut, Math.min(call.timeoutMs, 2 ** 31 - 1)) : undefined;
+  try {
+    const result = await tool.run(call, { key: call.key, undoKey: call.undoKey, signal: controller.signal });
+    return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result);
+  } catch (error) {
+    return { outcome: outcomeOf(error, controller.signal), error: explain(error) };
+  } finally {
+    clearTimeout(timer);
+    stop.removeEventListener("abort", abort);
+  }
+}
+
+/** Says that the function succeeded, but its result cannot be stored. */
+export function lostOutput(why: string): Report {
+  return { outcome: "CALL_OUTCOME_OK", outputLost: true, error: clip(why, maxError) };
+}
+
+function withOutput(result: unknown): Report {
+  try {
+    const outputJson = stringify(result);
+    const size = Buffer.byteLength(outputJson);
+    if (size > maxOutputBytes) return lostOutput(`the result has ${size} bytes, and the limit is 8 MiB`);
+    return { outcome: "CALL_OUTCOME_OK", outputJson };
+  } catch (unfit) {
+    return lostOutput(`the result is not JSON: ${asError(unfit).message}`);
+  }
+}
+
+function outcomeOf(error: unknown, signal: AbortSignal): Report["outcome"] {
+  if (error instanceof Refused) return "CALL_OUTCOME_REFUSED";
+  if (error instanceof Retry) return "CALL_OUTCOME_RETRY";
+  const cutShort = signal.aborted || ["AbortError", "TimeoutError"].includes(asError(error).name);
+  return error instanceof Unknown || cutShort ? "CALL_OUTCOME_UNKNOWN" : "CALL_OUTCOME_UNSPECIFIED";
+}
+
+/** Gives each cause's stack and plain fields. Deeper ones are left out: they hold whole requests, with their secrets. */
+function explain(thrown: unknown): string {
+  const chain = [thrown];
+  for (let error = thrown; error instanceof Error && error.cause !== undefined && chain.length < maxCauses;) {
+    chain.push((error = error.cause));
+  }
+  const texts = chain.map((error) => (typeof error === "string" && error ? error : inspect(error, { depth: 0 })));
+  return texts.map((text) => clip(text, maxError)).join("\nCaused by: ");
+}

@@ -1,0 +1,52 @@
+/** JSON that keeps every digit of an integer. Node 20's own cannot, so large ones pass through it as marked strings. */
+
+import { randomUUID } from "node:crypto";
+
+/** What a value has become once it was stored as JSON. */
+export type Stored<T> = T extends bigint
+  ? number | bigint
+  : T extends { toJSON(): infer Json }
+    ? Json
+    : T extends object
+      ? { [Key in keyof T]: undefined extends T[Key] ? Stored<Exclude<T[Key], undefined>> | undefined : Stored<T[Key]> }
+      : // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- the result of a function that has none
+        T extends void
+        ? null
+        : T;
+
+const mark = randomUUID();
+const marked = new RegExp(`"${mark}(-?\\d+)"`, "g");
+
+/** Like JSON.parse, but an integer that a number cannot hold exactly becomes a bigint. */
+export function parse(text: string): unknown {
+  const plain: unknown = JSON.parse(text);
+  if (!/\d{16}/.test(text)) return plain;
+  let inString = false;
+  const withMarks = text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
+    if (token === '"') inString = !inString;
+    return !inString && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token;
+  });
+  return JSON.parse(withMarks, (_, value: unknown) =>
+    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  );
+}
+
+/** Like JSON.stringify, but a bigint is a number, undefined is null, and what would be lost silently is refused. */
+export function stringify(value: unknown): string {
+  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
+    const original = this[key]; // Programs give BigInt a toJSON of their own.
+    if (typeof original === "bigint") return mark + original.toString();
+    if (typeof converted === "bigint") return mark + converted.toString();
+    if (typeof converted === "number" && !Number.isFinite(converted)) throw new TypeError(`JSON has no ${converted}`);
+    if (converted instanceof Map || converted instanceof Set || converted instanceof Promise) {
+      throw new TypeError(`JSON has no ${converted.constructor.name}`);
+    }
+    return converted;
+  }) as string | undefined;
+  return text?.replace(marked, "$1") ?? "null";
+}
+
+/** Cuts text, and replaces lone surrogates, which a request cannot carry. */
+export function clip(text: string, length = Infinity): string {
+  return Buffer.from(text.slice(0, length)).toString();
+}

@@ -1,0 +1,161 @@
+/** What transactions and sagas share: one transaction, as this process sees it. */
+
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Begun, Replies, Residue, StepRecord, StepReply, Story } from "./api.js";
+import { refusedByNode, ResidueError } from "./errors.js";
+import { Hold } from "./hold.js";
+import { clip, stringify } from "./json.js";
+import { firstPauseMs, longestPauseMs, type Node, type SendOptions } from "./node.js";
+import type { Arguments, Tool } from "./tool.js";
+
+/** For how long to wait for the node to try a failed undo again. */
+const quickRetriesMs = 2000;
+const largestPage = 10_000;
+const maxReason = 1024;
+const omitted = /^\{"omitted_bytes": ?\d+\}$/;
+
+/** Overrides the node's settings for one transaction. */
+export interface Policy {
+  maxLocalDepth?: number;
+  maxGlobalResets?: number;
+  replayBudgetFactor?: number;
+  idleTimeoutSecs?: number;
+  onFailure?: "rewind" | "report";
+}
+
+/** Sets up a transaction or a saga. */
+export interface BeginOptions {
+  /** Functions that its steps can call by name. */
+  tools?: readonly Tool[];
+  /** The agent's name, for `agenttx list`. */
+  agent?: string;
+  /** The caller's own labels. */
+  metadata?: Record<string, string>;
+  policy?: Policy;
+  /** Aborting it undoes a transaction, and leaves a saga open. */
+  signal?: AbortSignal;
+}
+
+export interface StepRequest {
+  callId: string;
+  toolName: string;
+  stepId?: number;
+  tool?: object;
+  onFailure?: string;
+  replay?: boolean;
+  rawContext?: string;
+}
+
+export class Session {
+  readonly hold: Hold;
+  readonly #node: Node;
+  readonly #begin: object;
+
+  constructor(
+    node: Node,
+    readonly id: string,
+    { tools = [], agent, metadata, policy }: BeginOptions,
+  ) {
+    if (!id) throw new TypeError("the transaction's id is empty");
+    this.#node = node;
+    this.#begin = { agentId: agent, metadata, policy, tools: tools.map((tool) => tool.declaration) };
+    this.hold = new Hold(node, id);
+    for (const tool of tools) this.hold.tools.set(tool.name, tool);
+  }
+
+  /** Makes a request, and gives it up if this process's functions cannot run. */
+  send<Method extends keyof Replies>(method: Method, request: object, options?: SendOptions): Promise<Replies[Method]> {
+    return this.#node.send(method, { transactionId: this.id, ...request }, { signal: this.hold.signal, ...options });
+  }
+
+  /** Makes a request for which the node may need those functions. */
+  ask<Method extends keyof Replies>(method: Method, request: object, options?: SendOptions): Promise<Replies[Method]> {
+    this.hold.serve();
+    return this.send(method, request, options);
+  }
+
+  begin(signal?: AbortSignal): Promise<Begun> {
+    return this.send("BeginTransaction", this.#begin, { signal });
+  }
+
+  /** Runs a step. The reply has the whole output, however large. */
+  async execute(request: StepRequest, args: Arguments = {}): Promise<StepReply> {
+    const argumentsJson = typeof args === "string" ? clip(args) : stringify(args);
+    const reply = await this.ask("ExecuteStep", { ...request, argumentsJson, requestId: randomUUID() });
+    if (omitted.test(reply.outputJson ?? "")) {
+      const { step, output } = this.hold.latest;
+      // Reading a large output back reads every earlier one too.
+      if (output && step === request.stepId) reply.outputJson = output;
+      else reply.outputJson = (await this.steps()).findLast(({ callId }) => callId === request.callId)?.outputJson;
+    }
+    return reply;
+  }
+
+  /** Returns the status and the residue, or undefined if the node does not say. */
+  state(): Promise<Story | undefined> {
+    return this.send("InspectTransaction", { pageSize: 1 }, { signal: undefined }).catch(() => undefined);
+  }
+
+  /** Returns every step that was tried, with its output in one piece. */
+  async steps(): Promise<StepRecord[]> {
+    const steps: StepRecord[] = [];
+    let pageToken: string | undefined;
+    do {
+      const page = await this.send("InspectTransaction", { pageSize: largestPage, pageToken });
+      for (const step of page.steps ?? []) {
+        const last = steps.at(-1);
+        if (last?.outputContinues && last.sequence === step.sequence)
+          last.outputJson = [last.outputJson, step.outputJson].join("");
+        else steps.push(step);
+      }
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+    return steps;
+  }
+
+  /** Undoes, or throws a ResidueError. It is no error that everything has been undone already. */
+  async rollback(reason: string, toStep = 0): Promise<void> {
+    try {
+      // A second partial rollback would undo the steps that others sent meanwhile.
+      const reply = await this.ask(
+        "RollbackTransaction",
+        { reason: clip(reason, maxReason), toStep },
+        { repeatable: !toStep },
+      );
+      if (!reply.rolledBack) await this.settle((left) => !toStep || blocks(left), 0);
+    } catch (error) {
+      if (toStep || !refusedByNode(error) || !isUndone(await this.state())) throw error;
+    }
+  }
+
+  /** Also waits for a second undo, which nobody would run once this process has left. */
+  settleForCommit(): Promise<Story> {
+    return this.settle((left) => blocks(left) || this.hold.tools.has(left.toolName ?? ""));
+  }
+
+  /** Waits while this process can still clear residue that matters. Returns the state, or throws a ResidueError. */
+  async settle(matters: (left: Residue) => boolean, patienceMs = quickRetriesMs): Promise<Story> {
+    for (let pause = firstPauseMs; ; pause = Math.min(2 * pause, longestPauseMs)) {
+      const state = await this.ask("InspectTransaction", { pageSize: 1 });
+      const residue = state.residue?.filter(matters) ?? [];
+      if (residue.length === 0) return state;
+      if (!residue.some((left) => this.#expectsUndo(left, patienceMs))) throw new ResidueError(this.id, residue);
+      await sleep(pause);
+    }
+  }
+
+  #expectsUndo({ needsPerson, toolName = "", key = "" }: Residue, patienceMs: number): boolean {
+    if (needsPerson || !this.hold.tools.has(toolName)) return false;
+    const failedAt = this.hold.failedUndos.get(key);
+    return failedAt === undefined || performance.now() - failedAt < patienceMs;
+  }
+}
+
+export function blocks(left: Residue): boolean {
+  return !left.goesOn;
+}
+
+export function isUndone(state?: Story): boolean {
+  return state?.status === "ROLLED_BACK" || state?.status === "FAILED";
+}
