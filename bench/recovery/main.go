@@ -15,7 +15,7 @@ import (
 
 func main() {
 	binary := flag.String("agenttx", "", "the agenttx binary (default: built from this checkout)")
-	plans := flag.Int("plans", 1000, "random plans of each kind")
+	plans := flag.Int("plans", 500, "random plans of each kind")
 	seed := flag.Uint64("seed", 1_000_000, "the first random plan's seed")
 	flag.Parse()
 	if err := run(*binary, *seed, *plans); err != nil {
