@@ -84,6 +84,9 @@ func send[Request, Reply proto.Message](a *agent, call method[Request, Reply], r
 	for err = errLost; errors.Is(err, errLost); sends++ {
 		reply, err = sendOnce(a, call, request)
 	}
+	if stuck := a.stuck.Load(); stuck != nil {
+		stuck.Reset(rig.Patience)
+	}
 	if sends > 1 {
 		a.count("calls sent again after a lost reply")
 	}

@@ -79,7 +79,8 @@ type round struct {
 	api         atomic.Pointer[client.Client]
 	startUpTime time.Duration
 
-	// ctx ends when the agents have had their time.
+	// stuck ends ctx if, after the last kill, no agent is answered for too long.
+	stuck   atomic.Pointer[time.Timer]
 	ctx     context.Context
 	agents  []*agent
 	working sync.WaitGroup
@@ -104,7 +105,7 @@ func (r *round) run(seed uint64, kills int) {
 	}
 
 	r.restart()
-	defer time.AfterFunc(rig.Patience, giveUp).Stop()
+	r.stuck.Store(time.AfterFunc(rig.Patience, giveUp))
 	r.working.Wait()
 	if !r.t.Failed() {
 		r.check()

@@ -27,8 +27,8 @@ func (r *round) check() {
 		foreign := func(tag string) bool { return !strings.HasPrefix(tag, a.id+"#") }
 		entries := slices.DeleteFunc(slices.Clone(ledger), func(entry rig.Entry) bool { return foreign(entry.Tag) })
 		sent := map[string][]string{}
-		for _, tag := range slices.DeleteFunc(slices.Clone(outbox), foreign) {
-			sent["outbox"] = append(sent["outbox"], tag)
+		if lines := slices.DeleteFunc(slices.Clone(outbox), foreign); len(lines) > 0 {
+			sent["outbox"] = lines
 		}
 		for _, entry := range entries {
 			if !slices.Contains(outsideTools, entry.Tool) {

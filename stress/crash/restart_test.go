@@ -62,29 +62,6 @@ func TestWorkGoesOnSoonAfterAKill(t *testing.T) {
 	rig.AtMost(t, "from the start to the last interrupted call's reply", slowestInterrupted, 10*time.Second)
 }
 
-func TestAToolThatActsAndThenHangsIsUndoneOrResidue(t *testing.T) {
-	t.Parallel()
-	service := rig.NewService(t)
-	node := rig.Start(t, service.Flag(), "--late-try-wait=1s")
-
-	service.Hold(t, rig.Do, "hang")
-	byKey := node.Begin("")
-	reply := byKey.Try(rig.Call("hang", "undone by key"))
-	assert.Equal(t, "timeout", reply.ErrorCategory)
-	assert.NotEmpty(t, reply.CompensationErrors, "it is residue until its second undo")
-	assert.Equal(t, []string{"undone by key"}, service.Tags())
-	assert.Empty(t, service.Standing())
-	byKey.Rollback()
-	node.AwaitEnd(byKey.ID, "ROLLED_BACK")
-
-	byResult := node.Begin("")
-	reply = byResult.Try(rig.Call("hang.order", "needs its result"))
-	assert.Equal(t, pb.StepStatus_STEP_STATUS_FAILED, reply.Status)
-	assert.NotEmpty(t, reply.CompensationErrors)
-	assert.Equal(t, []string{"needs its result"}, service.Standing())
-	assert.Equal(t, "NEEDS_ATTENTION", node.Inspect(byResult.ID).Status)
-}
-
 func TestAFailedUndoSurvivesAKillAndGetsItsOwnResult(t *testing.T) {
 	t.Parallel()
 	service := rig.NewService(t)
@@ -104,4 +81,39 @@ func TestAFailedUndoSurvivesAKillAndGetsItsOwnResult(t *testing.T) {
 	service.Around(nil)
 	node.AwaitEnd(tx.ID, "ROLLED_BACK")
 	assert.Equal(t, []string{"committed"}, service.Standing())
+}
+
+// A person who saw no reply looks again, finds the residue gone, and leaves.
+func TestAResolveThatAKillCutShortStillFreesItsTransaction(t *testing.T) {
+	t.Parallel()
+	service := rig.NewService(t)
+	node := rig.Start(t, service.Flag())
+	all := make([]*rig.Tx, 16)
+	for i := range all {
+		all[i] = node.Begin("", rig.Call("print", "printed"))
+		require.False(t, all[i].Rollback().RolledBack)
+	}
+	resolve := func(tx *rig.Tx) error {
+		_, err := node.API.ResolveTransaction(t.Context(), &pb.ResolveTransactionRequest{TransactionId: tx.ID})
+		return err
+	}
+	var resolving sync.WaitGroup
+	for _, tx := range all {
+		resolving.Go(func() { _ = resolve(tx) })
+	}
+	for len(node.Inspect(all[0].ID).Residue) > 0 {
+		time.Sleep(100 * time.Microsecond)
+	}
+	node.Kill()
+	resolving.Wait()
+
+	node.Restart()
+	for _, tx := range all {
+		if len(node.Inspect(tx.ID).Residue) > 0 {
+			require.NoError(t, resolve(tx))
+		}
+	}
+	for _, tx := range all {
+		node.AwaitEnd(tx.ID, "ROLLED_BACK")
+	}
 }

@@ -3,6 +3,8 @@ package overload
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -147,4 +149,30 @@ func TestALowDiskRefusesWorkAndStillRollsBack(t *testing.T) {
 	node.Restart()
 	assert.EqualValues(t, 1, kept.Commit().StepsCommitted)
 	assert.Equal(t, map[string]string{"key": "value"}, node.Keys())
+}
+
+func TestAFloodOfLargeRequestsTakesBoundedMemory(t *testing.T) {
+	agents := max(nodetest.Scale(200), 4)
+	node := rig.Start(t)
+	steps := slices.Repeat([]*pb.Step{rig.Put("key", strings.Repeat("x", 1_000_000))}, 7)
+	all := make([]*rig.Tx, agents)
+	for i := range all {
+		all[i] = node.Begin("")
+	}
+	var served atomic.Int32
+	peak := node.PeakMemoryMB(func() {
+		var working sync.WaitGroup
+		for _, tx := range all {
+			working.Go(func() {
+				if err := tx.Send(steps...); err == nil {
+					served.Add(1)
+				} else {
+					assert.Equal(t, connect.CodeResourceExhausted, connect.CodeOf(err), err)
+				}
+			})
+		}
+		working.Wait()
+	})
+	assert.NotZero(t, served.Load())
+	rig.AtMost(t, fmt.Sprintf("MB resident for %d requests of 7 MB, of which %d were served", agents, served.Load()), peak, 2000)
 }

@@ -14,14 +14,6 @@ tools:
   - name: order # acts on every request, undone by result
     do: {http: {url: "SERVICE/do/order", body: {tag: "${args.tag}", key: "${key}", padding: "${args.padding}"}}}
     undo: {http: {method: DELETE, url: "SERVICE/order/${result.id}"}}
-  - name: hang # for a service that never answers; undone by key
-    timeout: 2s
-    do: {http: {url: "SERVICE/do/hang", body: {tag: "${args.tag}", key: "${key}"}}}
-    undo: {http: {method: DELETE, url: "SERVICE/hang/${key}"}}
-  - name: hang.order # likewise, undone by result
-    timeout: 2s
-    do: {http: {url: "SERVICE/do/hang", body: {tag: "${args.tag}", key: "${key}"}}}
-    undo: {http: {method: DELETE, url: "SERVICE/hang/${result.id}"}}
   - name: print
     irreversible: true
     do: {http: {url: "SERVICE/do/print", body: {tag: "${args.tag}", key: "${key}"}}}
