@@ -19,7 +19,7 @@ import (
 func TestWhatIsPastALimitIsRefusedInLittleTimeAndMemory(t *testing.T) {
 	const mebibyte, memoryCapMB = 1 << 20, 300
 	service := rig.NewService(t)
-	node := rig.Start(t, service.Flag())
+	node := rig.New(t, service.Flag())
 	text := func(size int) string { return strings.Repeat("x", size) }
 	object := func(size int) string { return `{"key":"` + text(size-len(`{"key":""}`)) + `"}` }
 	send := func(steps ...*pb.Step) func() error {
@@ -37,37 +37,37 @@ func TestWhatIsPastALimitIsRefusedInLittleTimeAndMemory(t *testing.T) {
 	result := func(size int) *pb.Step { return rig.Step("order", `{"tag":"large","padding":%d}`, size) }
 
 	var slowest time.Duration
-	peak := node.PeakMemoryMB(func() {
-		for name, test := range map[string]struct {
-			call func() error
-			// says is part of the error, or of the failed step's message.
-			says string
-		}{
-			"arguments":            {send(rig.Step("kv.put", "%s", object(mebibyte+1))), "1048576"},
-			"context":              {send(&pb.Step{ToolName: "kv.list", RawContext: text(mebibyte + 1)}), "1048576"},
-			"depth":                {send(rig.Step("kv.put", `{"key":"k","value":%s%s}`, strings.Repeat("[", 100), strings.Repeat("]", 100))), "100"},
-			"depth, far past":      {send(rig.Step("kv.put", "%s", strings.Repeat("[", mebibyte))), "100"},
-			"tool name":            {send(rig.Step(text(129), "{}")), "128"},
-			"agent id":             {begin(&pb.BeginTransactionRequest{AgentId: text(257)}), "256"},
-			"transaction id":       {begin(&pb.BeginTransactionRequest{TransactionId: text(257)}), "256"},
-			"metadata":             {begin(&pb.BeginTransactionRequest{Metadata: metadata}), "64"},
-			"tools, far past":      {begin(&pb.BeginTransactionRequest{Tools: slices.Repeat([]*pb.Tool{{}}, 2_500_000)}), "1024"},
-			"batch":                {send(slices.Repeat([]*pb.Step{rig.Put("k", "v")}, 1001)...), "1000"},
-			"batch, far past":      {send(slices.Repeat([]*pb.Step{{}}, 4_000_000)...), "1000"},
-			"request":              {send(slices.Repeat([]*pb.Step{rig.Step("kv.put", "%s", object(mebibyte))}, 8)...), "8 MiB"},
-			"result":               {send(result(8 * mebibyte)), "8 MiB"},
-			"result, far past":     {send(result(100 * mebibyte)), "8 MiB"},
-			"references":           {send(source, references(16)), "8 MiB"},
-			"references, to 30 GB": {send(source, references(60_000)), "8 MiB"},
-		} {
-			began := time.Now()
-			assert.ErrorContains(t, test.call(), test.says, name)
-			slowest = max(slowest, time.Since(began))
-		}
-	})
+	var most int
+	for name, test := range map[string]struct {
+		call func() error
+		// says is part of the error, or of the failed step's message.
+		says string
+	}{
+		"arguments":            {send(rig.Step("kv.put", "%s", object(mebibyte+1))), "1048576"},
+		"context":              {send(&pb.Step{ToolName: "kv.list", RawContext: text(mebibyte + 1)}), "1048576"},
+		"depth":                {send(rig.Step("kv.put", `{"key":"k","value":%s%s}`, strings.Repeat("[", 100), strings.Repeat("]", 100))), "100"},
+		"depth, far past":      {send(rig.Step("kv.put", "%s", strings.Repeat("[", mebibyte))), "100"},
+		"tool name":            {send(rig.Step(text(129), "{}")), "128"},
+		"agent id":             {begin(&pb.BeginTransactionRequest{AgentId: text(257)}), "256"},
+		"transaction id":       {begin(&pb.BeginTransactionRequest{TransactionId: text(257)}), "256"},
+		"metadata":             {begin(&pb.BeginTransactionRequest{Metadata: metadata}), "64"},
+		"tools, far past":      {begin(&pb.BeginTransactionRequest{Tools: slices.Repeat([]*pb.Tool{{}}, 2_500_000)}), "1024"},
+		"batch":                {send(slices.Repeat([]*pb.Step{rig.Put("k", "v")}, 1001)...), "1000"},
+		"batch, far past":      {send(slices.Repeat([]*pb.Step{{}}, 4_000_000)...), "1000"},
+		"request":              {send(slices.Repeat([]*pb.Step{rig.Step("kv.put", "%s", object(mebibyte))}, 8)...), "8 MiB"},
+		"result":               {send(result(8 * mebibyte)), "8 MiB"},
+		"result, far past":     {send(result(100 * mebibyte)), "8 MiB"},
+		"references":           {send(source, references(16)), "8 MiB"},
+		"references, to 30 GB": {send(source, references(60_000)), "8 MiB"},
+	} {
+		node.Restart() // so that the garbage of earlier calls does not count
+		began := time.Now()
+		peak := node.PeakMemoryMB(func() { assert.ErrorContains(t, test.call(), test.says, name) })
+		slowest, most = max(slowest, time.Since(began)), max(most, peak)
+		assert.Less(t, peak, memoryCapMB, name)
+	}
 	rig.AtMost(t, "the slowest refusal", slowest, time.Second)
-	t.Logf("at most %d MB resident", peak)
-	assert.Less(t, peak, memoryCapMB)
+	t.Logf("at most %d MB resident", most)
 }
 
 func TestTheStepPastTheLastIsRefused(t *testing.T) {
