@@ -203,6 +203,44 @@ func TestWithoutACallerCallsWaitAndUndosAreResidue(t *testing.T) {
 	x.awaitStatus("ROLLED_BACK")
 }
 
+func TestACallThatWaitsForACallerIsRefusedByAnEnding(t *testing.T) {
+	w := shared(t)
+	for how, c := range map[string]struct {
+		idle uint32
+		end  func(*tx)
+	}{
+		"rollback": {0, func(x *tx) { require.True(x.t, x.rollback(0).RolledBack) }},
+		"signal":   {0, func(x *tx) { w.workflow(x.t, x.id).signal("rollback", nil) }},
+		"cancel":   {0, func(x *tx) { w.workflow(x.t, x.id).cancel() }},
+		"idle":     {3, func(*tx) {}},
+	} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			x, s := w.beginWithOwnTools(t, &pb.RollbackPolicy{IdleTimeoutSecs: &c.idle}), w.service(t)
+			x.ok(s.call("book", 1))
+			first, second := x.enqueueStep(x.named("first", call("own.book", obj{"id": 1}))), x.enqueueStep(x.named("second", call("own.look", obj{})))
+			c.end(x)
+			for _, step := range []*pending[*pb.ExecuteStepResponse]{first, second} {
+				require.Contains(t, []connect.Code{connect.CodeFailedPrecondition, connect.CodeNotFound}, connect.CodeOf(errorOf(step.wait())))
+			}
+			x.awaitStatus("ROLLED_BACK")
+			require.Equal(t, []string{"do 1", "undo 1"}, s.log())
+		})
+	}
+}
+
+func TestACommitBehindACallThatWasRefusedForARollbackIsRefusedToo(t *testing.T) {
+	w := shared(t)
+	x := w.beginWithOwnTools(t, nil)
+	x.ok(put(unique(), "half a plan"))
+	step, commit := x.enqueueStep(x.request(call("own.book", obj{"id": 1}))), x.enqueueCommit()
+	rolled, err := x.tryRollback(0)
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(step.wait()))
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(commit.wait()))
+	require.NoError(t, err)
+	require.True(t, rolled.RolledBack)
+}
+
 func TestAResultReportedAfterTheNodesRestartCounts(t *testing.T) {
 	w := private(t)
 	h := w.beginWithOwnTools(t, nil).hold()
@@ -263,4 +301,12 @@ func TestARollbackGetsPastACallThatWaitedForACallerBeforeARestart(t *testing.T) 
 	eventually(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
 	w.start()
 	require.True(t, x.rollback(0).RolledBack)
+}
+
+func TestASecondUndoIsNotHeldUpByACallThatWaitsForACaller(t *testing.T) {
+	w := shared(t)
+	x, s := w.beginWithOwnTools(t, nil), w.service(t).on("do", drop)
+	x.step(s.call("hold", 1))
+	x.enqueueStep(x.request(call("own.book", obj{"id": 1})))
+	s.await(t, "undo", 2)
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
@@ -54,6 +55,17 @@ func TestADeliveryThatIsSafeToRepeatGoesOnTryingAndLaterOnesWait(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADeliveryHonoursRetryAfterBetweenRounds(t *testing.T) {
+	w := shared(t)
+	busy := reply(429, "")
+	x, s := w.begin(t), w.service(t).on("do", busy, busy, reply(429, "", "Retry-After", "4"), echo)
+	x.ok(s.call("notify", 1))
+	x.commit()
+	x.awaitDelivery()
+	tries := s.requests()
+	require.GreaterOrEqual(t, tries[3].at.Sub(tries[2].at), 4*time.Second)
 }
 
 func TestAnyOtherFailedDeliveryIsParkedForAPerson(t *testing.T) {

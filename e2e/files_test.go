@@ -92,3 +92,26 @@ func TestAFileChangedFromOutsideIsResidueThatAPersonSettles(t *testing.T) {
 	requireCode(t, connect.CodeNotFound, errorOf(x.tryState()), "ROLLED_BACK")
 	w.begin(t).ok(write(path, "free again"))
 }
+
+func TestAFileThatWasNotWrittenStaysFree(t *testing.T) {
+	w := shared(t)
+	path := unique()
+	w.writeFile(t, path, "text")
+	w.begin(t).fails("invalid_value", call("fs.edit", obj{"path": path, "old": "absent", "new": "x"}))
+	w.begin(t).ok(call("fs.read", obj{"path": path}))
+	w.begin(t).ok(write(path, "theirs"))
+}
+
+func TestAWrittenFileIsRefusedUnderAnyOfItsNames(t *testing.T) {
+	w := shared(t)
+	owner, dir := w.begin(t), unique()
+	require.NoError(t, os.Mkdir(filepath.Join(w.Workspace(), dir), 0o700))
+	require.NoError(t, os.Symlink(dir, filepath.Join(w.Workspace(), dir+"-link")))
+	w.writeFile(t, dir+"/file", "original")
+	owner.ok(call("fs.delete", obj{"path": dir + "/file"}))
+	for _, path := range []string{dir + "-link/file", dir + "//file", dir + "/file/inside"} {
+		w.begin(t).fails("conflict", write(path, "theirs"))
+	}
+	require.True(t, owner.rollback(0).RolledBack)
+	require.Equal(t, "original", w.file(t, dir+"/file"))
+}

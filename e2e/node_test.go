@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
+	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,8 +13,42 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
+
+func TestAStartThatCannotSucceedPrintsOneLineThatSaysWhatToDo(t *testing.T) {
+	w := shared(t)
+	taken := w.services.Listener.Addr().String()
+	_, takenPort, _ := net.SplitHostPort(taken)
+	badTools := filepath.Join(t.TempDir(), "tools.yaml")
+	require.NoError(t, os.WriteFile(badTools, []byte("tools: []\n\nchanels: {}\n"), 0o600))
+
+	for _, c := range []struct{ flag, value, want string }{
+		{"--listen-addr", taken, "--listen-addr"},
+		{"--temporal-port", takenPort, "--temporal-port"},
+		{"--ui-port", takenPort, "--ui-port"},
+		{"--data-dir", w.DataDir, "in use by another agenttx"},
+		{"--data-dir", badTools, "--data-dir"},
+		{"--fs-root", badTools, "--fs-root"},
+		{"--outbox-path", t.TempDir(), "--outbox-path"},
+		{"--max-local-depth", "17", "max-local-depth"},
+		{"--log-format", "xml", "log-format"},
+		{"--tools-file", badTools, "tools.yaml:3"},
+	} {
+		t.Run(c.flag, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			// Server flags alone run a node, as serve does.
+			cmd := exec.CommandContext(ctx, nodetest.Binary(t),
+				"--data-dir", t.TempDir(), "--listen-addr", "127.0.0.1:0", "--temporal-port", "0", "--ui-port", "0", c.flag, c.value)
+			output, _ := cmd.CombinedOutput()
+			require.Positive(t, cmd.ProcessState.ExitCode(), "%s", output)
+			require.Regexp(t, "^[^\n]+\n$", string(output))
+			require.Contains(t, string(output), c.want)
+		})
+	}
+}
 
 func TestOpenTransactionsGoOnAfterACleanStop(t *testing.T) {
 	w := private(t, "--log-format", "json")

@@ -129,6 +129,16 @@ func TestAnUndoByKeyLetsTheTransactionGoOnUntilItsSecondRun(t *testing.T) {
 	require.NotEqual(t, lost, s.requests("do")[1].rest)
 }
 
+func TestASecondUndoByKeyThatFailsNeedsAttention(t *testing.T) {
+	w := shared(t)
+	x, s := w.begin(t), w.service(t).on("do", drop).on("undo", echo, reply(500, ""))
+	require.Equal(t, triggered, x.step(s.call("hold", 1)).Status)
+	s.await(t, "undo", 3)
+	require.Equal(t, "NEEDS_ATTENTION", x.state().Status)
+	s.on("undo", echo)
+	x.awaitStatus("ACTIVE")
+}
+
 func TestAnIrreversibleStepBoundsThePlanner(t *testing.T) {
 	w := shared(t)
 	x, s := w.beginUnder(t, &pb.RollbackPolicy{MaxLocalDepth: new(uint32(1)), ReplayBudgetFactor: new(100.0)}), w.service(t)

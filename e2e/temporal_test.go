@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -185,6 +186,21 @@ func TestAPlanAsStartInput(t *testing.T) {
 	require.EqualValues(t, 3, open.commit().StepsCommitted)
 }
 
+func TestCancellingWaitsForTheStepInProgressAndUndoesEverything(t *testing.T) {
+	w := shared(t)
+	s := w.service(t)
+	f, finish := w.busy(t, s, echo)
+	f.signal("step", plain(s.call("book", 2)))
+	commit := f.sendUpdate("commit")
+	f.cancel()
+	f.query()
+	finish()
+	require.True(t, temporal.IsCanceledError(errorOf(f.result())))
+	requireFailure(t, "NOT_FOUND", errorOf(commit()), "cancelled")
+	require.Equal(t, []string{"do 1", "undo 1"}, s.log())
+	requireCode(t, connect.CodeNotFound, errorOf(f.tryState()), "ROLLED_BACK", "cancelled")
+}
+
 func TestAWorkflowOnAUsedIDFailsBeforeAnyStep(t *testing.T) {
 	w := shared(t)
 	s := w.service(t)
@@ -224,6 +240,18 @@ func TestUpdatesAndSignalsRunOnceEachAcrossContinueAsNew(t *testing.T) {
 		}
 	}
 	require.Equal(t, sent, steps)
+}
+
+func TestACallIDDoesNotLetASignalPastAFailure(t *testing.T) {
+	w := shared(t)
+	f, s := w.startWorkflow(t), w.service(t)
+	f.signal("step", plain(s.call("book", 1), "call_id", "a"))
+	f.signal("step", plain(get(unique()), "call_id", "b"))
+	f.signal("step", plain(s.call("book", 3), "call_id", "c"))
+	f.signal("commit", nil)
+	f.signal("rollback", nil)
+	f.requireEnds("ROLLED_BACK")
+	require.Equal(t, []string{"do 1", "undo 1"}, s.log())
 }
 
 func TestTheLargestArgumentsPassThroughTemporal(t *testing.T) {

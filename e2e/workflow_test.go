@@ -22,16 +22,20 @@ import (
 type flow struct {
 	*tx
 	client client.Client
-	ctx    context.Context
 }
 
 func (w *world) workflow(t *testing.T, id string) *flow {
 	temporalClient, err := client.Dial(client.Options{HostPort: w.TemporalAddress, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 	require.NoError(t, err)
 	t.Cleanup(temporalClient.Close)
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
-	t.Cleanup(cancel)
-	return &flow{tx: &tx{world: w, t: t, id: id, next: 1}, client: temporalClient, ctx: ctx}
+	return &flow{tx: &tx{world: w, t: t, id: id, next: 1}, client: temporalClient}
+}
+
+// ctx bounds one call.
+func (f *flow) ctx() context.Context {
+	ctx, cancel := context.WithTimeout(f.t.Context(), 3*patience)
+	f.t.Cleanup(cancel)
+	return ctx
 }
 
 func (w *world) startWorkflow(t *testing.T, input ...any) *flow {
@@ -40,7 +44,7 @@ func (w *world) startWorkflow(t *testing.T, input ...any) *flow {
 
 func (f *flow) start(input ...any) *flow {
 	f.t.Helper()
-	require.NoError(f.t, errorOf(f.client.ExecuteWorkflow(f.ctx, client.StartWorkflowOptions{ID: f.id, TaskQueue: f.TaskQueue}, "AgentTransaction", input...)))
+	require.NoError(f.t, errorOf(f.client.ExecuteWorkflow(f.ctx(), client.StartWorkflowOptions{ID: f.id, TaskQueue: f.TaskQueue}, "AgentTransaction", input...)))
 	return f
 }
 
@@ -55,12 +59,12 @@ func plain(step *pb.Step, more ...any) obj {
 
 func (f *flow) signal(name string, input any) {
 	f.t.Helper()
-	require.NoError(f.t, f.client.SignalWorkflow(f.ctx, f.id, "", name, input))
+	require.NoError(f.t, f.client.SignalWorkflow(f.ctx(), f.id, "", name, input))
 }
 
 // sendUpdate returns once the workflow has accepted the update.
 func (f *flow) sendUpdate(name string, input ...any) (result func() (gjson.Result, error)) {
-	handle, err := f.client.UpdateWorkflow(f.ctx, client.UpdateWorkflowOptions{
+	handle, err := f.client.UpdateWorkflow(f.ctx(), client.UpdateWorkflowOptions{
 		WorkflowID: f.id, UpdateName: name, Args: input, WaitForStage: client.WorkflowUpdateStageAccepted,
 	})
 	return func() (gjson.Result, error) {
@@ -68,7 +72,7 @@ func (f *flow) sendUpdate(name string, input ...any) (result func() (gjson.Resul
 			return gjson.Result{}, err
 		}
 		var reply json.RawMessage
-		err := handle.Get(f.ctx, &reply)
+		err := handle.Get(f.ctx(), &reply)
 		return gjson.ParseBytes(reply), err
 	}
 }
@@ -82,7 +86,7 @@ func (f *flow) update(name string, input ...any) gjson.Result {
 
 func (f *flow) query() gjson.Result {
 	f.t.Helper()
-	answer, err := f.client.QueryWorkflow(f.ctx, f.id, "", "state")
+	answer, err := f.client.QueryWorkflow(f.ctx(), f.id, "", "state")
 	require.NoError(f.t, err)
 	var state json.RawMessage
 	require.NoError(f.t, answer.Get(&state))
@@ -99,12 +103,12 @@ func (f *flow) awaitRefused(count int) (state gjson.Result) {
 	return state
 }
 
-func (f *flow) cancel() { require.NoError(f.t, f.client.CancelWorkflow(f.ctx, f.id, "")) }
+func (f *flow) cancel() { require.NoError(f.t, f.client.CancelWorkflow(f.ctx(), f.id, "")) }
 
 // result waits for the workflow to close.
 func (f *flow) result() (gjson.Result, error) {
 	var result json.RawMessage
-	err := f.client.GetWorkflow(f.ctx, f.id, "").Get(f.ctx, &result)
+	err := f.client.GetWorkflow(f.ctx(), f.id, "").Get(f.ctx(), &result)
 	return gjson.ParseBytes(result), err
 }
 
@@ -116,7 +120,7 @@ func (f *flow) requireEnds(status string) {
 }
 
 func (f *flow) runID() string {
-	described, err := f.client.DescribeWorkflowExecution(f.ctx, f.id, "")
+	described, err := f.client.DescribeWorkflowExecution(f.ctx(), f.id, "")
 	require.NoError(f.t, err)
 	return described.WorkflowExecutionInfo.Execution.RunId
 }
@@ -124,7 +128,7 @@ func (f *flow) runID() string {
 // history is the latest run's events, encoded.
 func (f *flow) history() string {
 	var all strings.Builder
-	for events := f.client.GetWorkflowHistory(f.ctx, f.id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	for events := f.client.GetWorkflowHistory(f.ctx(), f.id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
 		require.NoError(f.t, err)
 		encoded, err := event.Marshal()
