@@ -1,0 +1,161 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// target compares a figure of agenttx with the fastest of some others.
+type target struct {
+	ours    cell
+	against string
+	others  []cell
+	// goal is the least speed, as a multiple of the other's, or 0 if the ratio is only reported.
+	goal float64
+}
+
+var targets = func() []target {
+	beside := func(w work, agents int, against string, goal float64, theirs work, sides ...string) target {
+		t := target{ours: cell{"agenttx", w, agents}, against: against, goal: goal}
+		for _, side := range sides {
+			t.others = append(t.others, cell{side, theirs, agents})
+		}
+		return t
+	}
+	peers := func(w work, agents int, goal float64) target {
+		if w == batch {
+			return beside(w, agents, "the faster peer, back to back", goal, backToBack, "dbos", "restate")
+		}
+		return beside(w, agents, "the faster peer", goal, w, "dbos", "restate")
+	}
+	return []target{
+		beside(single, 1, "the floor", 1/1.25, single, "floor"),
+		peers(single, 1, 1),
+		beside(single, 1, "the textbook saga", 15, single, "textbook"),
+		beside(httpStep, 1, "the textbook saga", 7, httpStep, "textbook"),
+		beside(single, 16, "DBOS", 1, single, "dbos"),
+		peers(single, 16, 2),
+		peers(single, crowd, 0),
+		peers(backToBack, 1, 0), peers(backToBack, 16, 0), peers(backToBack, crowd, 0),
+		peers(batch, 1, 2), peers(batch, 16, 2), peers(batch, crowd, 0),
+		beside(jump, 1, "one step", 1.0/3, single, "agenttx"),
+		beside(late, 1, "step 100", 1/1.25, early, "agenttx"),
+	}
+}()
+
+func (c cell) byTime() bool { return c.work.byTime && c.agents == 1 }
+
+func (c cell) speed(m measurement) float64 {
+	if c.byTime() {
+		return 1 / m.median.Seconds()
+	}
+	return m.perSecond
+}
+
+func (c cell) title() string {
+	if c.agents == 1 {
+		return c.work.title + ", 1 agent"
+	}
+	return fmt.Sprintf("%s, %d agents", c.work.title, c.agents)
+}
+
+func (r results) speeds(c cell) (speeds []float64) {
+	for _, m := range r[c] {
+		speeds = append(speeds, c.speed(m))
+	}
+	return speeds
+}
+
+// ratios has one for each repeat. It is empty unless all that the target names was measured.
+func (r results) ratios(t target) (ratios []float64) {
+	fastest := t.others[0]
+	for _, other := range t.others {
+		if r[other] == nil {
+			return nil
+		} else if median(r.speeds(other)) > median(r.speeds(fastest)) {
+			fastest = other
+		}
+	}
+	for repeat, ours := range r[t.ours] {
+		if theirs, paired := r[fastest][repeat]; paired {
+			ratios = append(ratios, t.ours.speed(ours)/fastest.speed(theirs))
+		}
+	}
+	return ratios
+}
+
+func (t target) verdict(ratios []float64) string {
+	switch {
+	case t.goal == 0:
+		return ""
+	case median(ratios) >= t.goal:
+		return "met"
+	}
+	return "missed"
+}
+
+func (r results) figures(sides []side, rows [][]cell) string {
+	head := []string{"Work", "Unit"}
+	for _, s := range sides {
+		head = append(head, s.title)
+	}
+	var lines [][]string
+	for _, row := range rows {
+		c := row[0]
+		line := []string{c.title(), "steps/s"}
+		for _, s := range sides {
+			c.side = s.name
+			values := r.speeds(c)
+			for i := 0; c.byTime() && i < len(values); i++ {
+				line[1], values[i] = "ms", 1000/values[i]
+			}
+			line = append(line, spread(values))
+		}
+		lines = append(lines, line)
+	}
+	return table(head, lines)
+}
+
+func (r results) verdicts() string {
+	var lines [][]string
+	for _, t := range targets {
+		ratios, goal := r.ratios(t), "none"
+		if t.goal > 0 {
+			goal = figure(t.goal)
+		}
+		if ratios != nil {
+			lines = append(lines, []string{t.ours.title(), t.against, spread(ratios), goal, t.verdict(ratios)})
+		}
+	}
+	return table([]string{"Work", "Beside", "Our speed, as a multiple", "Target, at least", "Verdict"}, lines)
+}
+
+func table(head []string, lines [][]string) string {
+	var text strings.Builder
+	for _, line := range slices.Concat([][]string{head, slices.Repeat([]string{"---"}, len(head))}, lines) {
+		fmt.Fprintf(&text, "| %s |\n", strings.Join(line, " | "))
+	}
+	return text.String()
+}
+
+// spread is the median, and then the least and the greatest.
+func spread(values []float64) string {
+	switch len(values) {
+	case 0:
+		return ""
+	case 1:
+		return figure(values[0])
+	}
+	return fmt.Sprintf("%s (%s–%s)", figure(median(values)), figure(slices.Min(values)), figure(slices.Max(values)))
+}
+
+// figure has two decimals below 10, one below 100, and none above.
+func figure(value float64) string {
+	return strconv.FormatFloat(value, 'f', 2-int(min(math.Log10(max(value, 1)), 2)), 64)
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
