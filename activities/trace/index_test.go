@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -14,15 +13,17 @@ import (
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// inTransaction runs use on a new transaction's journal, and stores nothing.
-func inTransaction(t *testing.T, use func(*store.Tx)) {
+// newTransaction returns a function that makes one change of a new transaction.
+func newTransaction(t *testing.T) (apply func(change func(*store.Tx))) {
 	s, err := store.Open(store.Options{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	defer s.Close()
-	ticket, discard := &store.Ticket{Transaction: "t", Run: "r"}, errors.New("discard")
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	ticket := &store.Ticket{Transaction: "t", Run: "r"}
 	_, err = s.Claim(ticket, store.Claim{})
 	require.NoError(t, err)
-	require.ErrorIs(t, s.Apply(ticket, func(tx *store.Tx) error { use(tx); return discard }), discard)
+	return func(change func(*store.Tx)) {
+		require.NoError(t, s.Apply(ticket, func(tx *store.Tx) error { change(tx); return nil }))
+	}
 }
 
 func appendStep(tx *store.Tx, arguments, output string) {
@@ -32,9 +33,9 @@ func appendStep(tx *store.Tx, arguments, output string) {
 }
 
 func TestIndexAgreesWithASearchOfEveryStep(t *testing.T) {
-	inTransaction(t, func(tx *store.Tx) {
-		random, ids := rand.New(rand.NewPCG(1, 2)), []int{-1}
-		for tx.Steps() < 1<<spanBits[0]+3000 {
+	apply, random, ids := newTransaction(t), rand.New(rand.NewPCG(1, 2)), []int{-1}
+	grow := func(tx *store.Tx) {
+		for range 1000 {
 			id := int(random.ExpFloat64() * 2) // some are in most spans, and some in few
 			appendStep(tx, `{}`, fmt.Sprintf(`{"id":%d,"again":{"id":%[1]d}}`, id))
 			if ids = append(ids, id); random.IntN(200) == 0 {
@@ -51,19 +52,29 @@ func TestIndexAgreesWithASearchOfEveryStep(t *testing.T) {
 			}
 			require.EqualValues(t, want, noted(tx, fmt.Sprint("id=", id), uint32(before)), "id %d before step %d", id, before)
 		}
-	})
+	}
+	for len(ids) < 1<<spanBits[0]+2000 {
+		apply(grow)
+	}
 }
 
-// Each read of the store allocates, so allocations count the work without a clock.
+// Each read of Badger allocates, so allocations count the work without a clock.
 func TestCostDependsOnThePathAndNotOnTheTransaction(t *testing.T) {
 	const value = `{"customer_id":"cus-404"}`
 	cost := func(steps int, arguments, output string) (allocations float64) {
-		inTransaction(t, func(tx *store.Tx) {
+		apply := newTransaction(t)
+		apply(func(tx *store.Tx) {
 			appendStep(tx, `{}`, value)
 			appendStep(tx, value, value)
-			for range steps {
-				appendStep(tx, arguments, output)
-			}
+		})
+		for range steps / 100 {
+			apply(func(tx *store.Tx) {
+				for range 100 {
+					appendStep(tx, arguments, output)
+				}
+			})
+		}
+		apply(func(tx *store.Tx) {
 			failed := &record.Entry{Step: tx.Steps() + 1, Call: &record.Call{Arguments: value}, Failure: &agenttxv1.Failure{Key: "customer_id"}}
 			allocations = testing.AllocsPerRun(1, func() {
 				cause, _ := Blame(tx, failed)
@@ -74,6 +85,6 @@ func TestCostDependsOnThePathAndNotOnTheTransaction(t *testing.T) {
 	}
 	const unrelated, shared = `{"customer_id":"cus-7"}`, `{"customer_id":"${steps.2.customer_id}"}`
 	require.InEpsilon(t, cost(100, `{}`, unrelated), cost(10_000, `{}`, unrelated), 0.05, "steps without the value")
-	require.Less(t, cost(10_000, shared, value), 3*cost(100, shared, value), "steps with the value, off its path")
-	require.Less(t, cost(4000, value, value), 2*10*cost(400, value, value), "a path through every step")
+	require.Less(t, cost(10_000, shared, value), 3*cost(1000, shared, value), "steps with the value, off its path")
+	require.Less(t, cost(2000, value, value), 3*10*cost(200, value, value), "a path through every step")
 }

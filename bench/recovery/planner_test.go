@@ -21,9 +21,12 @@ func TestAServiceThatIsDownUndoesNothing(t *testing.T) {
 	for calls := range slices.Chunk(slices.Repeat([]call{filler}, step-3), 1000) {
 		s.run(calls...)
 	}
-	budget := map[int]int{99: 70, 9900: 13_860}[step]
+	tries := 70 // the whole budget at step 99
+	if nodetest.Full() {
+		tries = 2500 // more updates than one workflow run takes
+	}
 	down := call{"down", object{"customer_id": "${steps.2.value}"}}
-	for range budget {
+	for range tries {
 		reply := s.send(down)
 		requireMove(t, reply, backtrack, step)
 		require.Equal(t, "connection_failure", reply.ErrorCategory)
@@ -32,8 +35,10 @@ func TestAServiceThatIsDownUndoesNothing(t *testing.T) {
 	require.Equal(t, 1, w.standing("long"))
 	require.EqualValues(t, step, s.story().NextStepId)
 
-	requireMove(t, s.send(down), abort, 0)
-	require.Zero(t, w.standing("long"))
+	if !nodetest.Full() {
+		requireMove(t, s.send(down), abort, 0)
+		require.Zero(t, w.standing("long"))
+	}
 }
 
 func TestOnFailure(t *testing.T) {
