@@ -42,7 +42,7 @@ func (n *Node) connectTemporal(ctx context.Context) error {
 func (n *Node) findTemporal(ctx context.Context) (client.Options, error) {
 	if !n.settings.Embedded() {
 		options, err := cluster.Options(n.settings)
-		options.ConnectionOptions.DialOptions = n.reach.DialOptions()
+		options.ConnectionOptions.DialOptions = append(n.reach.DialOptions(), cluster.AnyWorkflowID())
 		return options, err
 	}
 	server, err := embedded.Start(ctx, embedded.Options{

@@ -55,6 +55,9 @@ func (f *Failure) whatToSend() string {
 	case f.KeptUntil > f.Resume:
 		next += fmt.Sprintf(" Set replay to have steps %d to %d run again after it.", f.Resume+1, f.KeptUntil)
 	}
+	if f.KeptUntil > f.Resume {
+		next += " Any step without replay, even a look-up, ends that offer."
+	}
 	return next
 }
 

@@ -26,6 +26,7 @@ type Outcome struct {
 	FirstStep     uint32              `json:"first_step,omitempty"`
 	FirstEntry    uint32              `json:"first_entry,omitempty"`
 	ReplayStopped string              `json:"replay_stopped,omitempty"`
+	ReplayDropped bool                `json:"replay_dropped,omitempty"`
 	Failure       *Failure            `json:"failure,omitempty"`
 	Next          uint32              `json:"next_step_id"`
 	Constraints   []string            `json:"constraints,omitempty"`

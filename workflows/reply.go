@@ -79,6 +79,9 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i)})
 	}
 	reply.NextStepId, reply.ReplayStopped = o.Next, o.ReplayStopped
+	if o.ReplayDropped && o.Failure == nil {
+		reply.Message = fmt.Sprintf("Nothing was replayed, because a step without replay came after the failure.\nNext: from step %d, send the undone steps that are still needed.", o.Next)
+	}
 	if o.ReplayStopped != "" {
 		reply.Message = fmt.Sprintf("The replay stopped: %s.\nNext: send step %d as it should be now, with replay set to go on.", o.ReplayStopped, o.Next)
 	}

@@ -27,6 +27,8 @@ const (
 type kept struct {
 	Until uint32 `json:"until"`
 	Since uint64 `json:"since"`
+	// Dropped means that a step without replay has let some go, which the next step with it is told.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // stepRun is a step or batch in progress, with the replay that may follow it.
@@ -59,10 +61,13 @@ func (t *transaction) runSteps(call *queued) (*Outcome, error) {
 	if err != nil || instead != nil && len(r.outcome.Outputs) == 0 {
 		return instead, err
 	}
-	if !call.Call.Replay || t.Next > t.Kept.Until {
+	outcome := r.outcome
+	outcome.ReplayDropped = call.Call.Replay && t.Kept.Dropped
+	if more := t.Next <= t.Kept.Until; !call.Call.Replay {
+		t.Kept = kept{Dropped: more || t.Kept.Dropped}
+	} else if !more {
 		t.Kept = kept{}
 	}
-	outcome := r.outcome
 	if instead != nil {
 		outcome.CutShort, outcome.Yielded = true, instead.Yielded
 	}

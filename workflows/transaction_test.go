@@ -38,6 +38,20 @@ func TestAJumpUndoesNewestFirstAndAReplayRunsTheRest(t *testing.T) {
 	require.Equal(t, "COMMITTED", view.Status)
 }
 
+func TestAReplayThatALookUpHasEndedSaysSo(t *testing.T) {
+	r := newRig(t)
+	r.update("steps", `{"step_id":1,"steps":[{"tool_name":"kv.put","arguments":{"key":"k","value":"nowhere"}},`+book+`,
+		{"tool_name":"kv.get","arguments":{"key":"${steps.1.value}"}}]}`)
+	r.update("step", `{"step_id":1,"tool_name":"kv.list"}`)
+	repaired := r.update("step", `{"step_id":2,"replay":true,"tool_name":"kv.put","arguments":{"key":"k","value":"k"}}`)
+	r.update("commit", `{}`)
+	_, err := r.run(`{}`)
+
+	require.NoError(t, err)
+	require.Contains(t, gjson.Get(repaired.text, "message").Str, "Nothing was replayed")
+	require.Equal(t, []string{"book 2", "cancel 2"}, r.world)
+}
+
 func TestARepeatRunsNothingAndAWrongStepIsRefused(t *testing.T) {
 	r := newRig(t)
 	first, again := r.update("step", withID(1, book)), r.update("step", withID(1, book))

@@ -147,7 +147,7 @@ func TestTheReplyAndInspectSayWhy(t *testing.T) {
 	require.Equal(t, `Step 7 (record.insert) failed. Hint: Foreign key constraint failed for 'customer_id'. Ensure target customer exists before step execution.
 Cause: `+why+`.
 Steps 2 to 6 were undone, and their results no longer hold.
-Next: send a corrected step 2. Set replay to have steps 3 to 7 run again after it.`, reply.Message)
+Next: send a corrected step 2. Set replay to have steps 3 to 7 run again after it. Any step without replay, even a look-up, ends that offer.`, reply.Message)
 	require.Len(t, reply.Undone, 5)
 	story := s.story()
 	require.Equal(t, why, story.Steps[6].Failure.Why)

@@ -10,7 +10,7 @@ import (
 func effectTool() *tools.Tool {
 	return privateTool("effect.stage",
 		"Queue a message, such as an email, that is sent only after commit and is dropped if the step is undone.",
-		schema(`"channel"`, `"channel":{"type":"string","minLength":1},"payload":{"description":"Any JSON; null by default."},`+
+		schema(`"channel"`, `"channel":{"type":"string","minLength":1},"payload":{"description":"Any JSON; for an email, to, subject and text."},`+
 			`"idempotency_key":{"type":["string","null"],"description":"A transaction sends one effect per key. Made if absent."}`),
 		stageEffect)
 }
