@@ -5,11 +5,13 @@ package production
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,16 +39,22 @@ func (a arrangement) command(service string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func freePort(t *testing.T) string {
-	_, port, _ := net.SplitHostPort(freeAddress(t))
-	return port
+// freePorts are below 32768, since Temporal keeps its members' ports in a smallint.
+func freePorts(n int) (ports []string) {
+	for port := 20000 + rand.IntN(10000); len(ports) < n; port++ {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && listener.Close() == nil {
+			ports = append(ports, strconv.Itoa(port))
+		}
+	}
+	return ports
 }
 
 // TestTheComposeArrangementAsProcesses needs docker-compose, PostgreSQL's
 // programs, nginx, temporal, temporal-server and temporal-sql-tool on PATH.
 func TestTheComposeArrangementAsProcesses(t *testing.T) {
 	ui := strings.TrimPrefix(startCluster(t, "--ui-port", "-1").UIURL, "http://")
-	databasePort, temporalPort, guard := freePort(t), freePort(t), freeAddress(t)
+	free := freePorts(10)
+	databasePort, temporalPort, guard := free[8], free[9], freeAddress(t)
 	cluster := "127.0.0.1:" + temporalPort
 	server := strings.TrimSpace(output(t, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "go.temporal.io/server")))
 	var a arrangement
@@ -60,8 +68,8 @@ func TestTheComposeArrangementAsProcesses(t *testing.T) {
 		output(t, a.command("schema", a.Services["schema"].Command...))
 	}
 	ports := a.Services["temporal"].Environment
-	for _, name := range strings.Fields("FRONTEND_HTTP FRONTEND_MEMBERSHIP HISTORY_GRPC HISTORY_MEMBERSHIP MATCHING_GRPC MATCHING_MEMBERSHIP WORKER_GRPC WORKER_MEMBERSHIP") {
-		ports[name+"_PORT"] = freePort(t)
+	for i, name := range strings.Fields("FRONTEND_HTTP FRONTEND_MEMBERSHIP HISTORY_GRPC HISTORY_MEMBERSHIP MATCHING_GRPC MATCHING_MEMBERSHIP WORKER_GRPC WORKER_MEMBERSHIP") {
+		ports[name+"_PORT"] = free[i]
 	}
 	ports["FRONTEND_GRPC_PORT"] = temporalPort
 	var kill func()

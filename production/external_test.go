@@ -4,7 +4,6 @@ package production
 
 import (
 	"encoding/json"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -71,11 +70,14 @@ import "github.com/agenttx-go/agenttx/client"
 
 func main() { client.New("").Close() }
 `))
-	sums, err := os.ReadFile("../go.sum")
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.sum"), sums, 0o600))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), fmt.Appendf(nil,
-		"module example.com/agent\nrequire %[1]s v0.0.0\nreplace %[1]s => %[2]q\n", "github.com/agenttx-go/agenttx", nodetest.Root()), 0o600))
-	output(t, exec.Command("go", "-C", dir, "run", "-mod=mod", "."))
+	// With this module's own list of versions, Go need not ask a proxy for any.
+	for _, name := range []string{"go.mod", "go.sum"} {
+		text, err := os.ReadFile(filepath.Join("..", name))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
+	}
+	const module = "github.com/agenttx-go/agenttx"
+	output(t, exec.Command("go", "-C", dir, "mod", "edit", "-module=example.com/agent", "-require="+module+"@v0.0.0", "-replace="+module+"="+nodetest.Root()))
+	output(t, exec.Command("go", "-C", dir, "run", "."))
 	assert.NotRegexp(t, "badger|temporal", output(t, exec.Command("go", "-C", dir, "list", "-deps", ".")))
 }
