@@ -3,6 +3,7 @@
 package sizes
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -85,50 +86,57 @@ func TestALargeCommitIsAtomicWhenKilled(t *testing.T) {
 	const valueBytes = 2500
 	keys := nodetest.Scale(200_000)
 	node := rig.Start(t)
-	// The first commit is timed. The others are killed, a share of that time after they were sent.
-	var whole time.Duration
-	for round, share := range []float64{0, 0.2, 0.5, 0.8} {
-		prefix := fmt.Sprint(round, "/")
-		key := func(n int) string { return fmt.Sprintf("%s%06d", prefix, n) }
-		tx, reader := node.Begin(""), node.Begin("")
-		grow(tx, keys, 1000, func(n int) *pb.Step { return rig.Put(key(n), noise(n, valueBytes)) })
-		// Rows are written in order, so whoever sees the first without the last has seen half.
-		seesHalf := func() bool {
-			sees := func(n int) bool {
-				return reader.Run(rig.Step("kv.list", `{"prefix":%q}`, key(n))).Get("items.#").Int() == 1
-			}
-			return sees(1) && !sees(keys)
-		}
-
-		began, replied := time.Now(), make(chan error, 1)
-		go func() { replied <- tx.SendCommit() }()
-		if share == 0 {
-			peak := node.PeakMemoryMB(func() {
-				for len(replied) == 0 {
-					require.False(t, seesHalf())
-				}
-			})
-			require.NoError(t, <-replied)
-			whole = time.Since(began)
-			t.Logf("committed %d keys and %d MB in %v, with at most %d MB resident", keys, keys*valueBytes/1e6, whole, peak)
-		} else {
-			time.Sleep(time.Duration(share * float64(whole)))
-			node.Kill()
-			answered := <-replied == nil
-			began = time.Now()
-			node.Restart()
-			t.Logf("killed at %.0f%%: answered %t, ready after %v and %s", 100*share, answered, time.Since(began), node.Inspect(tx.ID).Status)
-			require.False(t, seesHalf())
-			require.EqualValues(t, keys, tx.Commit().StepsCommitted)
-		}
-
-		found := 0
-		node.EachKey(prefix, func(name, value string) {
-			found++
-			require.True(t, name == key(found) && value == noise(found, valueBytes), "key %d is wrong", found)
-		})
-		require.Equal(t, keys, found)
+	reader := node.Begin("")
+	key := func(prefix string, n int) string { return fmt.Sprintf("%s%06d", prefix, n) }
+	sees := func(prefix string, n int) bool {
+		return reader.Run(rig.Step("kv.list", `{"prefix":%q}`, key(prefix, n))).Get("items.#").Int() == 1
 	}
+	// Rows are written in order, so whoever sees the first without the last has seen half.
+	seesHalf := func(prefix string) bool { return sees(prefix, 1) && !sees(prefix, keys) }
+	startCommit := func(prefix string) (*rig.Tx, <-chan error) {
+		tx, replied := node.Begin(""), make(chan error, 1)
+		grow(tx, keys, 1000, func(n int) *pb.Step { return rig.Put(key(prefix, n), noise(n, valueBytes)) })
+		go func() { replied <- tx.SendCommit() }()
+		return tx, replied
+	}
+
+	_, replied := startCommit("watched/")
+	began := time.Now()
+	peak := node.PeakMemoryMB(func() {
+		for len(replied) == 0 {
+			require.False(t, seesHalf("watched/"))
+		}
+	})
+	whole := time.Since(began)
+	require.NoError(t, <-replied)
+	require.True(t, sees("watched/", keys))
+	t.Logf("committed %d keys and %d MB in %v, with at most %d MB resident", keys, keys*valueBytes/1e6, whole, peak)
+
+	// Reads wait while the rows are being written, which shows when that has begun.
+	tx, replied := startCommit("killed/")
+	for waits := false; !waits && len(replied) == 0; time.Sleep(whole / 100) {
+		ctx, cancel := context.WithTimeout(t.Context(), whole/5)
+		_, err := node.API.ListTransactions(ctx, &pb.ListTransactionsRequest{})
+		waits = err != nil
+		cancel()
+	}
+	node.Kill()
+	answered := <-replied == nil
+	began = time.Now()
+	node.Restart()
+	status := node.Inspect(tx.ID).Status
+	t.Logf("killed: answered %t, ready after %v and %s", answered, time.Since(began), status)
+	if nodetest.Full() {
+		assert.True(t, !answered && status == "COMMITTED", "the kill missed the middle of the commit")
+	}
+	require.False(t, seesHalf("killed/"))
+	require.EqualValues(t, keys, tx.Commit().StepsCommitted)
+	found := 0
+	node.EachKey("killed/", func(name, value string) {
+		found++
+		require.True(t, name == key("killed/", found) && value == noise(found, valueBytes), "key %d is wrong", found)
+	})
+	require.Equal(t, keys, found)
 }
 
 func TestManyTransactionsAreOpenAtOnce(t *testing.T) {
