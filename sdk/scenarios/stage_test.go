@@ -19,7 +19,7 @@ import (
 )
 
 // patience bounds a wait that only a fault would use up.
-const patience = 4 * time.Minute
+var patience = max(4*time.Minute, time.Duration(nodetest.Scale(3600))*time.Second)
 
 // actors gives the command of each language's actor.
 var actors = map[string]func(t *testing.T) []string{

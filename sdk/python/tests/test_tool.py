@@ -1,5 +1,6 @@
 import dataclasses
 import datetime
+import functools
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -37,6 +38,18 @@ def test_types_give_the_schema_and_come_back(client: agenttx.Client) -> None:
         }
         tx.rollback()
     assert undone == [book(datetime.date(2031, 2, 3), 7), 7]
+
+
+def test_model_cannot_choose_what_a_partial_has_fixed(client: agenttx.Client) -> None:
+    def balance(user: str, **filters: str) -> str:
+        """Show the balance."""
+        return user
+
+    mine = agenttx.tool(read_only=True)(functools.partial(balance, user="ada"))
+    assert (mine.description, mine.schema["properties"]) == ("Show the balance.", {})
+    with client.transaction(tools=[mine]) as tx:
+        assert not tx.answer("1", "balance", {"user": "eve"}).ok
+        assert tx.call("balance", {"currency": "EUR"}) == "ada"
 
 
 def test_given_schema_is_enforced(client: agenttx.Client) -> None:

@@ -98,7 +98,9 @@ class Tool(Function, Generic[P, R]):
     _options = ToolOptions
 
     def __init__(self, do: Callable[P, R], undo: Callable[..., object] | None, options: ToolOptions) -> None:
-        name = options.get("name") or do.__name__
+        # What a partial has fixed, such as the user's id, is not the model's to choose.
+        plain, self._fixed = _unwrap(do)
+        name = options.get("name") or plain.__name__
         parameters, hints = inspect.signature(do).parameters.values(), _hints(do)
         if any(p.kind is p.POSITIONAL_ONLY for p in parameters):
             raise TypeError(f"{name!r} has a positional-only parameter, and a tool's arguments come by name")
@@ -106,14 +108,14 @@ class Tool(Function, Generic[P, R]):
         fields: dict[str, Any] = {
             f"argument_{p.name}": (typing.Annotated[hints.get(p.name, Any), Field(alias=p.name)], _default(p))
             for p in parameters
-            if p.kind in _BY_NAME
+            if p.kind in _BY_NAME and p.name not in self._fixed
         }
         config = ConfigDict(extra="allow" if any(p.kind is p.VAR_KEYWORD for p in parameters) else "forbid")
         self._model = create_model(name, __config__=config, **fields)
         self._names = [field.removeprefix("argument_") for field in fields]
         self._function = do
         super().__init__(name, do, undo, options)
-        self.description = options.get("description", inspect.getdoc(do) or "")
+        self.description = options.get("description", inspect.getdoc(plain) or "")
         self.schema = options.get("schema") or self._model.model_json_schema()
         self.declaration |= {"description": self.description, "inputSchemaJson": encode(self.schema)}
 
@@ -130,7 +132,10 @@ class Tool(Function, Generic[P, R]):
             model = self._model.model_validate_json(text)
         except ValidationError as invalid:
             raise Refused(f"invalid arguments: {invalid}") from None
-        return {name: getattr(model, f"argument_{name}") for name in self._names} | (model.model_extra or {})
+        extra = model.model_extra or {}
+        if fixed := self._fixed & extra.keys():
+            raise Refused(f"invalid arguments: unexpected argument {min(fixed)!r}")
+        return {name: getattr(model, f"argument_{name}") for name in self._names} | extra
 
     def _undo_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         signature = _signature(self._undo) if self._undo else None
@@ -177,10 +182,17 @@ def _default(parameter: inspect.Parameter) -> object:
     return ... if parameter.default is parameter.empty else parameter.default
 
 
-def _hints(function: Callable[..., object]) -> dict[str, Any]:
+def _unwrap(function: Callable[..., object]) -> tuple[Callable[..., object], set[str]]:
+    """Return the function under any partials, and the keywords that they give it."""
+    fixed: set[str] = set()
     while isinstance(function, functools.partial):
+        fixed |= function.keywords.keys()
         function = function.func
-    function = inspect.unwrap(function)
+    return function, fixed
+
+
+def _hints(function: Callable[..., object]) -> dict[str, Any]:
+    function = inspect.unwrap(_unwrap(function)[0])
     return typing.get_type_hints(function, include_extras=True) if inspect.isroutine(function) else {}
 
 
