@@ -97,6 +97,12 @@ func send[Request, Reply proto.Message](a *agent, call method[Request, Reply], r
 // sendMaybeTwice sometimes acts as if the reply had been lost, and requires the same one again.
 func sendMaybeTwice[Request, Reply proto.Message](a *agent, call method[Request, Reply], request Request) (Reply, error) {
 	first, err := send(a, call, request)
+	// A second undo that fails stops a transaction which had been going on.
+	for a.toldOfResidue && connect.CodeOf(err) == connect.CodeFailedPrecondition && strings.Contains(err.Error(), "its undo failed") {
+		if err = a.attend(); err == nil {
+			first, err = send(a, call, request)
+		}
+	}
 	if err != nil || a.random.IntN(10) > 0 {
 		return first, err
 	}
