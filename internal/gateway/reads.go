@@ -57,7 +57,7 @@ func (s *Service) state(ctx context.Context, id string) (*workflows.View, error)
 	header, err := s.header(ctx, id)
 	if err != nil {
 		return nil, err
-	} else if ended(header) {
+	} else if header.Closed {
 		return nil, refused(workflows.Ended(header.Outcome, header.Reason))
 	}
 	answer, err := s.Temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
@@ -77,6 +77,9 @@ func (s *Service) state(ctx context.Context, id string) (*workflows.View, error)
 	var view workflows.View
 	if err := answer.QueryResult.Get(&view); err != nil {
 		return nil, err
+	}
+	if slices.Contains(finalStatuses, view.Status) {
+		return nil, refused(workflows.Ended(view.Status, view.Reason))
 	}
 	return &view, s.catchUp(&view)
 }
