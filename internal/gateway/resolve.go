@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -31,18 +32,19 @@ func (s *Service) ResolveTransaction(ctx context.Context, req *agenttxv1.Resolve
 		return nil, err
 	}
 	// What follows is usually quick, and the reply is more useful after it.
-	for deadline := time.Now().Add(time.Second); ; time.Sleep(10 * time.Millisecond) {
-		settling := false
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		var patience time.Duration
 		err := s.store.View(header.Id, func(tx *store.Tx) error {
 			reply.Status = s.status(tx)
 			reply.Residue, reply.Undelivered = firstFew(activities.ResidueIn(tx)), firstFew(activities.Undelivered(tx))
-			settling = reply.Status == workflows.RollingBack
-			for _, delivery := range reply.Undelivered {
-				settling = settling || !delivery.Parked
+			if tx.Header.Unseen || reply.Status == workflows.RollingBack {
+				patience = 5 * time.Second
+			} else if slices.ContainsFunc(reply.Undelivered, func(d *agenttxv1.Delivery) bool { return !d.Parked }) {
+				patience = time.Second
 			}
 			return nil
 		})
-		if err != nil || !settling || time.Now().After(deadline) {
+		if err != nil || time.Since(began) >= patience {
 			return reply, err
 		}
 	}
