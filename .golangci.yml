@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [external]
+  build-tags: [external, compose]
 linters:
   enable:
     - bodyclose
