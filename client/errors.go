@@ -3,9 +3,9 @@ package client
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/internal/terminal"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -59,17 +59,7 @@ func (e *ResidueError) Error() string {
 		}
 		problems = append(problems, fmt.Sprintf("%s %s: %q", subject, state, r.Problem))
 	}
-	return fmt.Sprintf("%s; %s run `agenttx resolve %s`", strings.Join(problems, "; "), advice, argument(e.TransactionID))
-}
-
-var plainArgument = regexp.MustCompile(`^\w[\w.:/@-]*$`)
-
-// argument returns id if it can be pasted into any shell, and else a placeholder.
-func argument(id string) string {
-	if plainArgument.MatchString(id) {
-		return id
-	}
-	return "ID"
+	return fmt.Sprintf("%s; %s run `agenttx resolve %s`", strings.Join(problems, "; "), advice, terminal.Argument(e.TransactionID, "ID"))
 }
 
 // Refused marks a function's error: nothing happened, and another try would not help.

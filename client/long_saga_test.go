@@ -29,10 +29,11 @@ func TestALongSagaRunsAndUndoesEachStepOnce(t *testing.T) {
 			for i := 1; i <= steps; i++ {
 				action := client.Action[int]{ReadOnly: i == killsNodeInARead, Do: func(context.Context) (int, error) {
 					did = append(did, i)
-					if i == killsNode || i == killsNodeInARead {
+					switch i {
+					case killsNode, killsNodeInARead:
 						restart <- struct{}{}
 						<-restarted
-					} else if i == fails {
+					case fails:
 						return 0, errors.New("no such document")
 					}
 					return -i, nil

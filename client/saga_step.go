@@ -8,6 +8,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/agenttx-go/agenttx/internal/terminal"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -126,7 +127,7 @@ func (s *Saga) recall(request *pb.ExecuteStepRequest) (string, error) {
 	case failed != nil:
 		return "", &StepError{Step: stored.CallId, Text: failed.Error, Hint: failed.Hint, Category: failed.Category}
 	case stored.State != "COMPLETED" && !s.undoing:
-		return "", fmt.Errorf("another caller has undone step %q: undo the rest with `agenttx rollback %s`", stored.CallId, argument(s.tx.id))
+		return "", fmt.Errorf("another caller has undone step %q: undo the rest with `agenttx rollback %s`", stored.CallId, terminal.Argument(s.tx.id, "ID"))
 	}
 	s.next = stored.StepId + 1
 	return stored.OutputJson, nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/internal/terminal"
 	"github.com/agenttx-go/agenttx/workflows/planner"
 )
 
@@ -68,5 +69,6 @@ func residueNotice(id string, residue []string) string {
 	if len(residue) > maxShown {
 		shown += "; and more"
 	}
-	return fmt.Sprintf("the transaction is %s (%s). It goes on when the undo succeeds, or when a person has checked and runs agenttx resolve %q", NeedsAttention, shown, id)
+	return fmt.Sprintf("the transaction is %s (%s). It goes on when the undo succeeds, or when a person has checked and runs agenttx resolve %s",
+		NeedsAttention, shown, terminal.Argument(id, "ID"))
 }

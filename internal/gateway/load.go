@@ -9,13 +9,13 @@ import (
 
 const (
 	// maxPendingBytes bounds the memory that waiting calls' arguments take.
-	maxPendingBytes = 256 << 20
+	maxPendingBytes = 128 << 20
 	// maxLine is how many calls may wait for one transaction.
 	maxLine = 256
 )
 
 // load is the calls that run or wait.
-type load struct{ calls, bytes atomic.Int64 }
+type load struct{ calls, bytes, bodies atomic.Int64 }
 
 // admit counts a call in, or refuses it at once. A rollback gives room back,
 // so it is let in on a full disk, and has a share of its own when the node is busy.

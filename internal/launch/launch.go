@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// LogFile, in the data folder, takes what a started node prints.
+	// LogFile is the file in the data folder that takes what a started node prints.
 	LogFile = "node.log"
 
 	lockFile    = "start.lock"

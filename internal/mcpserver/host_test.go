@@ -221,9 +221,10 @@ type shop struct {
 func newShop(t *testing.T) *shop {
 	s := &shop{t: t, toolsFile: filepath.Join(t.TempDir(), "tools.yaml"), calls: make(chan chan<- int, 100)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/gone" {
+		switch r.URL.Path {
+		case "/gone":
 			w.WriteHeader(http.StatusNotFound)
-		} else if r.URL.Path == "/pay" {
+		case "/pay":
 			status := make(chan int, 1)
 			s.calls <- status
 			select {

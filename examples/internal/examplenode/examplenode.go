@@ -4,9 +4,9 @@ package examplenode
 import (
 	"context"
 	"errors"
-	"os"
 
 	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/internal/tempnode"
 	"github.com/agenttx-go/agenttx/worker"
 )
 
@@ -16,17 +16,11 @@ func With(ctx context.Context, address string, use func(address string) error) e
 	if address != "" {
 		return use(address)
 	}
-	dir, err := os.MkdirTemp("", "agenttx-example-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	settings := config.Default()
-	settings.DataDir, settings.ListenAddr = dir, "127.0.0.1:0"
-	settings.TemporalPort, settings.UIPort, settings.LogLevel = 0, 0, "error"
-	node, err := worker.Start(ctx, settings)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(node.Address()), node.Close())
+	return tempnode.With(nil, func(settings config.Settings) error {
+		node, err := worker.Start(ctx, settings)
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(node.Address()), node.Close())
+	})
 }
