@@ -126,8 +126,14 @@ func (s *Service) view(ctx context.Context, id string, read func(*store.Tx) erro
 }
 
 func (s *Service) update(ctx context.Context, id, name string, result any, args ...any) error {
+	return s.updateRun(ctx, id, "", name, result, args...)
+}
+
+// updateRun updates one run or, with none given, the latest.
+func (s *Service) updateRun(ctx context.Context, id, run, name string, result any, args ...any) error {
 	handle, err := s.Temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
 		WorkflowID:   id,
+		RunID:        run,
 		UpdateName:   name,
 		Args:         args,
 		WaitForStage: client.WorkflowUpdateStageCompleted,

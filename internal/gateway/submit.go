@@ -121,7 +121,11 @@ func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call
 		}
 	}
 	outcome := &workflows.Outcome{}
-	switch err := s.update(s.life, id, string(kind), outcome, call); {
+	// Naming the run saves Temporal a look-up, but it may have just continued as new.
+	if err = s.updateRun(s.life, id, header.Run, string(kind), outcome, call); workflowGone(err) {
+		err = s.update(s.life, id, string(kind), outcome, call)
+	}
+	switch {
 	case workflowGone(err):
 		return s.answerFromStore(id, kind, call)
 	case err != nil:
