@@ -28,7 +28,7 @@ func newServe() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			printAddresses(cmd.OutOrStdout(), node)
+			printReady(cmd.OutOrStdout(), node, settings)
 			select {
 			case <-cmd.Context().Done():
 			case <-node.Failed():
@@ -49,10 +49,14 @@ func heapFloor() []byte {
 	return make([]byte, 64<<20)
 }
 
-func printAddresses(out io.Writer, node *worker.Node) {
+func printReady(out io.Writer, node *worker.Node, settings config.Settings) {
 	lines := fmt.Sprintf("  API       %s\n  Temporal  %s\n", node.Address(), node.TemporalAddress())
 	if node.UIURL() != "" {
 		lines += fmt.Sprintf("  Web UI    %s\n", node.UIURL())
+	}
+	lines += fmt.Sprintf("  Data      %s\n", settings.DataDir)
+	if settings.ToolsFile != "" {
+		lines += fmt.Sprintf("  Tools     %s\n", settings.ToolsFile)
 	}
 	_, _ = fmt.Fprintf(out, "%sagenttx is ready. Ctrl-C stops it.\n", lines)
 }

@@ -123,7 +123,7 @@ func (s *Scope) Unsent(err error) tools.Result {
 		if missing.Ref.Root == Args {
 			return refuse(hints.MissingArgument, key, "", "Required argument '%s' is missing. Add it and send the step again.", key)
 		}
-		return refuse(hints.MissingKey, key, "", "%s has no value, so nothing was sent. Correct the template in the tools file.", missing.Ref)
+		return refuse(hints.MissingKey, key, "", "%s has no value, so nothing was sent. Correct the template in the tools file and restart the node.", missing.Ref)
 	}
 	if bad, ok := errors.AsType[*ValueError](err); ok {
 		key := lastName(bad.Ref)
