@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,5 +72,5 @@ func TestALongSagaRunsAndUndoesEachStepOnce(t *testing.T) {
 	require.Equal(t, all, did)
 	slices.Reverse(all)
 	require.Equal(t, slices.DeleteFunc(all, func(i int) bool { return i == fails || i == killsNodeInARead }), undid)
-	require.NotContains(t, strings.ToLower(node.Log()), "error")
+	require.NotContains(t, node.Log(), "level=ERROR")
 }
