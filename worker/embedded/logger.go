@@ -27,15 +27,17 @@ func (l *serverLogger) Fatal(msg string, tags ...tag.Tag)  { l.Panic(msg, tags..
 
 func (l *serverLogger) Error(msg string, tags ...tag.Tag) {
 	level := slog.LevelWarn
-	if l.stopping.Load() || slices.ContainsFunc(tags, isCancellation) {
+	if l.stopping.Load() || slices.ContainsFunc(tags, isRoutine) {
 		level = slog.LevelDebug
 	}
 	l.log(level, msg, tags)
 }
 
-// isCancellation spots a call that its caller gave up, as a worker that stops does.
-func isCancellation(t tag.Tag) bool {
-	return t.Key() == "error" && strings.HasSuffix(fmt.Sprint(t.Value()), context.Canceled.Error())
+// isRoutine spots a call that its caller gave up, as a worker that stops does,
+// and a queue that is read in the moment before its shard is ready.
+func isRoutine(t tag.Tag) bool {
+	text := fmt.Sprint(t.Value())
+	return t.Key() == "error" && (strings.HasSuffix(text, context.Canceled.Error()) || text == "shard status unknown")
 }
 
 // Panic must not return: its callers go on as if the process had ended.
