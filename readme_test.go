@@ -100,9 +100,10 @@ func TestTheREADMEsCommandsPrintWhatItShows(t *testing.T) {
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 	notInAnchors := regexp.MustCompile(`[^\w\- ]`)
 	for _, page := range append(pages, "README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(code.ReplaceAllString(read(t, page), "x"), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
