@@ -16,8 +16,10 @@ func (s *Service) limitBodies(next http.Handler, limit int64) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := &limitedBody{ReadCloser: r.Body, limit: limit, all: &s.load.bodies}
 		defer func() { body.all.Add(-body.counted) }()
-		r.Body = body
-		next.ServeHTTP(w, r)
+		// The server must keep its own request's body, or it would take an unread rest for the next request.
+		limited := r.WithContext(r.Context())
+		limited.Body = body
+		next.ServeHTTP(w, limited)
 	})
 }
 
@@ -47,5 +49,7 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 	default:
 		return n, err
 	}
+	// An HTTP/1.1 client reads no answer until it has sent its whole request.
+	_, _ = io.CopyN(io.Discard, b.ReadCloser, b.limit)
 	return 0, b.refusal
 }

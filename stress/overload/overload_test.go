@@ -152,7 +152,7 @@ func TestALowDiskRefusesWorkAndStillRollsBack(t *testing.T) {
 }
 
 func TestAFloodOfLargeRequestsTakesBoundedMemory(t *testing.T) {
-	agents := max(nodetest.Scale(200), 4)
+	agents := max(nodetest.Scale(200), 30) // enough for some to be refused
 	node := rig.Start(t)
 	steps := slices.Repeat([]*pb.Step{rig.Put("key", strings.Repeat("x", 1_000_000))}, 7)
 	all := make([]*rig.Tx, agents)
