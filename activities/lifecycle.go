@@ -7,6 +7,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -94,9 +95,9 @@ func Recall(tx *store.Tx, callID, digest string) *Recalled {
 	case reply == nil:
 		return nil
 	case reply.Digest != digest:
-		return &Recalled{Refusal: fmt.Sprintf("call_id %q was used before with another tool or other arguments", callID)}
+		return &Recalled{Reason: errinfo.CallIDReused, Refusal: fmt.Sprintf("call_id %q was used before with another tool or other arguments", callID)}
 	case reply.Entry != 0 && !tx.Stands(reply.Step, reply.Entry):
-		return &Recalled{Refusal: fmt.Sprintf("call_id %q ran as step %d, which has since been undone; send a new call", callID, reply.Step)}
+		return &Recalled{Reason: errinfo.CallUndone, Refusal: fmt.Sprintf("call_id %q ran as step %d, which has since been undone; send a new call", callID, reply.Step)}
 	}
 	return &Recalled{Outcome: reply.Outcome}
 }

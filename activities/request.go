@@ -5,6 +5,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -170,8 +171,9 @@ type Failure struct {
 // Recalled is what became of an earlier call with the same call id.
 type Recalled struct {
 	Outcome json.RawMessage `json:"outcome,omitempty"`
-	// Refusal is set instead if that answer no longer applies.
-	Refusal string `json:"refusal,omitempty"`
+	// Refusal and Reason are set instead if that answer no longer applies.
+	Refusal string         `json:"refusal,omitempty"`
+	Reason  errinfo.Reason `json:"reason,omitempty"`
 }
 
 // Follow runs steps First to Last as the gateway hands them over. See follow.go.

@@ -205,7 +205,7 @@ func (t *transaction) shouldContinueAsNew() bool {
 // admitUpdate turns updates away if they never leave a gap in which to continue as new.
 func (t *transaction) admitUpdate() error {
 	if t.historyFull() {
-		return (&Refusal{ResourceExhausted, "the transaction is busy; send the call again"}).Err()
+		return (&Refusal{Code: ResourceExhausted, Message: "the transaction is busy; send the call again"}).Err()
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	"github.com/agenttx-go/agenttx/workflows/planner"
 )
 
@@ -86,7 +87,7 @@ func (o *Outcome) latest() *Outcome {
 //workflowcheck:ignore decoding depends on the text alone
 func RecalledOutcome(recalled *activities.Recalled) *Outcome {
 	if recalled.Refusal != "" {
-		return refuse(FailedPrecondition, "%s", recalled.Refusal)
+		return refuseFor(errinfo.Info{Reason: recalled.Reason}, recalled.Refusal)
 	}
 	outcome := &Outcome{}
 	if err := json.Unmarshal(recalled.Outcome, outcome); err != nil {
@@ -112,6 +113,7 @@ const (
 type Refusal struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	errinfo.Info
 }
 
 // Err is the refusal as Temporal carries it.
@@ -120,10 +122,15 @@ func (r *Refusal) Err() error {
 }
 
 func refuse(code Code, format string, args ...any) *Outcome {
-	return &Outcome{Refusal: &Refusal{code, fmt.Sprintf(format, args...)}}
+	return &Outcome{Refusal: &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}}
 }
 
-func invalid(err error) *Refusal { return &Refusal{InvalidArgument, err.Error()} }
+// refuseFor is a failed precondition that programs can tell from the others.
+func refuseFor(info errinfo.Info, message string) *Outcome {
+	return &Outcome{Refusal: &Refusal{Code: FailedPrecondition, Message: message, Info: info}}
+}
+
+func invalid(err error) *Refusal { return &Refusal{Code: InvalidArgument, Message: err.Error()} }
 
 // Ended is the refusal of any call to a transaction that has an outcome.
 func Ended(outcome, reason string) *Refusal {
@@ -131,5 +138,5 @@ func Ended(outcome, reason string) *Refusal {
 	if reason != "" {
 		message += ": " + reason
 	}
-	return &Refusal{NotFound, message}
+	return &Refusal{Code: NotFound, Message: message}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 )
 
 // answered is the latest call that was taken, which may be sent again.
@@ -133,7 +134,7 @@ func (t *transaction) objection(call *queued) *Outcome {
 func (t *transaction) stepObjection(call *queued) *Outcome {
 	switch given := call.Call.StepID; {
 	case given != 0 && given != t.Next:
-		return refuse(FailedPrecondition, "expected step %d, not %d", t.Next, given)
+		return refuseFor(errinfo.Info{Reason: errinfo.WrongStep, NextStep: t.Next}, fmt.Sprintf("expected step %d, not %d", t.Next, given))
 	case call.Stamp.Behind.Rewind && (given == 0 || call.Call.CallID != ""):
 		return refuse(FailedPrecondition, "this call was not run, because steps were taken back while it waited; expected step %d", t.Next)
 	case call.Stamp.Behind.Failure && given != 0 && t.Tripped:

@@ -70,7 +70,7 @@ func invalid(err error) error {
 func refused(refusal *workflows.Refusal) error {
 	code := connect.CodeInternal
 	_ = code.UnmarshalText([]byte(strings.ToLower(string(refusal.Code)))) // leaves it as it is if unknown
-	return fail(code, "%s", refusal.Message)
+	return refusal.AddTo(connect.NewError(code, errors.New(strings.ToValidUTF8(refusal.Message, ""))))
 }
 
 func checkID(id string) error {

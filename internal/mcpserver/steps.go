@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"connectrpc.com/connect"
 
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -57,7 +56,7 @@ func (s *Server) step(in *input) job {
 			return unsent(err)
 		}
 		reply, err := send(ctx, f.ticket)
-		if f.ticket.resumed && connect.CodeOf(err) == connect.CodeFailedPrecondition && strings.Contains(err.Error(), "other arguments") {
+		if f.ticket.resumed && errinfo.Of(err).Reason == errinfo.CallIDReused {
 			// The node compares the text, and the model has written the same arguments in another order.
 			if step.ArgumentsJson, err = s.argumentsOf(ctx, id, f.ticket.ID); err == nil {
 				reply, err = send(ctx, f.ticket)
@@ -70,7 +69,7 @@ func (s *Server) step(in *input) job {
 			}
 		}
 		if err != nil {
-			return stepRefusal(err)
+			return stepRefusal(stepID, err)
 		}
 		return stepResult(step.ToolName, reply)
 	}
@@ -93,7 +92,7 @@ func (s *Server) argumentsOf(ctx context.Context, id, callID string) (arguments 
 // the reply's next step up to date.
 func (s *Server) overtaken(ctx context.Context, id string, reply *pb.ExecuteStepResponse, err error) bool {
 	if err != nil {
-		return connect.CodeOf(err) == connect.CodeFailedPrecondition && strings.Contains(err.Error(), "has since been undone")
+		return errinfo.Of(err).Reason == errinfo.CallUndone
 	}
 	next, err := s.nextStep(ctx, id)
 	if err != nil || next == 0 || next == reply.NextStepId {
@@ -130,13 +129,14 @@ func (s *Server) steps(in *input) job {
 		if err != nil {
 			return unsent(err)
 		}
+		first := cmp.Or(stepID, f.ticket.FirstStep, 1)
 		reply, err := ask(ctx, s, s.API.ExecuteSteps, &pb.ExecuteStepsRequest{
-			TransactionId: id, StepId: cmp.Or(stepID, f.ticket.FirstStep, 1), RequestId: f.ticket.ID, Steps: steps,
+			TransactionId: id, StepId: first, RequestId: f.ticket.ID, Steps: steps,
 		})
-		if err != nil && f.ticket.resumed && wrongStep.MatchString(err.Error()) {
+		if f.ticket.resumed && errinfo.Of(err).Reason == errinfo.WrongStep {
 			return refusal(connect.NewError(connect.CodeFailedPrecondition, errMayHaveRun))
 		} else if err != nil {
-			return stepRefusal(err)
+			return stepRefusal(first, err)
 		}
 		return stepsResult(steps, reply)
 	}
@@ -167,16 +167,13 @@ func unsent(err error) result {
 	return r
 }
 
-var wrongStep = regexp.MustCompile(`expected step (\d+), not (\d+)`)
-
-func stepRefusal(err error) result {
-	r := refusal(err)
-	found := wrongStep.FindStringSubmatch(err.Error())
-	if found == nil {
+// stepRefusal says how to go on, if the step that was sent is not the next.
+func stepRefusal(sent uint32, err error) result {
+	r, info := refusal(err), errinfo.Of(err)
+	if info.Reason != errinfo.WrongStep {
 		return r
 	}
-	next, _ := strconv.Atoi(found[1]) // both are digits
-	sent, _ := strconv.Atoi(found[2])
+	next := info.NextStep
 	r.fields["next_step_id"] = next
 	r.message = lines(r.message, fmt.Sprintf("Nothing was run. Next: to add this as a new step, send it with step_id %d.", next))
 	if sent < next {

@@ -1,0 +1,65 @@
+// Package errinfo tells apart refusals that share a code. It carries their
+// reason in a google.rpc.ErrorInfo detail, so that no program need read a message.
+package errinfo
+
+import (
+	"errors"
+	"strconv"
+
+	"connectrpc.com/connect"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+)
+
+// Reason is why a call was refused. It is in histories and in the API, so a released one keeps its name.
+type Reason string
+
+const (
+	// WrongStep means that the step id is not the next one.
+	WrongStep Reason = "WRONG_STEP"
+	// CallIDReused means that the call id belongs to another tool or other arguments.
+	CallIDReused Reason = "CALL_ID_REUSED"
+	// CallUndone means that the call id's step ran, and has since been undone.
+	CallUndone Reason = "CALL_UNDONE"
+)
+
+const (
+	domain      = "agenttx"
+	nextStepKey = "next_step_id"
+)
+
+// Info is what a program can know of a refusal besides its code. Most have the zero value.
+type Info struct {
+	Reason Reason `json:"reason,omitempty"`
+	// NextStep goes with WrongStep.
+	NextStep uint32 `json:"next_step_id,omitempty"`
+}
+
+// AddTo puts the info in err's details, if it has a reason, and returns err.
+func (i Info) AddTo(err *connect.Error) error {
+	if i.Reason == "" {
+		return err
+	}
+	message := &errdetails.ErrorInfo{Domain: domain, Reason: string(i.Reason)}
+	if i.NextStep != 0 {
+		message.Metadata = map[string]string{nextStepKey: strconv.FormatUint(uint64(i.NextStep), 10)}
+	}
+	detail, _ := connect.NewErrorDetail(message) // ASCII always encodes
+	err.AddDetail(detail)
+	return err
+}
+
+// Of returns the info in an error of the API, or the zero value.
+func Of(err error) Info {
+	coded, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		return Info{}
+	}
+	for _, detail := range coded.Details() {
+		value, _ := detail.Value() // one of an unknown type is not ours
+		if message, _ := value.(*errdetails.ErrorInfo); message.GetDomain() == domain {
+			next, _ := strconv.ParseUint(message.Metadata[nextStepKey], 10, 32) // 0 if absent
+			return Info{Reason(message.Reason), uint32(next)}
+		}
+	}
+	return Info{}
+}
