@@ -20,7 +20,7 @@ import (
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 	"github.com/agenttx-go/agenttx/internal/gateway"
-	"github.com/agenttx-go/agenttx/internal/observe"
+	"github.com/agenttx-go/agenttx/worker/internal/observe"
 )
 
 // Node is a running node.

@@ -18,8 +18,8 @@ import (
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 	"github.com/agenttx-go/agenttx/internal/gateway"
-	"github.com/agenttx-go/agenttx/internal/observe"
 	"github.com/agenttx-go/agenttx/worker/embedded"
+	"github.com/agenttx-go/agenttx/worker/internal/observe"
 	"github.com/agenttx-go/agenttx/workflows"
 )
 

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/backup"
-	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/cli/backup"
+	"github.com/agenttx-go/agenttx/internal/cli/report"
 )
 
 func newBackup() *cobra.Command {

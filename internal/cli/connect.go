@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/mcphost"
+	"github.com/agenttx-go/agenttx/internal/cli/mcphost"
 )
 
 // goRunBinary matches where go run keeps what it builds.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/agenttx-go/agenttx/internal/demo"
+	"github.com/agenttx-go/agenttx/internal/cli/demo"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 )
 

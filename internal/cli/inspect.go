@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/cli/report"
 )
 
 func newInspect() *cobra.Command {

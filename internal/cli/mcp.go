@@ -18,7 +18,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/launch"
+	"github.com/agenttx-go/agenttx/internal/cli/launch"
 	"github.com/agenttx-go/agenttx/internal/loopback"
 	"github.com/agenttx-go/agenttx/internal/mcpserver"
 )

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/cli/report"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/plan"
+	"github.com/agenttx-go/agenttx/internal/cli/plan"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 )
 

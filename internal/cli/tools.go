@@ -8,7 +8,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
-	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/cli/report"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 

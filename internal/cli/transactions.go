@@ -7,7 +7,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/cli/report"
 )
 
 func transactionCommands() []*cobra.Command {

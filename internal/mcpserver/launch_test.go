@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/agenttx-go/agenttx/internal/launch"
+	"github.com/agenttx-go/agenttx/internal/cli/launch"
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 

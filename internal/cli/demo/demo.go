@@ -9,7 +9,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/report"
+	"github.com/agenttx-go/agenttx/internal/cli/report"
 	"github.com/agenttx-go/agenttx/internal/tempnode"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/worker"

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agenttx-go/agenttx/internal/mcphost"
+	"github.com/agenttx-go/agenttx/internal/cli/mcphost"
 )
 
 var command = []string{`C:\Program Files\it's "é" $HOME & ` + "`id`\t\x7f😀", "mcp", "--data-dir=/a b"}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/backup/unpack"
+	"github.com/agenttx-go/agenttx/internal/cli/backup/unpack"
 	"github.com/agenttx-go/agenttx/worker"
 )
 
