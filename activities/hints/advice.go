@@ -3,6 +3,8 @@ package hints
 import (
 	"slices"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // wording is what a hint says for a category: what went wrong, and what to do.
@@ -44,7 +46,7 @@ type finding struct {
 	todo string
 }
 
-var longWord = lazy(`[\w+-]{12,}=*`)
+var longWord = lazy.Regexp(`[\w+-]{12,}=*`)
 
 // secrets are those that only the sense of the error gives away.
 func (f finding) secrets() []string {

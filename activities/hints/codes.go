@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // databaseCodes are SQLSTATEs and the numbers of MySQL, MongoDB and Prisma. They
@@ -68,22 +70,23 @@ var statuses = map[int]Category{
 }
 
 var (
-	databaseCode = lazy(`(?im)SQLSTATE[ :=\[]+(\w{5})\b|^(?:\S+ )?ERROR: +(\d\d\w{3}): |\bError (\d{4})(?: \(\w{5}\))?(?::| at line)|` +
+	databaseCode = lazy.Regexp(`(?im)SQLSTATE[ :=\[]+(\w{5})\b|^(?:\S+ )?ERROR: +(\d\d\w{3}): |\bError (\d{4})(?: \(\w{5}\))?(?::| at line)|` +
 		`(?:Error:|\)) \((\d{4}), ["']|\bpq: .*\((\d\d\w{3})\)$`)
 	// proseCode finds codes among words: a type's name, a gRPC status, or a shouted constant.
-	proseCode = lazy(`(?m)(?:^|[^\w'"/` + "`" + `])(?:([A-Z]\w*(?:Error|Exception))\b|(?:code = |Code: |kind: |MCP error )(-?\w+)|` +
+	proseCode = lazy.Regexp(`(?m)(?:^|[^\w'"/` + "`" + `])(?:([A-Z]\w*(?:Error|Exception))\b|(?:code = |Code: |kind: |MCP error )(-?\w+)|` +
 		`((?:E|NO|WRONG|BUSY)[A-Z_]{3,}|READONLY|CLUSTERDOWN)\b|([A-Z][A-Z_]{4,})(?:[:)\]]|$)|([A-Z][a-z]+(?:[A-Z][a-z]+)+)(?:: |\)|$))|^([a-z]+(?:_[a-z]+)+)$`)
 )
 
-func index(table map[Category]string) func() map[string]Category {
-	return sync.OnceValue(func() map[string]Category {
-		categories := map[string]Category{}
-		for category, codes := range table {
-			for code := range strings.FieldsSeq(codes) {
-				categories[squash(code)] = category
+// index turns lists of words into a look-up by squashed word, on first use.
+func index[K comparable](table map[K]string) func() map[string]K {
+	return sync.OnceValue(func() map[string]K {
+		byWord := map[string]K{}
+		for key, list := range table {
+			for word := range strings.FieldsSeq(list) {
+				byWord[squash(word)] = key
 			}
 		}
-		return categories
+		return byWord
 	})
 }
 

@@ -4,19 +4,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 var (
-	alarming = lazy(`(?i)error|exception|fatal|panic|fail|denied|refused|cannot|invalid`)
+	alarming = lazy.Regexp(`(?i)error|exception|fatal|panic|fail|denied|refused|cannot|invalid`)
 	// preamble is what a runtime or a logger puts before the words of an error.
-	preamble = lazy(`^\s*(?:\[?\d{4}[/-]\d\d[/-]\d\d[ T][\d:.,]+Z?\]? |Exception in thread "[^"]*" |(?:Error|error|ERROR): +|` +
+	preamble = lazy.Regexp(`^\s*(?:\[?\d{4}[/-]\d\d[/-]\d\d[ T][\d:.,]+Z?\]? |Exception in thread "[^"]*" |(?:Error|error|ERROR): +|` +
 		`MCP error -\d+: |Input validation error: |called .Result::unwrap\(\). on an .Err. value: |details = )*`)
-	typeName = lazy(`^(?:(?:\w+\.)+([A-Z]\w*)|(\w+(?:Error|Exception)))(?: \[\w+\])?: +(?:ERROR: )?`)
+	typeName = lazy.Regexp(`^(?:(?:\w+\.)+([A-Z]\w*)|(\w+(?:Error|Exception)))(?: \[\w+\])?: +(?:ERROR: )?`)
 	// clutter differs between two runs of one failure, which would make two constraints of it, or says nothing.
-	clutter = lazy(`\(conn=\d+\) |[\d.]+:\d+->| at 0x[0-9a-f]+| ?\[type=\w+, input_value=.*| \(Background on this.*|rpc error: code = \w+ desc = |` +
+	clutter = lazy.Regexp(`\(conn=\d+\) |[\d.]+:\d+->| at 0x[0-9a-f]+| ?\[type=\w+, input_value=.*| \(Background on this.*|rpc error: code = \w+ desc = |` +
 		`Max retries exceeded with url: \S+ |✖ |<ref \*\d> |Failing row contains .*`)
 	// wrapped is a message in quotes, or in the tuple of a Python driver.
-	wrapped = lazy(`^(?:"([^"]*)"|\(\d+, ["'](.*)["']\))$`)
+	wrapped = lazy.Regexp(`^(?:"([^"]*)"|\(\d+, ["'](.*)["']\))$`)
 )
 
 // detail is the error's most telling words.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // Explain turns the text of an error into a hint. The same text always gives
@@ -45,7 +47,7 @@ func diagnose(text string) finding {
 var passing = []Category{Timeout, ConnectionFailure, HTTPServerError}
 
 // names are left out before phrases are looked for: a column may be called "timeout".
-var names = lazy(`'[^'\s]+'|"[^"\s]+"|` + "`[^`\\s]+`" + `|\w+://[^\s"']+|(?:^|\s)/[^\s:]+`)
+var names = lazy.Regexp(`'[^'\s]+'|"[^"\s]+"|` + "`[^`\\s]+`" + `|\w+://[^\s"']+|(?:^|\s)/[^\s:]+`)
 
 func (f facts) diagnose() finding {
 	text := strings.Join(bothEnds(slices.Concat(f.prose, f.messages)), "\n")

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 const (
@@ -40,7 +42,7 @@ const (
 	echoRole
 )
 
-var fieldsByRole = map[role]string{
+var roles = index(map[role]string{
 	codeRole: `code errorcode errcode sqlstate errno number type errortype keyword kind status statuscode httpstatus
 		httpstatuscode codename tag rule issue category`,
 	messageRole: `message msg messages detail details title description errordescription errormessage errormessages errormsg
@@ -50,25 +52,15 @@ var fieldsByRole = map[role]string{
 	valueRole: `input value rejectedvalue invalidvalue`,
 	echoRole: `request config headers args command parameters sql query stack trace stacktrace locations original instance
 		ctx schema parentschema variables url links values allowedvalues options expected warnings`,
-}
-
-var roles = func() map[string]role {
-	byName := map[string]role{}
-	for role, names := range fieldsByRole {
-		for name := range strings.FieldsSeq(names) {
-			byName[name] = role
-		}
-	}
-	return byName
-}()
+})
 
 var (
-	bodyStart = lazy(`(?:\[\s*)?\{(?:\s|\\n)*(?:\\?["'][^"'\n]{1,64}["']|[\w$]+) ?:`)
+	bodyStart = lazy.Regexp(`(?:\[\s*)?\{(?:\s|\\n)*(?:\\?["'][^"'\n]{1,64}["']|[\w$]+) ?:`)
 	// echoed marks validators that print the rejected data, which is no error body.
-	echoed     = lazy(`(?m)^  [^"\s].*, input_value=|^Failed validating `)
-	fieldPath  = lazy(`^[#$/.]*[\pL_][\pL\pN_$./\[\]-]*$`)
-	retryAfter = lazy(`(?im)^(?:< )?retry-after: (\d+)$`)
-	statusText = lazy(`(?im)\bHTTP(?:/[\d.]+|Error| Error| status| code)?[ :(]+([1-5]\d\d)\b|` +
+	echoed     = lazy.Regexp(`(?m)^  [^"\s].*, input_value=|^Failed validating `)
+	fieldPath  = lazy.Regexp(`^[#$/.]*[\pL_][\pL\pN_$./\[\]-]*$`)
+	retryAfter = lazy.Regexp(`(?im)^(?:< )?retry-after: (\d+)$`)
+	statusText = lazy.Regexp(`(?im)\bHTTP(?:/[\d.]+|Error| Error| status| code)?[ :(]+([1-5]\d\d)\b|` +
 		`\b(?:status|response)[ _]?(?:code)?(?: was| of| is)?[ :=(\[]+([345]\d\d)\b|` +
 		`\b(?:returned(?: error:)?|responded(?: with)?|answered|error code:|googleapi: Error|failed with|->) \(?([45]\d\d)(?:$|[:,.)]| [^a-z]| for)|` +
 		`\b([345]\d\d)[ :(-]+(?:Client Error|Server Error|Bad Request|Unauthorized|Payment Required|Forbidden|Not Found|Method Not|Not Acceptable|` +
@@ -144,7 +136,7 @@ func (f *facts) walk(n node, nesting int) {
 		return
 	}
 	for _, child := range n.children {
-		role := roles[squash(child.name)]
+		role := roles()[squash(child.name)]
 		switch {
 		case len(child.children) == 0:
 		case f.key == "" && isComplaint(n, child):
@@ -177,7 +169,7 @@ func (n node) has(names ...string) bool {
 
 func (n node) field(want role) node {
 	for _, child := range n.children {
-		if roles[squash(child.name)] == want {
+		if roles()[squash(child.name)] == want {
 			return child
 		}
 	}
@@ -187,7 +179,7 @@ func (n node) field(want role) node {
 // isComplaint recognises {"email": ["is taken"]} and {"errors": {"email": "is taken"}}.
 func isComplaint(parent, child node) bool {
 	name, said := squash(child.name), child.scalar()
-	switch role := roles[name]; {
+	switch role := roles()[name]; {
 	case !strings.Contains(said, " ") && !strings.EqualFold(said, "required"):
 		return false
 	case len(child.children) == 0:
@@ -207,7 +199,7 @@ func (n node) listsFields() bool {
 
 func (f *facts) addField(parent, field node, nesting int) {
 	name := squash(field.name)
-	role, isSentence := roles[name], strings.Contains(field.text, " ")
+	role, isSentence := roles()[name], strings.Contains(field.text, " ")
 	switch {
 	case name == "retryafter":
 		f.retryAfter = field.text

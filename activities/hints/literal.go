@@ -3,12 +3,14 @@ package hints
 import (
 	"strconv"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 const maxDepth = 24
 
 // elided is what Node prints in place of a value that is nested too deeply.
-var elided = lazy(`^\[(?:Array|Object|(?:Circular|class|Function)\b.*)\]$`)
+var elided = lazy.Regexp(`^\[(?:Array|Object|(?:Circular|class|Function)\b.*)\]$`)
 
 // node is a value in JSON, or in the look-alike that Node, Python, Go or Rust prints.
 type node struct {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 var (
@@ -12,10 +14,10 @@ var (
 	notNames = strings.Fields(`a an the this that it you there which and or but is are was has have be of in for to not value values input field fields
 		parameter parameters param argument arguments property request body data object string number integer array error item items
 		length required missing ensure entity record resource`)
-	expression       = lazy(`^\w+\(+([^():]+)`)
-	constraintSuffix = lazy(`(?i)^(.+?)_(?:f?key|check|unique|foreign)\d*$`)
-	indexOnColumn    = lazy(`(?i)^(?:uq|uk|ux|uniq|unique|idx|ix|index)_\w+?s_(?:on_)?(\w+)$`)
-	indexName        = lazy(`(?i)^(?:uq|uk|ux|un|uniq|unique|idx|ix|index|pk|fk|chk|ck)_|_(?:idx|index|uq|uk|ux|pkey|fk|chk)$|^primary$`)
+	expression       = lazy.Regexp(`^\w+\(+([^():]+)`)
+	constraintSuffix = lazy.Regexp(`(?i)^(.+?)_(?:f?key|check|unique|foreign)\d*$`)
+	indexOnColumn    = lazy.Regexp(`(?i)^(?:uq|uk|ux|uniq|unique|idx|ix|index)_\w+?s_(?:on_)?(\w+)$`)
+	indexName        = lazy.Regexp(`(?i)^(?:uq|uk|ux|un|uniq|unique|idx|ix|index|pk|fk|chk|ck)_|_(?:idx|index|uq|uk|ux|pkey|fk|chk)$|^primary$`)
 )
 
 // culprit is what an error blames.

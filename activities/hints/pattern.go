@@ -7,11 +7,6 @@ import (
 	"sync"
 )
 
-// lazy compiles a pattern on first use, since every command imports this package.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 // matches returns the named groups of each match, and the whole of it under
 // "". Of several groups with one name, the first that took part counts.
 func matches(pattern *regexp.Regexp, text string, limit int) (all []map[string]string) {

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // Rule is a user's own way to explain an error.
@@ -65,7 +67,7 @@ func (r Rule) compile() (compiledRule, error) {
 }
 
 // placeholder leaves other dollar signs alone, so that a hint can say "$500".
-var placeholder = lazy(`\$\{(\w+)\}|\$(key|value)\b`)
+var placeholder = lazy.Regexp(`\$\{(\w+)\}|\$(key|value)\b`)
 
 func (r compiledRule) explain(text string) (Hint, bool) {
 	found := matches(r.pattern, text, 1)

@@ -4,6 +4,8 @@ import (
 	"html"
 	"slices"
 	"strings"
+
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 const (
@@ -14,21 +16,21 @@ const (
 )
 
 var (
-	colour = lazy(`\x1b\[[0-9;?]*[A-Za-z]`)
+	colour = lazy.Regexp(`\x1b\[[0-9;?]*[A-Za-z]`)
 	// noise is a line that only says where the program was, or repeats what it was sent.
-	noise = lazy(`^(?:\s+at [^\[]|\s+from \S+:\d+|\s*\.\.\. \d+ |#\d+ \S|Node\.js v|Require stack:|Emitted 'error'|` +
+	noise = lazy.Regexp(`^(?:\s+at [^\[]|\s+from \S+:\d+|\s*\.\.\. \d+ |#\d+ \S|Node\.js v|Require stack:|Emitted 'error'|` +
 		`\(Use .node |\(node:\d+\) |note: run with|thread '.*panicked at \S+:$|\[signal |exit status \d+$|[Uu]sage: |` +
 		`\[(?:SQL|parameters): |\(Background on this|Query is: |java thread: |LINE \d+: |(?:CONTEXT|QUERY|STATEMENT|LOCATION): |` +
 		`(?:DETAIL|\s*Detail):\s+Failing row|\s*For (?:further|more) information|\s*debug_error_string|[>*] |-+$|` +
 		`(?:< )?(?i:server|date|content-\w+|connection|keep-alive|cache-control|vary|etag|set-cookie|x-[\w-]+|transfer-encoding): \S+(?:$|[ ,;] ?[\d\w/=-]+(?:$|[ ./=]\d)))`)
-	pointer     = lazy(`^\s*[~^]+(?:--- error here)?\s*$`)
-	position    = lazy(`^\S+:\d+$`)
-	goFrame     = lazy(`^\t\S+\.(?:go|s):\d+`)
-	framesBegin = lazy(`^(?:goroutine \d+ .*\]:|[Ss]tack backtrace:)`)
-	groupMargin = lazy(`^\s+[|+] `)
-	innerCause  = lazy(`^\s*(?:Caused by:|\[?cause\]?: |---> |(?:\+-)?\+-+ 1 -+)\s*`)
-	markup      = lazy(`(?i)<(?:!doctype html[^"]*>|html[ >]|\?xml |error>|errorresponse)`)
-	tags        = lazy(`(?is)<style.*?</style>|<script.*?</script>|<[a-z/!?][^<>]*>`)
+	pointer     = lazy.Regexp(`^\s*[~^]+(?:--- error here)?\s*$`)
+	position    = lazy.Regexp(`^\S+:\d+$`)
+	goFrame     = lazy.Regexp(`^\t\S+\.(?:go|s):\d+`)
+	framesBegin = lazy.Regexp(`^(?:goroutine \d+ .*\]:|[Ss]tack backtrace:)`)
+	groupMargin = lazy.Regexp(`^\s+[|+] `)
+	innerCause  = lazy.Regexp(`^\s*(?:Caused by:|\[?cause\]?: |---> |(?:\+-)?\+-+ 1 -+)\s*`)
+	markup      = lazy.Regexp(`(?i)<(?:!doctype html[^"]*>|html[ >]|\?xml |error>|errorresponse)`)
+	tags        = lazy.Regexp(`(?is)<style.*?</style>|<script.*?</script>|<[a-z/!?][^<>]*>`)
 )
 
 func window(text string) string {

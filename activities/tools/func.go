@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // NewReadOnly makes a tool of a function that changes nothing.
@@ -83,7 +83,7 @@ func Mark(outcome Outcome, err error) error {
 	return markedError{err, outcome}
 }
 
-var neverConnected = regexp.MustCompile(`(?i)connection refused|actively refused|ECONNREFUSED|no such host|ENOTFOUND|getaddrinfo|name or service not known`)
+var neverConnected = lazy.Regexp(`(?i)connection refused|actively refused|ECONNREFUSED|no such host|ENOTFOUND|getaddrinfo|name or service not known`)
 
 // Reported is the result of an error that a function, an activity or an MCP
 // tool reports. Nothing happened, unless it tells of a timeout, a lost
@@ -93,7 +93,7 @@ func Reported(errorText string) Result {
 	switch category := (*hints.Explainer)(nil).Explain(errorText).Category; {
 	case category == hints.HTTPServerError:
 		result.Outcome = Unknown
-	case category == hints.Timeout, category == hints.ConnectionFailure && !neverConnected.MatchString(errorText):
+	case category == hints.Timeout, category == hints.ConnectionFailure && !neverConnected().MatchString(errorText):
 		result.Outcome, result.Unanswered = Unknown, true
 	}
 	return result

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 // Schema is a compiled JSON Schema for a tool's arguments.
@@ -21,6 +22,7 @@ type Schema struct {
 	// JSON is the schema as it was given.
 	JSON     json.RawMessage
 	compiled *jsonschema.Schema
+	outline  *outline
 }
 
 // NewSchema compiles a JSON Schema. A $ref may only point into the schema itself.
@@ -40,7 +42,7 @@ func NewSchema(text json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a valid JSON Schema: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	return &Schema{JSON: text, compiled: compiled}, nil
+	return &Schema{JSON: text, compiled: compiled, outline: outlineOf(jsonval.Parse(text))}, nil
 }
 
 // MustSchema is NewSchema for a schema that is written in the program.
@@ -57,12 +59,12 @@ func (s *Schema) Check(args json.RawMessage) *hints.Hint {
 	if s == nil {
 		return nil
 	}
-	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(args))
-	if err != nil {
+	text := string(args)
+	if !jsonval.Valid(text) {
 		return new(hints.New(hints.MalformedJSON, "", "", "The arguments are not valid JSON. Send a JSON object."))
 	}
-	var fault *jsonschema.ValidationError
-	if !errors.As(s.compiled.Validate(doc), &fault) {
+	fault, found := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(s.outline.decode(jsonval.Parse(text))))
+	if !found {
 		return nil
 	}
 	return new(explain(innermost(fault)))
@@ -87,11 +89,9 @@ func explain(fault *jsonschema.ValidationError) hints.Hint {
 		key := slices.Min(cause.Properties)
 		return hints.New(hints.InvalidValue, key, "", fmt.Sprintf("The tool has no argument '%s'. Remove it or correct its name.", key))
 	}
-	key, subject := "", "the arguments"
-	for _, name := range fault.InstanceLocation {
-		if strings.Trim(name, "0123456789") != "" {
-			key, subject = name, "'"+name+"'"
-		}
+	key, subject := jsonval.LastName(fault.InstanceLocation), "the arguments"
+	if key != "" {
+		subject = "'" + key + "'"
 	}
 	why := fault.ErrorKind.LocalizedString(message.NewPrinter(language.English))
 	return hints.New(hints.InvalidValue, key, "", fmt.Sprintf("Invalid value for %s: %s. Correct it and send the step again.", subject, why))

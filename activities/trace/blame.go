@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -22,7 +21,7 @@ func Blame(tx *store.Tx, failed *record.Entry) (cause uint32, why string) {
 	if !ok {
 		return 0, ""
 	}
-	subject := cmp.Or(arg.name, "the value")
+	subject := cmp.Or(arg.Name, "the value")
 	for ok {
 		var output place
 		if output, ok = t.source(args, arg); ok {
@@ -67,7 +66,7 @@ func (t *tracer) argumentsOf(entry *record.Entry) arguments {
 // source finds the earlier output that an argument refers to or is a copy of.
 func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 	output, firmness := t.referent(args, arg)
-	typedPart := firmness <= unquoted && distinctive(t.part) && mentions(args.sent.Get(arg.path...).Text(), t.part)
+	typedPart := firmness <= unquoted && distinctive(t.part) && mentions(args.sent.Get(arg.Path...).Text(), t.part)
 	if firmness >= unquoted && !typedPart {
 		t.hops = append(t.hops, hop{referenced, output.step})
 		return output, true
@@ -75,10 +74,10 @@ func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 	if !linkable(arg.Value) {
 		return place{}, false
 	}
-	if output, found = copiedFrom(t.tx, args.step, arg.name, arg.Text()); found && output.Text() != arg.Text() {
+	if output, found = t.copiedFrom(args.step, arg.Name, arg.Text()); found && output.Text() != arg.Text() {
 		t.part = arg.Text() // It was read out of a file.
 	} else if !found && typedPart {
-		output, found = copiedFrom(t.tx, args.step, "", t.part)
+		output, found = t.copiedFrom(args.step, "", t.part)
 	}
 	if found {
 		t.hops = append(t.hops, hop{copied, output.step})
@@ -90,26 +89,17 @@ func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 // quotes most firmly. If the argument has no reference, firmness is below unquoted.
 func (t *tracer) referent(args arguments, arg place) (output place, firmness int) {
 	firmness = unquoted - 1
-	for _, ref := range referencesAt(args.sent, arg.path) {
+	for _, ref := range referencesAt(args.sent, arg.Path) {
 		value := t.lookUp(ref, args.step)
 		rank := quoting(t.failure, value)
 		if distinctive(t.part) && mentions(value.Text(), t.part) {
 			rank = max(rank, quotedInHint)
 		}
 		if path := ref.Path[1:]; rank > firmness {
-			output, firmness = place{Referent(ref, args.step), path, lastName(path), value}, rank
+			output, firmness = place{Referent(ref, args.step), jsonval.Node{Path: path, Name: jsonval.LastName(path), Value: value}}, rank
 		}
 	}
 	return output, firmness
-}
-
-func lastName(path []string) string {
-	for _, name := range slices.Backward(path) {
-		if strings.Trim(name, "0123456789*") != "" {
-			return name
-		}
-	}
-	return ""
 }
 
 // origin finds the argument that an output came from: one of the same step's,
@@ -118,7 +108,7 @@ func (t *tracer) origin(output place) (args arguments, arg place, found bool) {
 	entry := t.at(output.step)
 	args = t.argumentsOf(entry.Entry)
 	arg, found = args.repeating(output)
-	if found && fold(arg.name) == fold(output.name) {
+	if found && fold(arg.Name) == fold(output.Name) {
 		return args, arg, true
 	}
 	if writer, written, ok := t.writer(entry, output); ok {
@@ -134,7 +124,7 @@ func (a arguments) repeating(output place) (place, bool) {
 		switch {
 		case node.Text() != output.Text():
 			return 0
-		case fold(node.Name) == fold(output.name):
+		case fold(node.Name) == fold(output.Name):
 			return 2
 		case linkable(node.Value) || len(node.Members()) > 0:
 			return 1
@@ -156,7 +146,7 @@ func (t *tracer) writer(entry parsedStep, output place) (args arguments, arg pla
 		source := t.at(queue[i])
 		candidate := t.argumentsOf(source.Entry)
 		written, ok := candidate.repeating(output)
-		if ok && fold(written.name) == fold(output.name) {
+		if ok && fold(written.Name) == fold(output.Name) {
 			return candidate, written, true
 		} else if !ok {
 			written, ok = candidate.holding(output, t.part)
@@ -174,8 +164,8 @@ func (t *tracer) writer(entry parsedStep, output place) (args arguments, arg pla
 func (t *tracer) writersOf(entry parsedStep, output place) []uint32 {
 	identity, isList := map[string]string{"kv.list": "key", "record.list": "id"}[entry.Call.GetTool()]
 	return slices.DeleteFunc(slices.Clone(entry.Sources), func(source uint32) bool {
-		return isList && (len(output.path) < 2 ||
-			t.at(source).output.Get(identity).Text() != entry.output.Get(output.path[0], output.path[1], identity).Text())
+		return isList && (len(output.Path) < 2 ||
+			t.at(source).output.Get(identity).Text() != entry.output.Get(output.Path[0], output.Path[1], identity).Text())
 	})
 }
 

@@ -1,41 +1,92 @@
 package trace
 
 import (
-	"strconv"
+	"slices"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 )
 
-// The store keeps a name's notes as one list, newest first, so an early note
-// lies behind all the later ones. A label is therefore a tree of short lists.
-// Its own list has the first note of each span of 2^15 steps. The other notes of
-// a span go under the span's name, where the same is done with shorter spans.
-// A label that occurs once is one note, and no list has more than 32.
-var spanBits = [...]int{15, 10, 5}
+// Every step pays for the index and only a failure gains from it, so two kinds
+// of output are searched instead. Both are bounded, and with them a trace's cost.
+const (
+	// Most transactions are short and their steps small. Of the first earlySteps,
+	// only those over smallBytes are indexed, and they are noted as large.
+	earlySteps = 128
+	smallBytes = 16 << 10
+	largeLabel = "large"
 
-func spanName(label string, step uint32, bits int) string {
-	return "-" + strconv.Itoa(bits) + " " + strconv.Itoa(int(step>>bits)) + " " + label // no label starts with a dash
+	// An output with more than maxLabels or maxValues is indexed that far and
+	// noted as wide. The latest maxWide of those are searched.
+	maxLabels = 256
+	maxValues = 16 * maxLabels
+	maxWide   = 32
+	wideLabel = "wide"
+)
+
+// Index notes a standing step's output, so that a copy of it can be traced.
+func Index(tx *store.Tx, entry *record.Entry) {
+	if entry.Step <= earlySteps {
+		if len(entry.Output)+len(entry.Call.GetArguments())+len(entry.Call.GetContext()) <= smallBytes {
+			return
+		}
+		note(tx, largeLabel, entry)
+	}
+	labels, values := map[string]bool{"": true}, 0
+	for label := range labelled(entry) {
+		if values++; values > maxValues || len(labels) > maxLabels && !labels[label] {
+			note(tx, wideLabel, entry)
+			return
+		}
+		if !labels[label] {
+			labels[label] = true
+			note(tx, label, entry)
+		}
+	}
 }
 
-// note indexes a standing step under a label.
-func note(tx *store.Tx, label string, entry *record.Entry) {
-	name := label
-	for _, bits := range spanBits {
-		if last := tx.Noted(name, entry.Step); last == 0 || last>>bits != entry.Step>>bits {
+// copiedFrom finds the latest output before `step` that a text, under a name, is a copy of.
+func (j *journal) copiedFrom(step uint32, name, text string) (source place, found bool) {
+	labels := copyLabels(name, text)
+	if len(labels) == 0 {
+		return place{}, false
+	}
+	// search makes a step the source if its output has the value.
+	search := func(step uint32) {
+		for label, node := range labelled(j.at(step).Entry) {
+			if slices.Contains(labels, label) {
+				source = placeOf(step, node)
+				return
+			}
+		}
+	}
+	var indexed uint32
+	for _, label := range labels {
+		indexed = max(indexed, noted(j.tx, label, step))
+	}
+	if indexed > 0 {
+		search(indexed)
+	}
+	for wide, i := step, 0; i < maxWide; i++ {
+		if wide = noted(j.tx, wideLabel, wide); wide <= source.step {
 			break
 		}
-		name = spanName(label, entry.Step, bits)
+		search(wide)
 	}
-	tx.Note(name, entry)
+	early := min(step-1, earlySteps)
+	for large := early + 1; early > source.step; early-- {
+		if large > early {
+			large = noted(j.tx, largeLabel, large)
+		}
+		if early != large {
+			search(early)
+		}
+	}
+	return source, source.step > 0
 }
 
-// noted is the latest standing step before `before` that has a label, or 0.
-func noted(tx *store.Tx, label string, before uint32) uint32 {
-	latest := tx.Noted(label, before)
-	for i, step := 0, latest; i < len(spanBits) && step > 0; i++ {
-		step = tx.Noted(spanName(label, step, spanBits[i]), before)
-		latest = max(latest, step)
-	}
-	return latest
-}
+// NoteFile records that a standing step wrote a file.
+func NoteFile(tx *store.Tx, entry *record.Entry, path string) { note(tx, "file "+path, entry) }
+
+// FileWriter is the latest step before `step` that wrote a file, or 0.
+func FileWriter(tx *store.Tx, step uint32, path string) uint32 { return noted(tx, "file "+path, step) }

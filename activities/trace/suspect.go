@@ -10,14 +10,10 @@ import (
 // place is a value in a step's arguments or output.
 type place struct {
 	step uint32
-	path []string
-	name string
-	*jsonval.Value
+	jsonval.Node
 }
 
-func placeOf(step uint32, node jsonval.Node) place {
-	return place{step, slices.Clone(node.Path), node.Name, node.Value}
-}
+func placeOf(step uint32, node jsonval.Node) place { return place{step, node.Clone()} }
 
 // arguments are one step's arguments as the agent sent them, and as the tool got them.
 type arguments struct {

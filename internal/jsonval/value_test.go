@@ -18,7 +18,7 @@ func TestGetKeepsTheText(t *testing.T) {
 	require.Equal(t, `"x\u0041"`, doc.Get("a.b", "*", "1").Raw())
 	require.Equal(t, "xA", doc.Get("a.b", "*", "1").Text())
 	require.Equal(t, "null", doc.Get("").Raw())
-	for _, path := range [][]string{{"a"}, {"n", "0"}, {"a.b", "*", "2"}, {"a.b", "*", "-1"}, {"a.b", "*", "#"}, {"x", "y"}} {
+	for _, path := range [][]string{{"a"}, {"n", "0"}, {"a.b", "*", "2"}, {"a.b", "*", "-1"}, {"a.b", "*", "01"}, {"a.b", "*", "#"}, {"x", "y"}} {
 		require.Nil(t, doc.Get(path...), "%q", path)
 	}
 }
@@ -51,6 +51,10 @@ func TestDepth(t *testing.T) {
 	require.True(t, TooDeep(nested(MaxDepth+1)))
 	require.False(t, TooDeep(`["\"`+nested(500)+`"]`))
 	require.True(t, TooDeep(`["\\",`+nested(MaxDepth)+`]`))
+
+	for _, depth := range []int{10_000, 10_001} {
+		require.Equal(t, json.Valid([]byte(nested(depth))), Valid(nested(depth)), depth)
+	}
 
 	visited := 0
 	for range Parse(nested(5 * MaxDepth)).Walk() {
@@ -119,10 +123,18 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
 		`{"a":[1,-0.0,1E+400,{"b":null}],"a":true}`, " [ 1 ,\r\n\t[ ] , { } ] ", `"\\\"\/\b\f\u0000"`, "12 ", "false\n",
 		`"\ud83d\ude00"`, `"\ud83d"`, `"\ud83d\u0041"`, `{"\udc00\ud83d\ude00":"\uD83D\u00e9"}`, `{"a\\":"]}\\","b":["\\"]}`,
+		`"`, `{"a`, `{"a":`, `{1:2,]`, `[1,]`, `[01]`, `-`, `1.`, `"\x"`, `{}x`, "\v1", "\"\u2028\x7f\xff\"",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		require.Equal(t, json.Valid([]byte(text)), Valid(text))
+		require.Equal(t, text, MapScalars(text, func(raw string) string { return raw }))
+		quoted, _ := Marshal(text)
+		require.Equal(t, string(quoted), Quote(text))
+		for node := range Parse(text).Walk() { // It must not panic on any text.
+			node.Get(node.Text()).RepeatedName()
+		}
 		if TooDeep(text) || !json.Valid([]byte(text)) || !utf8.ValidString(text) {
 			return
 		}

@@ -73,7 +73,7 @@ func (r Resolver) Text(parts []Part) (string, error) {
 // JSON resolves every string value of a document. A string that is exactly
 // one reference takes the value's type.
 func (r Resolver) JSON(doc *jsonval.Value) ([]byte, error) {
-	return r.appendValue(nil, doc, nil)
+	return r.appendValue(make([]byte, 0, len(doc.Raw())), doc, nil)
 }
 
 func (r Resolver) tooLarge(size int) bool { return r.MaxBytes > 0 && size > r.MaxBytes }
@@ -111,7 +111,7 @@ func (r Resolver) appendString(out []byte, text string) ([]byte, error) {
 		return append(out, value.Raw()...), nil
 	}
 	text, err := r.Text(parts)
-	return append(out, jsonval.Quote(text)...), err
+	return jsonval.AppendQuote(out, text), err
 }
 
 func (r Resolver) appendMembers(out []byte, value *jsonval.Value, at []string) (_ []byte, err error) {
@@ -120,7 +120,7 @@ func (r Resolver) appendMembers(out []byte, value *jsonval.Value, at []string) (
 		opener, closer = '{', '}'
 	}
 	out = append(out, opener)
-	start := len(out)
+	start, at := len(out), append(at, "")
 	for _, member := range value.Members() {
 		if value.IsObject() && r.leftOut(member.Value) {
 			continue
@@ -129,9 +129,10 @@ func (r Resolver) appendMembers(out []byte, value *jsonval.Value, at []string) (
 			out = append(out, ',')
 		}
 		if value.IsObject() {
-			out = append(append(out, jsonval.Quote(member.Name)...), ':')
+			out = append(jsonval.AppendQuote(out, member.Name), ':')
 		}
-		if out, err = r.appendValue(out, member.Value, append(at, member.Name)); err != nil {
+		at[len(at)-1] = member.Name
+		if out, err = r.appendValue(out, member.Value, at); err != nil {
 			return nil, err
 		}
 	}

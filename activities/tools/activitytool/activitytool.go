@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // MaxInputBytes keeps an input well within Temporal's limit on a payload.
@@ -112,7 +112,7 @@ func (a Activity) started(ctx context.Context, run client.WorkflowRun) bool {
 }
 
 // resultTooLarge is how the SDKs and the server fail an activity that has returned.
-var resultTooLarge = regexp.MustCompile(`TMPRL1103|(?i)result exceeds size limit`)
+var resultTooLarge = lazy.Regexp(`TMPRL1103|(?i)result exceeds size limit`)
 
 func (a Activity) failed(ctx context.Context, err error) tools.Result {
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
@@ -124,7 +124,7 @@ func (a Activity) failed(ctx context.Context, err error) tools.Result {
 	} else if !ran {
 		return remote.NoAnswer(ctx, service, err)
 	}
-	if resultTooLarge.MatchString(activity.Unwrap().Error()) {
+	if resultTooLarge().MatchString(activity.Unwrap().Error()) {
 		return tools.Result{Outcome: tools.OK, TooLarge: true}
 	}
 	switch cause := activity.Unwrap().(type) { //nolint:errorlint // What the activity's own error wraps does not decide.
@@ -149,12 +149,12 @@ func (a Activity) notTaken() tools.Result {
 	return tools.Result{Outcome: tools.Retry, Error: hint.Text, Hint: &hint}
 }
 
-var className = regexp.MustCompile(`^[A-Z]|\.`)
+var className = lazy.Regexp(`^[A-Z]|\.`)
 
 // describe is an error as its author wrote it, without the SDK's remarks.
 func describe(err *temporal.ApplicationError) string {
 	text := err.Message()
-	if className.MatchString(err.Type()) {
+	if className().MatchString(err.Type()) {
 		text = err.Type() + ": " + text
 	}
 	if cause, ok := errors.AsType[*temporal.ApplicationError](err.Unwrap()); ok && !strings.Contains(text, cause.Message()) {

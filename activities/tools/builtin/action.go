@@ -46,9 +46,9 @@ func privateTool(name, description string, arguments *tools.Schema, do handler) 
 }
 
 // schema describes an object with these properties and no others, so that a
-// misspelt optional argument is not silently ignored.
+// misspelt optional argument is not silently ignored. Open compiles it.
 func schema(required, properties string) *tools.Schema {
-	return tools.MustSchema(`{"type":"object","required":[` + required + `],"properties":{` + properties + `},"additionalProperties":false}`)
+	return &tools.Schema{JSON: []byte(`{"type":"object","required":[` + required + `],"properties":{` + properties + `},"additionalProperties":false}`)}
 }
 
 type refusal struct{ hint hints.Hint }

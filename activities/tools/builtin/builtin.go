@@ -28,8 +28,12 @@ func Open(fsRoot string) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the sandbox: %w", err)
 	}
-	box := &sandbox{root: root}
-	return &Set{box: box, tools: all(box)}, nil
+	set := &Set{box: &sandbox{root: root}}
+	set.tools = all(set.box)
+	for _, tool := range set.tools {
+		tool.Schema = tools.MustSchema(string(tool.Schema.JSON))
+	}
+	return set, nil
 }
 
 // Tools returns every built-in tool.

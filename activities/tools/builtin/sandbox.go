@@ -9,12 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"runtime"
 	"sync"
 	"syscall"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // sandbox is the folder that the fs tools work in. Its methods take canonical names.
@@ -108,7 +108,9 @@ func temporaryName(name, key string) string {
 	return path.Join(path.Dir(name), fmt.Sprintf(".agenttx-%x.tmp", sum[:16]))
 }
 
-var isTemporary = regexp.MustCompile(`(?i)^\.agenttx-[0-9a-f]{32}\.tmp$`).MatchString
+var temporaryPattern = lazy.Regexp(`(?i)^\.agenttx-[0-9a-f]{32}\.tmp$`)
+
+func isTemporary(name string) bool { return temporaryPattern().MatchString(name) }
 
 // discard removes a file if it is there.
 func (s *sandbox) discard(name string) error {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
@@ -28,7 +28,7 @@ type parameter struct {
 	value []template.Part
 }
 
-var wholeOrigin = regexp.MustCompile(`^([^/?#]*//[^/?#]*)([/?#].*)$`)
+var wholeOrigin = lazy.Regexp(`^([^/?#]*//[^/?#]*)([/?#].*)$`)
 
 // ParseURL reads a URL template. Its errors never quote the URL.
 func ParseURL(text string, secrets *remote.Secrets) (*URL, error) {
@@ -81,7 +81,7 @@ func cutOrigin(parts []template.Part, secrets *remote.Secrets) (origin string, r
 			}
 		}
 		origin += text
-		if m := wholeOrigin.FindStringSubmatch(origin); m != nil {
+		if m := wholeOrigin().FindStringSubmatch(origin); m != nil {
 			return m[1], slices.Insert(rest, 0, template.Part{Text: m[2]}), nil
 		}
 	}

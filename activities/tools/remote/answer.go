@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
@@ -98,12 +99,14 @@ func equal(got, want *jsonval.Value) bool {
 
 // output is a body as valid UTF-8 JSON: itself, {} if it is empty, or else {"text": …}.
 func output(body []byte) json.RawMessage {
-	body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
+	if !utf8.Valid(body) {
+		body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
+	}
 	trimmed := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	switch {
 	case len(trimmed) == 0:
 		return json.RawMessage("{}")
-	case json.Valid(trimmed):
+	case jsonval.Valid(trimmed):
 		return trimmed
 	}
 	return jsonval.Object("text", jsonval.Quote(string(body)))

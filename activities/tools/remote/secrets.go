@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 const maxErrorBytes = 16 << 10
@@ -37,7 +37,7 @@ func (s *Secrets) Add(name, value, field string) {
 	if s.byName == nil {
 		s.byName = map[string]*secret{}
 	}
-	s.byName[name] = newSecret(value, credentialName.MatchString(name+" "+field))
+	s.byName[name] = newSecret(value, credentialName().MatchString(name+" "+field))
 }
 
 func (s *Secrets) lookup(name string) *jsonval.Value {
@@ -48,7 +48,7 @@ func (s *Secrets) lookup(name string) *jsonval.Value {
 }
 
 // marker matches a marker: the variable's name, and which spelling it stands for.
-var marker = regexp.MustCompile(`\[env:(\w+)(?::([=?#0-9]+))?\]`)
+var marker = lazy.Regexp(`\[env:(\w+)(?::([=?#0-9]+))?\]`)
 
 func markerFor(name, spelling string) string {
 	return "[env:" + strings.TrimSuffix(name+":"+spelling, ":") + "]"
@@ -71,8 +71,8 @@ func (s *Secrets) Mask(text string) string {
 		}
 	}
 	if strings.Contains(text, "[env:") {
-		for _, at := range marker.FindAllStringIndex(text, -1) {
-			if m := marker.FindStringSubmatch(text[at[0]:at[1]]); s.byName[m[1]] != nil {
+		for _, at := range marker().FindAllStringIndex(text, -1) {
+			if m := marker().FindStringSubmatch(text[at[0]:at[1]]); s.byName[m[1]] != nil {
 				found = append(found, replacement{at[0], at[1], markerFor(m[1], "="+m[2])})
 			}
 		}
@@ -96,10 +96,10 @@ func (s *Secrets) Mask(text string) string {
 
 // MaskJSON masks inside strings and names, so that the document stays JSON.
 func (s *Secrets) MaskJSON(doc string) string {
-	if s == nil || len(s.byName) == 0 {
+	if !s.mayBeIn(doc) {
 		return doc
 	}
-	return mapScalars(doc, func(raw string) string {
+	return jsonval.MapScalars(doc, func(raw string) string {
 		value := jsonval.Parse(raw)
 		if value.IsString() {
 			if masked := s.Mask(value.Text()); masked != value.Text() {
@@ -116,6 +116,20 @@ func (s *Secrets) MaskJSON(doc string) string {
 	})
 }
 
+// mayBeIn rules out most documents without reading their values one by one.
+func (s *Secrets) mayBeIn(doc string) bool {
+	if s == nil || len(s.byName) == 0 {
+		return false
+	}
+	for _, secret := range s.byName {
+		if slices.ContainsFunc(secret.patterns, func(p pattern) bool { return strings.Contains(doc, p.anchor) }) {
+			return true
+		}
+	}
+	// Only \u00… can spell a letter of an anchor or a marker in another way.
+	return strings.Contains(doc, "[env:") || strings.Contains(doc, `\u00`)
+}
+
 // restore reverses MaskJSON. It is not exact if it meets a secret that it may
 // not reveal, or whose spelling is not known.
 func (s *Secrets) restore(doc string, reveal bool) (_ string, exact bool) {
@@ -123,13 +137,13 @@ func (s *Secrets) restore(doc string, reveal bool) (_ string, exact bool) {
 		return doc, true
 	}
 	exact = true
-	doc = mapScalars(doc, func(raw string) string {
-		if !marker.MatchString(raw) {
+	doc = jsonval.MapScalars(doc, func(raw string) string {
+		if !marker().MatchString(raw) {
 			return raw
 		}
 		isNumber := false
-		text := marker.ReplaceAllStringFunc(jsonval.Parse(raw).Text(), func(found string) string {
-			m := marker.FindStringSubmatch(found)
+		text := marker().ReplaceAllStringFunc(jsonval.Parse(raw).Text(), func(found string) string {
+			m := marker().FindStringSubmatch(found)
 			secret, spelling := s.byName[m[1]], m[2]
 			index, err := strconv.Atoi(spelling)
 			switch {
@@ -153,29 +167,6 @@ func (s *Secrets) restore(doc string, reveal bool) (_ string, exact bool) {
 		return jsonval.Quote(text)
 	})
 	return doc, exact
-}
-
-// mapScalars rewrites each string, name and number of valid JSON, at any depth.
-func mapScalars(doc string, rewrite func(raw string) string) string {
-	var out strings.Builder
-	for {
-		start := strings.IndexAny(doc, `"-0123456789`)
-		if start < 0 {
-			return out.String() + doc
-		}
-		end := len(doc) - len(strings.TrimLeft(doc[start:], "+-.eE0123456789"))
-		if doc[start] == '"' {
-			for end = start + 1; doc[end] != '"'; end++ {
-				if doc[end] == '\\' {
-					end++
-				}
-			}
-			end++
-		}
-		out.WriteString(doc[:start])
-		out.WriteString(rewrite(doc[start:end]))
-		doc = doc[end:]
-	}
 }
 
 // Clean makes a result fit to be stored: masked, and with an error of bounded length.

@@ -12,16 +12,17 @@ import (
 	"unicode/utf16"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // distinctBytes is the length from which a value is unlikely to turn up by chance.
 const distinctBytes = 8
 
 var (
-	credentialName = regexp.MustCompile(`(?i)token|secret|pass|pwd|key|auth|cred|cookie|session|signature|(\b|_)(pin|pw)(\b|_)`)
+	credentialName = lazy.Regexp(`(?i)token|secret|pass|pwd|key|auth|cred|cookie|session|signature|(\b|_)(pin|pw)(\b|_)`)
 	// commonplace values, such as 8080, eu or v2, are also ordinary data.
-	commonplace = regexp.MustCompile(`^(?s:.{0,3}|[0-9.]{0,7}|[A-Za-z]{0,7})$`)
-	word        = regexp.MustCompile(`[A-Za-z0-9]+`)
+	commonplace = lazy.Regexp(`^(?s:.{0,3}|[0-9.]{0,7}|[A-Za-z]{0,7})$`)
+	word        = lazy.Regexp(`[A-Za-z0-9]+`)
 )
 
 // secret finds one value, however a service spells it.
@@ -42,7 +43,7 @@ type pattern struct {
 
 func newSecret(value string, credential bool) *secret {
 	s := &secret{value: value, credential: credential}
-	if strings.TrimSpace(value) == "" || (!credential && commonplace.MatchString(value)) {
+	if strings.TrimSpace(value) == "" || (!credential && commonplace().MatchString(value)) {
 		return s
 	}
 	for _, piece := range pieces(value) {
@@ -70,14 +71,14 @@ func pieces(value string) []string {
 			parts = append(parts, address.Path)
 		}
 		for name, values := range address.Query() {
-			if credentialName.MatchString(name) {
+			if credentialName().MatchString(name) {
 				parts = append(parts, values...)
 			}
 		}
 	} else if i := strings.IndexAny(trimmed, " :"); i >= 0 {
 		parts = append(parts, trimmed[i+1:])
 	}
-	parts = slices.DeleteFunc(parts, func(part string) bool { return part == value || commonplace.MatchString(part) })
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == value || commonplace().MatchString(part) })
 	slices.Sort(parts)
 	return append([]string{value}, parts...)
 }
@@ -109,7 +110,7 @@ var shortEscapes = map[rune]string{
 func newPattern(text string, wholeWord bool) pattern {
 	var expr strings.Builder
 	for _, r := range text {
-		if word.MatchString(string(r)) {
+		if word().MatchString(string(r)) {
 			expr.WriteRune(r)
 			continue
 		}
@@ -122,7 +123,7 @@ func newPattern(text string, wholeWord bool) pattern {
 		}
 		fmt.Fprintf(&expr, `(?:(?i:%s|%s|&#0*%d;|&#x0*%x;)%s|\\*%s)`, percent, unicode, r, r, shortEscapes[r], regexp.QuoteMeta(string(r)))
 	}
-	anchor := slices.MaxFunc(append(word.FindAllString(text, -1), ""), func(a, b string) int { return len(a) - len(b) })
+	anchor := slices.MaxFunc(append(word().FindAllString(text, -1), ""), func(a, b string) int { return len(a) - len(b) })
 	return pattern{anchor: anchor, expr: regexp.MustCompile(expr.String()), wholeWord: wholeWord}
 }
 
@@ -145,11 +146,11 @@ func (s *secret) find(text string) iter.Seq2[int, int] {
 	}
 }
 
-var endsInEscape = regexp.MustCompile(`(%[0-9A-Fa-f]{2}|\\[nrt]|\\u[0-9A-Fa-f]{4})$`)
+var endsInEscape = lazy.Regexp(`(%[0-9A-Fa-f]{2}|\\[nrt]|\\u[0-9A-Fa-f]{4})$`)
 
 func insideWord(text string, start, end int) bool {
 	before, after := text[max(start-6, 0):start], text[end:min(end+1, len(text))]
-	return word.MatchString(after) || (word.MatchString(before[max(len(before)-1, 0):]) && !endsInEscape.MatchString(before))
+	return word().MatchString(after) || (word().MatchString(before[max(len(before)-1, 0):]) && !endsInEscape().MatchString(before))
 }
 
 // spellingOf names a match in its marker.

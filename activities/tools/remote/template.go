@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -132,12 +133,4 @@ func (s *Scope) Unsent(err error) tools.Result {
 	return refuse(hints.InvalidValue, "", "", "Nothing was sent: %v.", err)
 }
 
-func lastName(ref template.Ref) string {
-	name := ref.Root
-	for _, part := range ref.Path {
-		if strings.Trim(part, "*0123456789") != "" {
-			name = part
-		}
-	}
-	return name
-}
+func lastName(ref template.Ref) string { return cmp.Or(jsonval.LastName(ref.Path), ref.Root) }

@@ -2,12 +2,10 @@ package trace
 
 import (
 	"iter"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
@@ -16,18 +14,14 @@ import (
 // is therefore indexed under labels, and an argument is looked up under the
 // labels that an output would have if it were its source.
 
-const (
-	// maxLabels bounds what one step adds to the index. An output with more is
-	// noted as wide, and the latest maxWide of those are searched instead.
-	maxLabels = 256
-	maxWide   = 32
-	wideLabel = "wide"
-)
-
-// generalNames say nothing about what a value is.
-var generalNames = []string{
-	"", "value", "values", "val", "data", "result", "results", "output", "input", "item", "items",
-	"text", "content", "contents", "body", "payload", "message", "response", "field", "fields",
+// general reports whether a folded name says nothing about what a value is.
+func general(name string) bool {
+	switch name {
+	case "", "value", "values", "val", "data", "result", "results", "output", "input", "item", "items",
+		"text", "content", "contents", "body", "payload", "message", "response", "field", "fields":
+		return true
+	}
+	return false
 }
 
 // words splits a name in snake_case, kebab-case or camelCase, in lower case.
@@ -41,10 +35,20 @@ func words(name string) []string {
 		spaced.WriteRune(unicode.ToLower(r))
 		previous = r
 	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return r == ' ' || r == '_' || r == '-' })
+	return strings.FieldsFunc(spaced.String(), partsWords)
 }
 
-func fold(name string) string { return strings.Join(words(name), "") }
+func partsWords(r rune) bool { return r == ' ' || r == '_' || r == '-' }
+
+// fold is a name's words with nothing between them.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if partsWords(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
 
 // linkable excludes booleans, null and the empty string, which are equal by chance.
 func linkable(value *jsonval.Value) bool {
@@ -53,10 +57,18 @@ func linkable(value *jsonval.Value) bool {
 
 // distinctive text is unlikely to be equal by chance: an id, a code, an address.
 func distinctive(text string) bool {
-	return utf8.RuneCountInString(text) >= 5 &&
-		!strings.ContainsFunc(text, unicode.IsSpace) &&
-		strings.ContainsFunc(text, unicode.IsLetter) &&
-		strings.ContainsFunc(text, func(r rune) bool { return unicode.IsDigit(r) || r == '@' })
+	runes, letter, digit := 0, false, false
+	for _, r := range text {
+		switch runes++; {
+		case unicode.IsLetter(r):
+			letter = true
+		case unicode.IsDigit(r) || r == '@':
+			digit = true
+		case unicode.IsSpace(r):
+			return false
+		}
+	}
+	return runes >= 5 && letter && digit
 }
 
 // idsIn visits the distinctive words of a text, such as a file or a URL.
@@ -76,7 +88,7 @@ func sourceLabel(name, text string) string {
 	if distinctive(text) {
 		return "=" + text
 	}
-	if name = fold(name); !slices.Contains(generalNames, name) {
+	if name = fold(name); !general(name) {
 		return name + "=" + text
 	}
 	return ""
@@ -99,15 +111,16 @@ func copyLabels(name, text string) []string {
 	return labels
 }
 
-// labelled visits the values of a step's output that a copy can link to, with
-// their labels. A file that was read also offers each id in its text.
+// labelled visits the values of a step's output with their labels, which are ""
+// where no copy can link. A file that was read also offers each id in its text.
 func labelled(entry *record.Entry) iter.Seq2[string, jsonval.Node] {
 	return func(yield func(string, jsonval.Node) bool) {
 		for node := range jsonval.Parse(entry.Output).Walk() {
-			if !linkable(node.Value) {
-				continue
+			label := ""
+			if linkable(node.Value) {
+				label = sourceLabel(node.Name, node.Text())
 			}
-			if label := sourceLabel(node.Name, node.Text()); label != "" && !yield(label, node) {
+			if !yield(label, node) {
 				return
 			}
 			if entry.Call.GetTool() != "fs.read" || node.Name != "contents" {
@@ -121,54 +134,6 @@ func labelled(entry *record.Entry) iter.Seq2[string, jsonval.Node] {
 		}
 	}
 }
-
-// Index notes a standing step's output, so that a copy of it can be traced.
-func Index(tx *store.Tx, entry *record.Entry) {
-	count := 0
-	for label := range labelled(entry) {
-		if count++; count > maxLabels {
-			note(tx, wideLabel, entry)
-			return
-		}
-		note(tx, label, entry)
-	}
-}
-
-// copiedFrom finds the latest output before `step` that a text, under a name, is a copy of.
-func copiedFrom(tx *store.Tx, step uint32, name, text string) (source place, found bool) {
-	labels := copyLabels(name, text)
-	if len(labels) == 0 {
-		return place{}, false
-	}
-	var latest uint32
-	for _, label := range labels {
-		latest = max(latest, noted(tx, label, step))
-	}
-	search := func(step uint32) (place, bool) {
-		for label, node := range labelled(tx.At(step)) {
-			if slices.Contains(labels, label) {
-				return placeOf(step, node), true
-			}
-		}
-		return place{}, false
-	}
-	wide := step
-	for range maxWide {
-		if wide = noted(tx, wideLabel, wide); wide <= latest {
-			break
-		}
-		if source, found = search(wide); found {
-			return source, true
-		}
-	}
-	return search(latest)
-}
-
-// NoteFile records that a standing step wrote a file.
-func NoteFile(tx *store.Tx, entry *record.Entry, path string) { note(tx, "file "+path, entry) }
-
-// FileWriter is the latest step before `step` that wrote a file, or 0.
-func FileWriter(tx *store.Tx, step uint32, path string) uint32 { return noted(tx, "file "+path, step) }
 
 // mentions reports whether text has word in it, and not as part of a longer word or number.
 func mentions(text, word string) bool {

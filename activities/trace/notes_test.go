@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,24 +38,49 @@ func TestIndexAgreesWithASearchOfEveryStep(t *testing.T) {
 	grow := func(tx *store.Tx) {
 		for range 1000 {
 			id := int(random.ExpFloat64() * 2) // some are in most spans, and some in few
-			appendStep(tx, `{}`, fmt.Sprintf(`{"id":%d,"again":{"id":%[1]d}}`, id))
+			padding := ""
+			if len(ids) < 2*earlySteps {
+				padding = []string{"", "", strings.Repeat(" ", smallBytes)}[random.IntN(3)]
+			}
+			appendStep(tx, `{}`+padding, fmt.Sprintf(`{"id":%d,"again":{"id":%[1]d}}`, id))
 			if ids = append(ids, id); random.IntN(200) == 0 {
 				ids = ids[:max(len(ids)-random.IntN(70), 1)]
 				tx.Rewind(&agenttxv1.Decision{ToStep: uint32(len(ids))})
 			}
-			if random.IntN(5) > 0 {
+			if len(ids) > 2*earlySteps && random.IntN(10) > 0 {
 				continue
 			}
-			id, before := random.IntN(20), len(ids)-random.IntN(len(ids))/(1+random.IntN(20))
+			id, before := random.IntN(16), len(ids)-random.IntN(len(ids))/(1+random.IntN(20))
 			want := before - 1
 			for want > 0 && ids[want] != id {
 				want--
 			}
-			require.EqualValues(t, want, noted(tx, fmt.Sprint("id=", id), uint32(before)), "id %d before step %d", id, before)
+			source, _ := (&journal{tx: tx}).copiedFrom(uint32(before), "id", fmt.Sprint(id))
+			require.EqualValues(t, want, source.step, "id %d before step %d", id, before)
 		}
 	}
 	for len(ids) < 1<<spanBits[0]+2000 {
 		apply(grow)
+	}
+}
+
+func TestAValueIsFoundAnywhereInAWideOutput(t *testing.T) {
+	var named strings.Builder
+	for i := range 2 * maxLabels {
+		fmt.Fprintf(&named, `"n%d":%[1]d,`, i)
+	}
+	for _, filler := range []string{named.String(), `"values":[` + strings.Repeat("0,", 2*maxValues) + `0],`} {
+		newTransaction(t)(func(tx *store.Tx) {
+			for range earlySteps {
+				appendStep(tx, `{}`, `{"id":7}`)
+			}
+			appendStep(tx, `{}`, `{`+filler+`"order":{"id":7},"next":1}`)
+			appendStep(tx, `{}`, `{`+filler+`"id":8}`)
+			source, _ := (&journal{tx: tx}).copiedFrom(tx.Steps()+1, "order_id", "7")
+			require.EqualValues(t, earlySteps+1, source.step)
+			require.Equal(t, []string{"order", "id"}, source.Path)
+			require.Equal(t, "7", source.Text())
+		})
 	}
 }
 
@@ -84,7 +110,7 @@ func TestCostDependsOnThePathAndNotOnTheTransaction(t *testing.T) {
 		return allocations
 	}
 	const unrelated, shared = `{"customer_id":"cus-7"}`, `{"customer_id":"${steps.2.customer_id}"}`
-	require.InEpsilon(t, cost(100, `{}`, unrelated), cost(10_000, `{}`, unrelated), 0.05, "steps without the value")
+	require.InEpsilon(t, cost(200, `{}`, unrelated), cost(10_000, `{}`, unrelated), 0.05, "steps without the value")
 	require.Less(t, cost(10_000, shared, value), 3*cost(1000, shared, value), "steps with the value, off its path")
 	require.Less(t, cost(2000, value, value), 3*10*cost(200, value, value), "a path through every step")
 }
