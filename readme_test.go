@@ -5,7 +5,6 @@ package agenttx_test
 
 import (
 	"context"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,19 +15,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
 func read(t *testing.T, path string) string {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	return string(text)
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // terminals stand for the reader's: they share a screen, and keep shell functions.
@@ -65,7 +59,7 @@ func (r *terminals) leaveRunning(script string) (interrupt func()) {
 
 // Only the ports and the data folder differ from what a reader gets.
 func TestTheREADMEsCommandsPrintWhatItShows(t *testing.T) {
-	dir, api, airline := t.TempDir(), freeAddress(t), freeAddress(t)
+	dir, api, airline := t.TempDir(), nodetest.FreeAddress(t), nodetest.FreeAddress(t)
 	tools := filepath.Join(dir, "tools.yaml")
 	local := strings.NewReplacer("127.0.0.1:50051", api, "127.0.0.1:8642", airline, "examples/airline/tools.yaml", tools)
 	require.NoError(t, os.WriteFile(tools, []byte(local.Replace(read(t, "examples/airline/tools.yaml"))), 0o600))

@@ -7,6 +7,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -185,7 +186,7 @@ func TestWithoutACallerCallsWaitAndUndosAreResidue(t *testing.T) {
 	w := shared(t)
 	x := w.beginWithOwnTools(t, nil)
 	step := x.enqueueStep(x.request(call("own.look", obj{})))
-	eventually(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
+	nodetest.Await(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
 	require.True(t, step.waiting())
 	h := x.hold()
 	h.serve(returns(""))
@@ -283,7 +284,7 @@ func TestAStopDoesNotWaitForAnAbsentCallerAndTheCallGoesOnAfterwards(t *testing.
 	x := w.beginWithOwnTools(t, nil)
 	request := x.request(call("own.book", obj{"id": 1}))
 	step := x.enqueueStep(request)
-	eventually(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
+	nodetest.Await(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
 	w.Stop()
 	require.Error(t, errorOf(step.wait()))
 
@@ -298,7 +299,7 @@ func TestARollbackGetsPastACallThatWaitedForACallerBeforeARestart(t *testing.T) 
 	w := private(t)
 	x := w.beginWithOwnTools(t, nil)
 	x.enqueueStep(x.request(call("own.book", obj{"id": 1})))
-	eventually(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
+	nodetest.Await(t, "the call to wait", func() bool { return x.state().Status == "EXECUTING" })
 	w.start()
 	require.True(t, x.rollback(0).RolledBack)
 }

@@ -7,12 +7,13 @@ import (
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 func (x *tx) awaitDelivery() {
 	x.t.Helper()
-	eventually(x.t, "every effect to leave", func() bool { return len(x.inspect().Undelivered) == 0 })
+	nodetest.Await(x.t, "every effect to leave", func() bool { return len(x.inspect().Undelivered) == 0 })
 }
 
 func TestDeferredToolsAndEffectsLeaveAfterCommitInOrder(t *testing.T) {

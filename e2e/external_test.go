@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
 // run returns a program's standard output as JSON.
@@ -107,15 +109,12 @@ func TestTheTemporalCLIAlone(t *testing.T) {
 
 // startCluster runs Temporal's development server, which outlives a node's worker.
 func startCluster(t *testing.T) (address string) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address = free.Addr().String()
-	require.NoError(t, free.Close())
+	address = nodetest.FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
 	server := exec.CommandContext(t.Context(), "temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port)
 	require.NoError(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
-	eventually(t, "the cluster", func() bool {
+	nodetest.Await(t, "the cluster", func() bool {
 		return exec.CommandContext(t.Context(), "temporal", "workflow", "count", "--address", address).Run() == nil
 	})
 	return address

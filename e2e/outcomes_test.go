@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -123,7 +124,7 @@ func TestAnUndoByKeyLetsTheTransactionGoOnUntilItsSecondRun(t *testing.T) {
 	require.Len(t, failure.CompensationErrors, 1)
 	x.ok(s.call("hold", 1))
 	x.commit()
-	eventually(t, "no residue", func() bool { return len(x.inspect().Residue) == 0 })
+	nodetest.Await(t, "no residue", func() bool { return len(x.inspect().Residue) == 0 })
 	lost := s.requests("do")[0].rest
 	require.Equal(t, []string{"undo " + lost, "undo " + lost}, s.log("undo"))
 	require.NotEqual(t, lost, s.requests("do")[1].rest)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -114,7 +115,7 @@ func (s *service) log(actions ...string) (lines []string) {
 
 func (s *service) await(t *testing.T, action string, count int) {
 	t.Helper()
-	eventually(t, "a request for "+action, func() bool { return len(s.requests(action)) >= count })
+	nodetest.Await(t, "a request for "+action, func() bool { return len(s.requests(action)) >= count })
 }
 
 func echo(w http.ResponseWriter, _ *http.Request, request received) {

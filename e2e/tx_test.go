@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -208,7 +209,7 @@ func (x *tx) resolve(decision *pb.ResolveTransactionRequest) *pb.ResolveTransact
 
 func (x *tx) awaitStatus(status string) {
 	x.t.Helper()
-	eventually(x.t, "the status "+status, func() bool { return x.inspect().Status == status })
+	nodetest.Await(x.t, "the status "+status, func() bool { return x.inspect().Status == status })
 }
 
 // outbox is this transaction's lines of the outbox file.

@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -96,7 +97,7 @@ func (f *flow) query() gjson.Result {
 // awaitRefused waits until this many signals have been refused, and returns the state.
 func (f *flow) awaitRefused(count int) (state gjson.Result) {
 	f.t.Helper()
-	eventually(f.t, "a refused signal", func() bool {
+	nodetest.Await(f.t, "a refused signal", func() bool {
 		state = f.query()
 		return len(state.Get("refused_signals").Array()) >= count
 	})

@@ -149,13 +149,6 @@ func (w *world) writeFile(t *testing.T, path, contents string) {
 // unique is a name that no other test or run has.
 func unique() string { return "u" + strings.ToLower(rand.Text()[:12]) }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(25 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "still waiting for: %s", what)
-	}
-}
-
 // requireCode requires an error with this code, whose message has each of the words.
 func requireCode(t *testing.T, code connect.Code, err error, words ...string) {
 	t.Helper()

@@ -98,7 +98,7 @@ func TestBackupAndRestore(t *testing.T) {
 	assert.Equal(t, chats, air.count("/chat"))
 	api.resolve(&pb.ResolveTransactionRequest{TransactionId: "staged", Drop: true})
 	api.resolve(&pb.ResolveTransactionRequest{TransactionId: "undelivered", Retry: true})
-	await(t, "the delivery", func() bool { return len(api.inspect("undelivered").Undelivered) == 0 })
+	nodetest.Await(t, "the delivery", func() bool { return len(api.inspect("undelivered").Undelivered) == 0 })
 	assert.Equal(t, chats+1, air.count("/chat"))
 }
 
@@ -138,7 +138,7 @@ func TestNothingHalfMadePassesForWhole(t *testing.T) {
 	require.NoError(t, killed.Start())
 	_, err = input.Write(whole[:len(whole)-1])
 	require.NoError(t, err)
-	await(t, "the restore to begin", func() bool { _, err := os.Stat(filepath.Join(target.DataDir, "store")); return err == nil })
+	nodetest.Await(t, "the restore to begin", func() bool { _, err := os.Stat(filepath.Join(target.DataDir, "store")); return err == nil })
 	require.NoError(t, killed.Process.Kill())
 	require.Error(t, killed.Wait())
 	assert.Contains(t, refusal(t, target), "did not finish")

@@ -78,7 +78,7 @@ func TestAQueueBelongsToOneStore(t *testing.T) {
 	assert.Contains(t, refusal(t, first), second.DataDir)
 
 	freeQueue(t, cluster, "q")
-	await(t, "the running node to claim its queue again", func() bool { return strings.Contains(second.Log(), "claiming the task queue again") })
+	nodetest.Await(t, "the running node to claim its queue again", func() bool { return strings.Contains(second.Log(), "claiming the task queue again") })
 	assert.Contains(t, refusal(t, first), second.DataDir)
 
 	// A node that was cut off while its queue was given away stops.
@@ -177,7 +177,7 @@ func TestRestoreOnAnOutsideCluster(t *testing.T) {
 		node.Restart()
 		api = dial(t, node)
 		for _, id := range []string{"committed-later", "went-on", "private"} {
-			await(t, id+" to be recovered", func() bool { return api.inspect(id).EndedAt != "" })
+			nodetest.Await(t, id+" to be recovered", func() bool { return api.inspect(id).EndedAt != "" })
 			api.awaitStatus(id, "NEEDS_ATTENTION")
 			api.resolve(&pb.ResolveTransactionRequest{TransactionId: id})
 			api.awaitStatus(id, "ROLLED_BACK")
@@ -197,13 +197,13 @@ func rideOut(t *testing.T, node *nodetest.Node, lose, regain func()) {
 	once := dial(t, node, client.WithResendFor(0))
 	_, err := once.try(ctx, id, 2, `kv.get {"key":"a"}`)
 	assert.Equal(t, connect.CodeUnavailable, connect.CodeOf(err), err)
-	await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
+	nodetest.Await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
 	_, err = once.BeginTransaction(ctx, &pb.BeginTransactionRequest{})
 	assert.ErrorContains(t, err, "out of reach")
 	assert.Equal(t, "ACTIVE", once.inspect(id).Status)
 
 	regain()
-	await(t, "health to be true", func() bool { return health(t, node) == http.StatusOK })
+	nodetest.Await(t, "health to be true", func() bool { return health(t, node) == http.StatusOK })
 	assert.Contains(t, api.succeed(id, 2, `kv.get {"key":"a"}`), `"value":1`)
 	assert.EqualValues(t, 2, api.commit(id).StepsCommitted)
 }
@@ -213,9 +213,9 @@ func TestTheNodeWaitsForItsClusterAndRidesOutItsLoss(t *testing.T) {
 	host := startCluster(t)
 	host.Kill()
 	node := member(t, host.TemporalAddress, "q")
-	node.Address = freeAddress(t)
+	node.Address = nodetest.FreeAddress(t)
 	node.Launch()
-	await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
+	nodetest.Await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
 	_, err := dial(t, node, client.WithResendFor(0)).BeginTransaction(t.Context(), &pb.BeginTransactionRequest{})
 	assert.ErrorContains(t, err, "waits for Temporal")
 	host.Restart()

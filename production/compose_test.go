@@ -18,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
 // arrangement is docker-compose.yml with every host name, port and path made local.
@@ -54,7 +56,7 @@ func freePorts(n int) (ports []string) {
 func TestTheComposeArrangementAsProcesses(t *testing.T) {
 	ui := strings.TrimPrefix(startCluster(t, "--ui-port", "-1").UIURL, "http://")
 	free := freePorts(10)
-	databasePort, temporalPort, guard := free[8], free[9], freeAddress(t)
+	databasePort, temporalPort, guard := free[8], free[9], nodetest.FreeAddress(t)
 	cluster := "127.0.0.1:" + temporalPort
 	server := strings.TrimSpace(output(t, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "go.temporal.io/server")))
 	var a arrangement
@@ -80,7 +82,7 @@ func TestTheComposeArrangementAsProcesses(t *testing.T) {
 	node.Env = a.command("agenttx", "agenttx").Env[2:]
 	node.Launch()
 	for range 2 {
-		await(t, "the namespace", func() bool { return a.command("namespace", a.Services["namespace"].Command...).Run() == nil })
+		nodetest.Await(t, "the namespace", func() bool { return a.command("namespace", a.Services["namespace"].Command...).Run() == nil })
 	}
 	node.WaitReady()
 	require.Equal(t, cluster, node.TemporalAddress)
@@ -94,7 +96,7 @@ http { access_log off; client_body_temp_path a; proxy_temp_path b; fastcgi_temp_
 		code, _ := fetch(t, http.DefaultClient, http.MethodGet, "http://"+guard+"/healthz", "", headers...)
 		return code
 	}
-	await(t, "the web UI", func() bool { return status() == http.StatusOK })
+	nodetest.Await(t, "the web UI", func() bool { return status() == http.StatusOK })
 	assert.Equal(t, http.StatusOK, status("Origin", "http://localhost:8233"))
 	for header, foreign := range map[string]string{"Host": "localhost.example.com", "Origin": "http://localhost.example.com"} {
 		code, body := fetch(t, http.DefaultClient, http.MethodGet, "http://"+guard+"/", "", header, foreign)
@@ -120,5 +122,5 @@ func startPostgres(t *testing.T, a arrangement, port string) {
 	}
 	output(t, postgres("initdb", "--no-sync", "--encoding=UTF8", "--auth=scram-sha-256", "--username", settings["POSTGRES_USER"], "--pwfile", password))
 	background(t, postgres("postgres", "-h", "127.0.0.1", "-p", port, "-k", dir), os.Interrupt)
-	await(t, "PostgreSQL", func() bool { return a.command("postgres", a.Services["postgres"].Healthcheck.Test[1:]...).Run() == nil })
+	nodetest.Await(t, "PostgreSQL", func() bool { return a.command("postgres", a.Services["postgres"].Healthcheck.Test[1:]...).Run() == nil })
 }

@@ -18,7 +18,7 @@ import (
 
 func TestOnTheDevelopmentServer(t *testing.T) {
 	t.Parallel()
-	address, database := freeAddress(t), filepath.Join(t.TempDir(), "temporal.db")
+	address, database := nodetest.FreeAddress(t), filepath.Join(t.TempDir(), "temporal.db")
 	host, port, _ := net.SplitHostPort(address)
 	var kill func()
 	start := func() {

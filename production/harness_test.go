@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -86,14 +85,7 @@ func (a agent) resolve(decision *pb.ResolveTransactionRequest) {
 
 func (a agent) awaitStatus(id, status string) {
 	a.t.Helper()
-	await(a.t, id+" to be "+status, func() bool { return a.inspect(id).Status == status })
-}
-
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(tick) {
-		require.True(t, time.Now().Before(deadline), "waited in vain for %s", what)
-	}
+	nodetest.Await(a.t, id+" to be "+status, func() bool { return a.inspect(id).Status == status })
 }
 
 // airline is a service with a tool, book, and a channel, chat.
@@ -201,11 +193,4 @@ func fetch(t *testing.T, with *http.Client, method, url, body string, headers ..
 func health(t *testing.T, node *nodetest.Node) int {
 	status, _ := fetch(t, http.DefaultClient, http.MethodGet, "http://"+node.Address+"/healthz", "")
 	return status
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }

@@ -84,7 +84,7 @@ func slowBooking(t *testing.T, flags ...string) (node *nodetest.Node, air *airli
 		_, err := api.try(t.Context(), "slow", 1, "book {}")
 		result <- err
 	}()
-	await(t, "the tool to be called", func() bool { return air.count("/book") == 1 })
+	nodetest.Await(t, "the tool to be called", func() bool { return air.count("/book") == 1 })
 	node.Signal(syscall.SIGTERM)
 	return node, air, release, result
 }
@@ -92,7 +92,7 @@ func slowBooking(t *testing.T, flags ...string) (node *nodetest.Node, air *airli
 func TestStoppingLetsASlowToolFinishAndAnswers(t *testing.T) {
 	t.Parallel()
 	node, air, release, answered := slowBooking(t)
-	await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
+	nodetest.Await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
 	_, err := dial(t, node, client.WithResendFor(0)).BeginTransaction(t.Context(), &pb.BeginTransactionRequest{})
 	assert.Equal(t, connect.CodeUnavailable, connect.CodeOf(err))
 	assert.Never(t, func() bool { return len(answered) > 0 }, 150*tick, tick)
@@ -116,7 +116,7 @@ func TestAToolThatOutlastsTheDrainIsUndone(t *testing.T) {
 	assert.Contains(t, output, "outcome is unknown")
 
 	node.Restart()
-	await(t, "the undo", func() bool { return air.count("/cancel") > 0 })
+	nodetest.Await(t, "the undo", func() bool { return air.count("/cancel") > 0 })
 	assert.Equal(t, 1, air.count("/book"))
 }
 

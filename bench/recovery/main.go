@@ -9,8 +9,8 @@ import (
 	"os"
 	"os/signal"
 
-	"github.com/agenttx-go/agenttx/bench/internal/servers"
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/servers"
 )
 
 func main() {
@@ -35,7 +35,7 @@ func run(binary string, seed uint64, plans int) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if binary, err = servers.Binary(ctx, binary, dir); err != nil {
+	if binary, err = servers.Binary(binary); err != nil {
 		return err
 	}
 	service := newService()

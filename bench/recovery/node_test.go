@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/agenttx-go/agenttx/bench/internal/servers"
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -27,8 +26,7 @@ func start(t *testing.T) *world {
 	t.Parallel()
 	service := newService()
 	t.Cleanup(service.Close)
-	down, err := servers.FreeAddress()
-	require.NoError(t, err)
+	down := nodetest.FreeAddress(t)
 	tools := filepath.Join(t.TempDir(), "tools.yaml")
 	require.NoError(t, os.WriteFile(tools, []byte(service.tools()+`
   - {name: down, irreversible: true, tries: 1, do: {http: {url: "http://`+down+`/${args.customer_id}"}}}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/agenttx-go/agenttx/bench/internal/servers"
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/servers"
 )
 
 // node is the real binary in a process of its own, and the Go client.
@@ -22,7 +22,7 @@ func startNode(ctx context.Context, l *lab, moreTools string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	binary, err := servers.Binary(ctx, l.binary, dir)
+	binary, err := servers.Binary(l.binary)
 	if err != nil {
 		return nil, err
 	}
@@ -96,10 +96,13 @@ func fill(ctx context.Context, tx *client.Tx, steps int) (err error) {
 	return err
 }
 
-// jumpBack sends a step that fails unless step 1's value is the id of a customer.
+// invoice is the arguments of a record.insert that fails unless step 1's value is the id of a customer.
+func invoice(id string) object {
+	return object{"table": "invoices", "id": id, "fields": object{"customer_id": "${steps.1.value}"}, "references": object{"customer_id": "customers"}}
+}
+
 func jumpBack(ctx context.Context, tx *client.Tx) error {
-	_, err := tx.Step(ctx, "record.insert", object{"table": "invoices", "id": tx.ID(),
-		"fields": object{"customer_id": "${steps.1.value}"}, "references": object{"customer_id": "customers"}})
+	_, err := tx.Step(ctx, "record.insert", invoice(tx.ID()))
 	if failure, ok := errors.AsType[*client.StepError](err); ok && failure.Reply.CauseStep == 1 && failure.Reply.NextStepId == 1 {
 		return nil
 	}

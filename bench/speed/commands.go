@@ -9,8 +9,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
-	"github.com/agenttx-go/agenttx/bench/internal/servers"
+	"github.com/agenttx-go/agenttx/internal/servers"
 )
 
 func (n *node) command(ctx context.Context, input string, args ...string) error {
@@ -22,10 +23,23 @@ func (n *node) command(ctx context.Context, input string, args ...string) error 
 	return nil
 }
 
+func (n *node) commandDoor() door {
+	return untimedDoor{
+		doList: func(ctx context.Context, _ call) error { return n.command(ctx, "", "list", "--listen-addr", n.Address) },
+		doInspect: func(ctx context.Context, c call) error {
+			return n.command(ctx, "", "inspect", c.ID, "--listen-addr", n.Address)
+		},
+		doRollback: func(ctx context.Context, c call) error {
+			return n.command(ctx, "", "rollback", c.ID, "--listen-addr", n.Address)
+		},
+		doCommand: func(ctx context.Context, c call) error { return c.run(ctx) },
+	}.timed()
+}
+
 // commands times each command from its start to its exit, and serve until it is ready.
 func (n *node) commands(l *lab) []feature {
 	running := func(name, input string, args ...string) feature {
-		return through("Command", name, func(ctx context.Context) error { return n.command(ctx, input, args...) })
+		return alone(name, call{Action: doCommand, run: func(ctx context.Context) error { return n.command(ctx, input, args...) }})
 	}
 	const failure = `ERROR: duplicate key value violates unique constraint "users_email_key"` + "\n"
 	return []feature{
@@ -35,39 +49,37 @@ func (n *node) commands(l *lab) []feature {
 		running("hint, 4 MB", strings.Repeat("\tat com.example.Desk.book(Desk.java:41)\n", 100_000)+failure, "hint"),
 		running("demo", "", "demo"),
 		n.runningPlan(10), n.runningPlan(10_000),
-		onlyThrough("Command", "rollback, 1000 steps", func(ctx context.Context, timed stopwatch) error {
-			tx, err := n.api.Begin(ctx)
-			if err != nil {
-				return err
-			}
-			return errors.Join(fill(ctx, tx, 1000), timed(func() error { return n.command(ctx, "", "rollback", tx.ID(), "--listen-addr", n.Address) }))
-		}),
-		onlyThrough("Command", "serve, first start", func(ctx context.Context, timed stopwatch) error {
-			dir, err := l.folder()
-			if err != nil {
-				return err
-			}
-			var started *servers.Node
-			if err := timed(func() error { started, err = servers.StartNode(ctx, n.Binary, dir, "tools: []\n"); return err }); err != nil {
-				return err
-			}
-			started.Stop()
-			return nil
-		}),
+		n.firstStart(l),
 	}
 }
 
 func (n *node) runningPlan(steps int) feature {
-	return onlyThrough("Command", fmt.Sprintf("run, %d steps", steps), func(ctx context.Context, timed stopwatch) error {
-		id, plan := newID(), []object{}
+	return feature{fmt.Sprintf("run, %d steps", steps), doCommand, func(ctx context.Context, d door) (time.Duration, error) {
+		id, plan := newID(), []toolCall{}
 		for step := range steps {
-			plan = append(plan, object{"tool_name": "kv.put", "arguments": put(id, step)})
+			plan = append(plan, toolCall{"kv.put", put(id, step)})
 		}
 		path := filepath.Join(filepath.Dir(n.DataDir), "plan.json")
 		text, err := json.Marshal(object{"steps": plan, "commit": true})
 		if err = errors.Join(err, os.WriteFile(path, text, 0o600)); err != nil {
-			return err
+			return 0, err
 		}
-		return timed(func() error { return n.command(ctx, "", "run", path, "--listen-addr", n.Address) })
-	})
+		return d[doCommand](ctx, call{run: func(ctx context.Context) error { return n.command(ctx, "", "run", path, "--listen-addr", n.Address) }})
+	}}
+}
+
+func (n *node) firstStart(l *lab) feature {
+	return feature{"serve, first start", doCommand, func(ctx context.Context, _ door) (time.Duration, error) {
+		dir, err := l.folder()
+		if err != nil {
+			return 0, err
+		}
+		began := time.Now()
+		started, err := servers.StartNode(ctx, n.Binary, dir, "tools: []\n")
+		if err != nil {
+			return 0, err
+		}
+		defer started.Stop()
+		return time.Since(began), nil
+	}}
 }

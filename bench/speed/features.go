@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,63 +22,66 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// feature is one row of the table. Its try prepares, and passes what counts to
-// timed. It does not call timed for a door that lacks the feature.
+// feature is one row of the table. Its try prepares a call of its action, and returns the time of that alone.
 type feature struct {
-	name string
-	try  func(ctx context.Context, d door, timed stopwatch) error
+	name   string
+	action action
+	try    func(context.Context, door) (time.Duration, error)
 }
-
-type stopwatch func(func() error) error
 
 func timeFeatures(ctx context.Context, l *lab, o options) error {
 	only, err := regexp.Compile(o.only)
 	if err != nil {
 		return fmt.Errorf("-only: %w", err)
 	}
+	through, err := regexp.Compile(o.through)
+	if err != nil {
+		return fmt.Errorf("-through: %w", err)
+	}
 	n, cluster, err := startWithEveryTool(ctx, l)
 	if err != nil {
 		return err
 	}
-	doors, err := n.doors(ctx, l, cluster)
+	names, doors, err := n.openDoors(ctx, l, cluster, through)
 	if err != nil {
 		return err
 	}
-	head, lines := []string{"Milliseconds"}, [][]string{}
-	for _, d := range doors {
-		head = append(head, d.name)
-	}
-	for _, f := range append(append(n.steps(), n.transactions()...), n.commands(l)...) {
+	var lines [][]string
+	for _, f := range slices.Concat(n.steps(), n.transactions(), n.commands(l)) {
 		if !only.MatchString(f.name) {
 			continue
 		}
 		times := make([][]time.Duration, len(doors))
-		for turn := range o.repeats * len(doors) {
-			if err := f.time(ctx, doors[turn%len(doors)], &times[turn%len(doors)]); err != nil {
-				return fmt.Errorf("%s through %s: %w", f.name, doors[turn%len(doors)].name, err)
+		for range o.repeats {
+			for i, d := range doors {
+				if d[f.action] == nil {
+					continue
+				}
+				took, err := f.time(ctx, d)
+				if err != nil {
+					return fmt.Errorf("%s through %s: %w", f.name, names[i], err)
+				}
+				times[i] = append(times[i], took)
 			}
 		}
-		line := make([]string, 1+len(doors))
+		cells := make([]string, len(doors))
 		for i := range doors {
-			if line[0] = f.name; times[i] != nil {
-				line[1+i] = figure(milliseconds(median(times[i])))
+			if times[i] != nil {
+				cells[i] = figure(milliseconds(median(times[i])))
 			}
 		}
-		lines = append(lines, line)
-		fmt.Fprintln(os.Stderr, strings.Join(line, "\t"))
+		lines = append(lines, append([]string{f.name}, cells...))
+		fmt.Fprintf(os.Stderr, "%s\t%s\n", f.name, strings.Join(cells, "\t"))
 	}
 	setting, err := l.describe(ctx)
-	fmt.Printf("%s\n\n%s", setting, table(head, lines))
+	fmt.Printf("%s\n\n%s", setting, table(append([]string{"Milliseconds"}, names...), lines))
 	return err
 }
 
-func (f feature) time(ctx context.Context, d door, times *[]time.Duration) error {
+func (f feature) time(ctx context.Context, d door) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return f.try(ctx, d, func(do func() error) error {
-		defer func(began time.Time) { *times = append(*times, time.Since(began)) }(time.Now())
-		return do()
-	})
+	return f.try(ctx, d)
 }
 
 // startWithEveryTool starts a node that also has an MCP tool and an activity tool.
@@ -105,121 +110,122 @@ mcpServers: {desk: {url: %q}}
 	return n, cluster, w.Start()
 }
 
-// moving times a move in a new transaction, checks that the transaction is then at step next, and ends it.
-func (n *node) moving(name string, next uint32, prepare func(context.Context, *client.Tx) (move, error)) feature {
-	return feature{name, func(ctx context.Context, d door, timed stopwatch) error {
-		if d.send == nil {
-			return nil
-		}
+// alone times a call that needs no preparing.
+func alone(name string, c call) feature {
+	return feature{name, c.Action, func(ctx context.Context, d door) (time.Duration, error) {
+		c.ID = newID()
+		return d[c.Action](ctx, c)
+	}}
+}
+
+// inTransaction times the call that prepare returns, in a new transaction. It
+// checks where that leaves the transaction, and commits it if it is still open.
+func (n *node) inTransaction(name string, action action, prepare func(context.Context, *client.Tx) (call, error)) feature {
+	return feature{name, action, func(ctx context.Context, d door) (time.Duration, error) {
 		tx, err := n.api.Begin(ctx)
 		if err != nil {
-			return err
+			return 0, err
 		}
-		m, err := prepare(ctx, tx)
-		if err == nil {
-			err = timed(func() error { return d.send(ctx, tx, m) })
-		}
+		c, err := prepare(ctx, tx)
 		if err != nil {
-			return err
+			return 0, err
 		}
-		state, err := n.api.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: tx.ID(), PageSize: 1})
+		c.Action, c.ID, c.tx = action, tx.ID(), tx
+		took, err := d[action](ctx, c)
+		if err != nil {
+			return 0, err
+		}
+		state, err := n.api.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: c.ID, PageSize: 1})
 		switch {
-		case err != nil || m.tool == "" && state.Status == "COMMITTED":
-			return err
-		case state.NextStepId != next:
-			return fmt.Errorf("the transaction is %s at step %d, not at %d", state.Status, state.NextStepId, next)
+		case err != nil:
+			return 0, err
+		case action == doCommit && state.Status == "COMMITTED", action == doRollback && state.Status == "ROLLED_BACK":
+			return took, nil
+		case state.Status != "ACTIVE" || state.NextStepId != c.next:
+			return 0, fmt.Errorf("the transaction is %s at step %d", state.Status, state.NextStepId)
+		case action == doInspect:
+			return took, failed(tx.Commit(ctx))
 		}
-		return failed(tx.Commit(ctx))
+		// A driver is still within its block.
+		return took, failed(d[doCommit](ctx, call{Action: doCommit, ID: c.ID, tx: tx}))
 	}}
 }
 
 // steps times each tool as step 2, after a step that gives it something to work on.
 func (n *node) steps() (features []feature) {
+	names := map[string]string{"book": "HTTP tool", "mcp.book": "MCP tool", "activity.book": "activity tool"}
 	for _, size := range []int{100, 200_000} {
 		text := strings.Repeat("Seat 14C, aisle.\n", size/17) + "End"
-		calls := func(id string) [][2]move {
-			table := strings.ReplaceAll(id, "-", "_")
-			key, row, file := object{"key": id}, object{"table": table, "id": 1}, object{"path": id + "/note"}
-			put := move{tool: "kv.put", args: object{"key": id, "value": text}}
-			insert := move{tool: "record.insert", args: object{"table": table, "id": 1, "fields": object{"note": text}}}
-			write := move{tool: "fs.write", args: object{"path": id + "/note", "contents": text}}
-			on := func(first move, tool string, args object) [2]move { return [2]move{first, {tool: tool, args: args}} }
-			nothing, note := move{tool: "kv.delete", args: key}, object{"note": text}
-			return [][2]move{
-				{nothing, put}, on(put, "kv.get", key), on(put, "kv.list", object{"prefix": id}), on(put, "kv.delete", key),
-				{nothing, insert}, on(insert, "record.get", row), on(insert, "record.update", insert.args),
-				on(insert, "record.list", object{"table": table}), on(insert, "record.delete", row),
-				{nothing, write}, on(write, "fs.read", file), on(write, "fs.edit", object{"path": id + "/note", "old": "End", "new": "Stop"}),
-				on(write, "fs.list", object{"path": id}), on(write, "fs.delete", file),
-				on(nothing, "effect.stage", object{"channel": "mail", "payload": note}),
-				on(nothing, "book", note), on(nothing, "mcp.book", note), on(nothing, "activity.book", note),
-			}
-		}
-		for i, pair := range calls("") {
-			name := fmt.Sprintf("%s, %d bytes", strings.NewReplacer("mcp.book", "MCP tool", "activity.book", "activity tool", "book", "HTTP tool").Replace(pair[1].tool), size)
-			features = append(features, n.moving(name, 3, func(ctx context.Context, tx *client.Tx) (move, error) {
-				pair := calls(tx.ID())[i]
-				pair[1].step = 2
-				return pair[1], failed(tx.Step(ctx, pair[0].tool, pair[0].args))
+		for i, pair := range stepPairs("", text) {
+			name := fmt.Sprintf("%s, %d bytes", cmp.Or(names[pair[1].Tool], pair[1].Tool), size)
+			features = append(features, n.inTransaction(name, doStep, func(ctx context.Context, tx *client.Tx) (call, error) {
+				pair := stepPairs(tx.ID(), text)[i]
+				return call{Steps: pair[1:], First: 2, next: 3}, failed(tx.Step(ctx, pair[0].Tool, pair[0].Args))
 			}))
 		}
 	}
 	return features
 }
 
-func (n *node) transactions() []feature {
-	features := []feature{
-		{"begin", func(ctx context.Context, d door, timed stopwatch) error { return offered(ctx, d.begin, timed) }},
-		{"list", func(ctx context.Context, d door, timed stopwatch) error { return offered(ctx, d.list, timed) }},
+// stepPairs has a step of each tool, after the one that it needs, on data named after id.
+func stepPairs(id, text string) [][2]toolCall {
+	table, path := strings.ReplaceAll(id, "-", "_"), id+"/note"
+	key, row, file, note := object{"key": id}, object{"table": table, "id": 1}, object{"path": path}, object{"note": text}
+	nothing := toolCall{"kv.delete", key}
+	put := toolCall{"kv.put", object{"key": id, "value": text}}
+	insert := toolCall{"record.insert", object{"table": table, "id": 1, "fields": note}}
+	write := toolCall{"fs.write", object{"path": path, "contents": text}}
+	return [][2]toolCall{
+		{nothing, put},
+		{put, {"kv.get", key}},
+		{put, {"kv.list", object{"prefix": id}}},
+		{put, {"kv.delete", key}},
+		{nothing, insert},
+		{insert, {"record.get", row}},
+		{insert, {"record.update", insert.Args}},
+		{insert, {"record.list", object{"table": table}}},
+		{insert, {"record.delete", row}},
+		{nothing, write},
+		{write, {"fs.read", file}},
+		{write, {"fs.edit", object{"path": path, "old": "End", "new": "Stop"}}},
+		{write, {"fs.list", object{"path": id}}},
+		{write, {"fs.delete", file}},
+		{nothing, {"effect.stage", object{"channel": "mail", "payload": note}}},
+		{nothing, {"book", note}},
+		{nothing, {"mcp.book", note}},
+		{nothing, {"activity.book", note}},
 	}
+}
+
+func (n *node) transactions() []feature {
+	features := []feature{alone("begin", call{Action: doBegin}), alone("list", call{Action: doList})}
 	for _, steps := range []int{10, 1000} {
+		name, next := func(what string) string { return fmt.Sprintf("%s, %d steps", what, steps) }, uint32(steps)+1
+		filled := func(ctx context.Context, tx *client.Tx) (call, error) { return call{next: next}, fill(ctx, tx, steps) }
+		// Step 1's key and value are in no later step, so a replay runs to its end.
+		wrongCustomer := func(ctx context.Context, tx *client.Tx) error {
+			return errors.Join(failed(tx.Step(ctx, "kv.put", object{"key": "customer", "value": "cus-404"})), fill(ctx, tx, steps-1))
+		}
 		features = append(features,
-			n.moving(fmt.Sprintf("commit, %d steps", steps), 0, func(ctx context.Context, tx *client.Tx) (move, error) {
-				return move{}, fill(ctx, tx, steps)
-			}),
-			n.moving(fmt.Sprintf("replay, %d steps", steps), uint32(steps)+2, func(ctx context.Context, tx *client.Tx) (move, error) {
-				repair := move{1, "record.insert", object{"table": "customers", "id": tx.ID(), "fields": object{"value": tx.ID()}}, true}
-				// The old step 1's key and value are in no later step, so the replay runs to its end.
-				err := errors.Join(failed(tx.Step(ctx, "kv.put", object{"key": "customer", "value": "cus-404"})), fill(ctx, tx, steps-1))
-				return repair, errors.Join(err, jumpBack(ctx, tx))
-			}),
-			feature{fmt.Sprintf("inspect, %d steps", steps), func(ctx context.Context, d door, timed stopwatch) error {
-				if d.inspect == nil {
-					return nil
+			n.inTransaction(name("batch"), doBatch, func(_ context.Context, tx *client.Tx) (call, error) {
+				c := call{First: 1, next: next}
+				for step := range steps {
+					c.Steps = append(c.Steps, toolCall{"kv.put", put(tx.ID(), step)})
 				}
-				return n.api.Transact(ctx, func(tx *client.Tx) error {
-					if err := fill(ctx, tx, steps); err != nil {
-						return err
-					}
-					return timed(func() error { return d.inspect(ctx, tx.ID()) })
-				})
-			}},
-			through("Go client", fmt.Sprintf("saga, %d steps", steps), func(ctx context.Context) error {
-				return n.saga(ctx, newID(), steps, func() bool { return true })
+				return c, nil
 			}),
+			n.inTransaction(name("commit"), doCommit, filled),
+			n.inTransaction(name("rollback"), doRollback, filled),
+			n.inTransaction(name("jump"), doStep, func(ctx context.Context, tx *client.Tx) (call, error) {
+				return call{Steps: []toolCall{{"record.insert", invoice(tx.ID())}}, First: next, next: 1}, wrongCustomer(ctx, tx)
+			}),
+			n.inTransaction(name("replay"), doStep, func(ctx context.Context, tx *client.Tx) (call, error) {
+				repair := toolCall{"record.insert", object{"table": "customers", "id": tx.ID(), "fields": object{"value": tx.ID()}}}
+				return call{Steps: []toolCall{repair}, First: 1, Replay: true, next: next + 1}, errors.Join(wrongCustomer(ctx, tx), jumpBack(ctx, tx))
+			}),
+			n.inTransaction(name("inspect"), doInspect, filled),
+			alone(name("saga"), call{Action: doSaga, Length: steps}),
 		)
 	}
 	return features
-}
-
-func offered(ctx context.Context, do func(context.Context) error, timed stopwatch) error {
-	if do == nil {
-		return nil
-	}
-	return timed(func() error { return do(ctx) })
-}
-
-// onlyThrough is a feature that one door has.
-func onlyThrough(doorName, name string, try func(context.Context, stopwatch) error) feature {
-	return feature{name, func(ctx context.Context, d door, timed stopwatch) error {
-		if d.name != doorName {
-			return nil
-		}
-		return try(ctx, timed)
-	}}
-}
-
-// through is like onlyThrough, for a feature that needs no preparing.
-func through(doorName, name string, do func(context.Context) error) feature {
-	return onlyThrough(doorName, name, func(ctx context.Context, timed stopwatch) error { return offered(ctx, do, timed) })
 }

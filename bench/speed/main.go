@@ -14,10 +14,10 @@ import (
 )
 
 type options struct {
-	binary, sides, works, agents, plot, only string
-	duration                                 time.Duration
-	repeats                                  int
-	features                                 bool
+	binary, sides, works, agents, plot, only, through string
+	duration                                          time.Duration
+	repeats                                           int
+	features                                          bool
 }
 
 func main() {
@@ -31,6 +31,7 @@ func main() {
 	flag.StringVar(&o.plot, "plot", "", "write an SVG plot of the ratios to this file")
 	flag.BoolVar(&o.features, "features", false, "time each feature through each interface instead")
 	flag.StringVar(&o.only, "only", "", "with -features: a regular expression for the features to time")
+	flag.StringVar(&o.through, "through", "", "with -features: a regular expression for the interfaces to time them through")
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "speed:", err)

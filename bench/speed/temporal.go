@@ -16,7 +16,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/agenttx-go/agenttx/bench/internal/servers"
+	"github.com/agenttx-go/agenttx/internal/servers"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 )
 

@@ -1,28 +1,27 @@
 package nodetest
 
 import (
+	"context"
 	"crypto/rand"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/servers"
 )
 
 const defaultQueue = "agenttx"
 
 // Node is a node's process. It keeps its data folder and its ports across restarts.
 type Node struct {
-	// Address is the API's, and TemporalAddress and UIURL are as the node printed them.
-	Address, TemporalAddress, UIURL string
-	DataDir                         string
+	servers.Addresses
+	DataDir string
 	// TaskQueue is the node's queue.
 	TaskQueue string
 	// Cluster is the address of an outside Temporal cluster, or empty for the embedded server.
@@ -32,10 +31,10 @@ type Node struct {
 	// Flags and Env are added to each start.
 	Flags, Env []string
 
-	t      testing.TB
-	cmd    *exec.Cmd
-	output *output
-	exited chan struct{}
+	t testing.TB
+	// log is the file with the output of every start.
+	log     string
+	process *servers.Process
 }
 
 // OutsideCluster is the Temporal cluster that all nodes use, or empty if each embeds its own.
@@ -43,8 +42,8 @@ func OutsideCluster() string { return os.Getenv("AGENTTX_TEST_TEMPORAL_ADDRESS")
 
 // New returns a node that has not been started. It is killed when the test ends.
 func New(t testing.TB, flags ...string) *Node {
-	n := &Node{t: t, DataDir: filepath.Join(t.TempDir(), "data"), Flags: flags, Address: "127.0.0.1:0", output: &output{}}
-	n.TaskQueue = defaultQueue
+	n := &Node{t: t, DataDir: filepath.Join(t.TempDir(), "data"), log: filepath.Join(t.TempDir(), "log"), Flags: flags}
+	n.Address, n.TaskQueue = "127.0.0.1:0", defaultQueue
 	if OutsideCluster() != "" {
 		n.Join(OutsideCluster())
 	}
@@ -72,29 +71,23 @@ func Start(t testing.TB, flags ...string) *Node {
 // Launch starts the process and does not wait for it.
 func (n *Node) Launch() {
 	n.t.Helper()
-	_, temporalPort, _ := strings.Cut(n.TemporalAddress, ":")
-	if temporalPort == "" || n.Cluster != "" {
-		temporalPort = "0"
-	}
 	if n.Binary == "" {
 		n.Binary = Binary(n.t)
 	}
-	args := []string{"serve", "--data-dir", n.DataDir, "--listen-addr", n.Address, "--temporal-port", temporalPort, "--ui-port", "0"}
+	args := []string{"--listen-addr", n.Address}
 	if n.TaskQueue != defaultQueue {
 		args = append(args, "--task-queue", n.TaskQueue)
 	}
 	if n.Cluster != "" {
 		args = append(args, "--temporal-address", n.Cluster)
+	} else if _, port, _ := strings.Cut(n.TemporalAddress, ":"); port != "" {
+		args = append(args, "--temporal-port", port)
 	}
-	n.cmd = exec.Command(n.Binary, append(args, n.Flags...)...)
-	n.output.begin()
-	// A developer's own cluster is no place for tests.
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TEMPORAL_") })
-	n.cmd.Env, n.cmd.Stdout, n.cmd.Stderr, n.cmd.WaitDelay = append(env, n.Env...), n.output, n.output, time.Second
-	require.NoError(n.t, n.cmd.Start())
-	cmd, exited := n.cmd, make(chan struct{})
-	n.exited = exited
-	go func() { _ = cmd.Wait(); close(exited) }()
+	cmd := servers.Serve(n.Binary, n.DataDir, append(args, n.Flags...)...)
+	cmd.Env = append(cmd.Env, n.Env...)
+	process, err := servers.Launch(cmd, n.log)
+	require.NoError(n.t, err)
+	n.process = process
 }
 
 // Restart kills the process if it runs, starts it, and waits until it is ready.
@@ -108,26 +101,13 @@ func (n *Node) Restart() {
 // WaitReady waits for a launched node to print its addresses.
 func (n *Node) WaitReady() {
 	n.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(n.output.latest(), "agenttx is ready"); {
-		select {
-		case <-n.exited:
-			n.t.Fatalf("the node exited:\n%s", n.output.latest())
-		case <-time.After(2 * time.Millisecond):
-			require.True(n.t, time.Now().Before(deadline), "the node did not get ready")
-		}
-	}
-	for label, into := range map[string]*string{"API": &n.Address, "Temporal": &n.TemporalAddress, "Web UI": &n.UIURL} {
-		if found := regexp.MustCompile(`(?m)^  ` + label + ` +(\S+)`).FindStringSubmatch(n.output.latest()); found != nil && *into != found[1] {
-			*into = found[1]
-		}
-	}
+	require.NoError(n.t, n.process.Await(context.Background(), n.Read))
 }
 
 // Kill ends the process with SIGKILL, if it runs.
 func (n *Node) Kill() {
-	if n.cmd != nil {
-		_ = n.cmd.Process.Kill() // it may have exited
-		<-n.exited
+	if n.process != nil {
+		n.process.Kill()
 	}
 }
 
@@ -142,63 +122,41 @@ func (n *Node) Stop() {
 // Signal sends a signal to the process.
 func (n *Node) Signal(signal os.Signal) {
 	n.t.Helper()
-	require.NoError(n.t, n.cmd.Process.Signal(signal))
+	require.NoError(n.t, n.process.Process.Signal(signal))
 }
 
 // Wait returns the exit code and the output of the latest start, once it has exited.
 func (n *Node) Wait() (code int, output string) {
 	n.t.Helper()
 	select {
-	case <-n.exited:
+	case <-n.process.Exited:
 	case <-time.After(time.Minute):
 		n.t.Fatal("the node did not stop")
 	}
-	return n.cmd.ProcessState.ExitCode(), n.output.latest()
+	printed, err := n.process.Printed()
+	require.NoError(n.t, err)
+	return n.process.ProcessState.ExitCode(), string(printed)
 }
 
 // PID is the process's id.
-func (n *Node) PID() int { return n.cmd.Process.Pid }
+func (n *Node) PID() int { return n.process.Process.Pid }
 
 // Log is everything that the node has printed, over all its starts.
-func (n *Node) Log() string {
-	n.output.Lock()
-	defer n.output.Unlock()
-	return string(n.output.text)
-}
+func (n *Node) Log() string { return n.contents(n.log) }
 
 // Workspace is the default sandbox of the fs tools.
 func (n *Node) Workspace() string { return filepath.Join(n.DataDir, "workspace") }
 
 // Outbox returns the lines of the default outbox file.
 func (n *Node) Outbox() []string {
-	text, err := os.ReadFile(filepath.Join(n.DataDir, "outbox.jsonl"))
+	return slices.Collect(strings.Lines(n.contents(filepath.Join(n.DataDir, "outbox.jsonl"))))
+}
+
+// contents is empty for a file that does not exist yet.
+func (n *Node) contents(path string) string {
+	text, err := os.ReadFile(path)
 	if !os.IsNotExist(err) {
 		require.NoError(n.t, err)
 	}
-	return slices.Collect(strings.Lines(string(text)))
-}
-
-type output struct {
-	sync.Mutex
-	text  []byte
-	start int
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.Lock()
-	defer o.Unlock()
-	o.text = append(o.text, p...)
-	return len(p), nil
-}
-
-func (o *output) begin() {
-	o.Lock()
-	defer o.Unlock()
-	o.start = len(o.text)
-}
-
-func (o *output) latest() string {
-	o.Lock()
-	defer o.Unlock()
-	return string(o.text[o.start:])
+	return string(text)
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -29,20 +28,10 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// source returns a folder of the checkout. go test keeps a result until a file
-// that the test has looked at changes, so it looks at them all.
+// source returns a folder of the checkout, on whose files the test's result depends.
 func source(t *testing.T, folder string) string {
 	root := filepath.Join(nodetest.Root(), folder)
-	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if name := entry.Name(); entry.IsDir() && (name[0] == '.' || slices.Contains([]string{"node_modules", "__pycache__", "build", "dist"}, name)) {
-			return filepath.SkipDir
-		}
-		_, err = os.Stat(path)
-		return err
-	}))
+	require.NoError(t, nodetest.DependOn(root, "*"))
 	return root
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
 )
@@ -85,7 +86,7 @@ func send[Request, Reply proto.Message](a *agent, call method[Request, Reply], r
 		reply, err = sendOnce(a, call, request)
 	}
 	if stuck := a.stuck.Load(); stuck != nil {
-		stuck.Reset(rig.Patience)
+		stuck.Reset(nodetest.Patience)
 	}
 	if sends > 1 {
 		a.count("calls sent again after a lost reply")

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/internal/servers"
 )
 
 var withoutFlag = flag.String("without", "", "build the node without a safeguard (intent, second-undo or repeats), so that the campaign must fail")
@@ -42,9 +42,6 @@ func binaryToTest(t *testing.T) string {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(edited, []byte(strings.Replace(string(source), edit.old, edit.new, 1)), 0o600))
 	require.NoError(t, os.WriteFile(overlay, replace, 0o600))
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, "./cmd/agenttx")
-	build.Dir = nodetest.Root()
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, string(output))
+	require.NoError(t, servers.Build(binary, "-overlay", overlay))
 	return binary
 }

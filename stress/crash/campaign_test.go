@@ -105,7 +105,7 @@ func (r *round) run(seed uint64, kills int) {
 	}
 
 	r.restart()
-	r.stuck.Store(time.AfterFunc(rig.Patience, giveUp))
+	r.stuck.Store(time.AfterFunc(nodetest.Patience, giveUp))
 	r.working.Wait()
 	if !r.t.Failed() {
 		r.check()

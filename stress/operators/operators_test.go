@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	temporal "go.temporal.io/sdk/client"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
 )
@@ -78,7 +79,7 @@ func (s *scene) inBackground(call func() error) {
 
 func (s *scene) awaitNoWorkflow() {
 	connection := s.node.Temporal()
-	rig.Await(s.t, "the workflow to close", func() bool {
+	nodetest.Await(s.t, "the workflow to close", func() bool {
 		described, err := connection.DescribeWorkflowExecution(s.t.Context(), s.tx.ID, "")
 		require.NoError(s.t, err)
 		return described.WorkflowExecutionInfo.Status != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING

@@ -79,7 +79,7 @@ func TestOneTransactionsQueueIsBounded(t *testing.T) {
 			}
 		})
 	}
-	rig.Await(t, "the calls past the queue to be refused", func() bool { return refused.Load() >= sent-queue })
+	nodetest.Await(t, "the calls past the queue to be refused", func() bool { return refused.Load() >= sent-queue })
 	node.Begin("", rig.Stage("outbox", "others go on")).Commit()
 
 	gate.Open()

@@ -23,7 +23,7 @@ const shortRetention = "--retention=1s"
 
 func awaitRemoval(t *testing.T, node *rig.Node, id string) {
 	t.Helper()
-	rig.Await(t, "the details to be removed", func() bool { return node.Inspect(id).DetailsRemoved })
+	nodetest.Await(t, "the details to be removed", func() bool { return node.Inspect(id).DetailsRemoved })
 }
 
 // awaitTidying returns when the node has tidied up from start to end since the call.
@@ -55,7 +55,7 @@ func TestAnEndedIDNeverRunsAgain(t *testing.T) {
 		_, _ = connection.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{
 			Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: tx.ID},
 		})
-		rig.Await(t, "Temporal to forget the workflow", func() bool {
+		nodetest.Await(t, "Temporal to forget the workflow", func() bool {
 			_, err := connection.DescribeWorkflowExecution(t.Context(), tx.ID, "")
 			return err != nil
 		})
@@ -132,7 +132,7 @@ func TestTheDiskComesBack(t *testing.T) {
 	defer func() {
 		t.Logf("the value log went from %d MB to %d MB in %v", before, node.ValueLogMB(), time.Since(began))
 	}()
-	rig.Await(t, "the value log to shrink", func() bool { return node.ValueLogMB() < before/4 })
+	nodetest.Await(t, "the value log to shrink", func() bool { return node.ValueLogMB() < before/4 })
 
 	node.Restart()
 	open.Commit()

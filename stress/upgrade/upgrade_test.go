@@ -35,6 +35,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	_ "modernc.org/sqlite"
 
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -139,7 +140,7 @@ func save(t *testing.T, path string) {
 
 func closedRuns(t *testing.T, node *rig.Node) (runs []*workflowpb.WorkflowExecutionInfo) {
 	connection := node.Temporal()
-	rig.Await(t, "every workflow to be listed as closed", func() bool {
+	nodetest.Await(t, "every workflow to be listed as closed", func() bool {
 		list, err := connection.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{})
 		require.NoError(t, err)
 		runs = list.Executions
@@ -182,7 +183,7 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 		},
 	} {
 		raise(1)
-		ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+		ctx, cancel := context.WithTimeout(t.Context(), nodetest.Patience)
 		output, err := exec.CommandContext(ctx, node.Binary, "serve", "--data-dir", node.DataDir, "--listen-addr=127.0.0.1:0", "--temporal-port=0", "--ui-port=0").CombinedOutput()
 		cancel()
 		require.Error(t, err)

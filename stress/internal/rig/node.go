@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -14,10 +13,6 @@ import (
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
-
-// Patience is how long a test waits for what must happen. It is far more than
-// anything needs, so that a busy machine fails no test.
-const Patience = 3 * time.Minute
 
 // Node is a node's process with a client that sends each call once.
 type Node struct {
@@ -66,25 +61,17 @@ func (n *Node) Inspect(id string) *pb.InspectTransactionResponse {
 // AwaitStatus waits until a transaction has a status.
 func (n *Node) AwaitStatus(id, status string) {
 	n.t.Helper()
-	Await(n.t, id+" to be "+status, func() bool { return n.Inspect(id).Status == status })
+	nodetest.Await(n.t, id+" to be "+status, func() bool { return n.Inspect(id).Status == status })
 }
 
 // AwaitEnd waits until a transaction has ended in a way, with nothing left to undo or deliver.
 func (n *Node) AwaitEnd(id, outcome string) {
 	n.t.Helper()
 	n.AwaitStatus(id, outcome)
-	Await(n.t, id+" to have nothing left", func() bool {
+	nodetest.Await(n.t, id+" to have nothing left", func() bool {
 		state := n.Inspect(id)
 		return len(state.Residue)+len(state.Undelivered) == 0
 	})
-}
-
-// Await polls until a condition holds.
-func Await(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
-	}
 }
 
 // EachKey visits the committed keys that have a prefix.

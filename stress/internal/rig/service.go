@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
 //go:embed tools.yaml
@@ -200,7 +202,7 @@ func (g Gate) Wait(t testing.TB) {
 	t.Helper()
 	select {
 	case <-g.Arrived:
-	case <-time.After(Patience):
+	case <-time.After(nodetest.Patience):
 		t.Fatal("the service got no request")
 	}
 }
