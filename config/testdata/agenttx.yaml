@@ -1,0 +1,2 @@
+retention: 720h
+max-local-depth: 4
