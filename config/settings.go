@@ -27,6 +27,7 @@ type Settings struct {
 	File string
 
 	// ListenAddr is the API's host and port. Port 0 picks a free one.
+	// To call a node, it may also be an http or https URL.
 	ListenAddr string
 	// AdvertiseAddr is where other nodes send callers. Empty means ListenAddr.
 	AdvertiseAddr string
@@ -149,8 +150,12 @@ func (s Settings) NamespaceOver(temporals string) string {
 	return cmp.Or(temporals, s.Namespace)
 }
 
-// CheckExposure refuses an API that other machines could call without a token.
+// CheckExposure refuses an address that a node must not listen on: a URL, whose
+// https would turn nothing on, or one that other machines could call without a token.
 func (s Settings) CheckExposure() error {
+	if isURL(s.ListenAddr) {
+		return fmt.Errorf("a node cannot listen on the URL %q: give --listen-addr a host and a port, and for TLS set --tls-cert and --tls-key", s.ListenAddr)
+	}
 	if s.Token == "" && !loopback.IsLoopback(s.ListenAddr) {
 		return fmt.Errorf("other machines could call %q without a token: set --token (or AGENTTX_TOKEN), or give --listen-addr the host 127.0.0.1", s.ListenAddr)
 	}

@@ -93,7 +93,7 @@ func TestBadValuesNameTheirSource(t *testing.T) {
 		"sync-writes":          {"ture"},
 		"temporal-address":     {"localhost", "http://localhost:7233"},
 		"log-format":           {"xml"},
-		"listen-addr":          {"50051", "localhost", "http://localhost:1", "localhost:65536"},
+		"listen-addr":          {"50051", "localhost", "ftp://localhost:1", "https://", "https://a:b@localhost", "localhost:65536"},
 	} {
 		for _, text := range bad {
 			t.Run(name+"="+text, func(t *testing.T) {
@@ -116,7 +116,7 @@ func TestBadValuesNameTheirSource(t *testing.T) {
 
 func TestBadFilesGetOneLine(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
-		{"a.yaml", "ui-prot: 1", `"ui-prot" is not a setting`},
+		{"a.yaml", "ui-prot: 1", `"ui-prot" is not a setting: did you mean "ui-port"?`},
 		{"a.yaml", "ui-port: 1\nUI_PORT: 2", `"UI_PORT" and "ui-port" are the same setting`},
 		{"a.yaml", "ui-port: 1\nui-port: 2", "line 2"},
 		{"a.yaml", "ui-port: 1\n---\ntoken: s3cret", "second document"},
@@ -190,6 +190,7 @@ func TestTemporalsOwnVariables(t *testing.T) {
 
 func TestCheckExposure(t *testing.T) {
 	assert.NoError(t, Default().CheckExposure())
+	assert.ErrorContains(t, Settings{ListenAddr: "https://localhost:1", Token: "t"}.CheckExposure(), "--tls-cert")
 	for _, addr := range []string{":50051", "0.0.0.0:50051", "[::]:1", "example.com:1"} {
 		assert.ErrorContains(t, Settings{ListenAddr: addr}.CheckExposure(), "--token")
 		assert.NoError(t, Settings{ListenAddr: addr, Token: "t"}.CheckExposure())

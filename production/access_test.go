@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -29,16 +30,20 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// certificate is signed by itself, for 127.0.0.1, and serves either end of a connection.
+// certificate is signed by itself, and serves either end of a connection.
 type certificate struct {
 	certFile, keyFile string
 	config            *tls.Config
 }
 
 func newCertificate(t *testing.T) certificate {
+	return sign(t, &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}})
+}
+
+func sign(t *testing.T, template *x509.Certificate) certificate {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	require.NoError(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	template.NotAfter = time.Now().Add(time.Hour)
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	require.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
@@ -109,6 +114,20 @@ func TestTokenAndTLS(t *testing.T) {
 	assert.NotContains(t, node.Log(), token)
 }
 
+func TestCommandsReachANodeThroughItsOwnSettings(t *testing.T) {
+	t.Parallel()
+	settingsWithNewCertificate := func() string {
+		cert := sign(t, &x509.Certificate{DNSNames: []string{"*.example.com"}})
+		return save(t, "agenttx.yaml", fmt.Sprintf("tls-cert: %q\ntls-key: %q\n", cert.certFile, cert.keyFile))
+	}
+	own := settingsWithNewCertificate()
+	node := nodetest.Start(t, "--config", own)
+	assert.Contains(t, mustRun(t, "list", "--config", own, "--listen-addr", node.Address), "No transactions")
+	output, err := agenttx(t, "list", "--config", settingsWithNewCertificate(), "--listen-addr", node.Address)
+	require.Error(t, err)
+	assert.Contains(t, output, "unknown authority")
+}
+
 func TestUnsafeStartsAreRefused(t *testing.T) {
 	t.Parallel()
 	shared, project := t.TempDir(), t.TempDir()
@@ -116,11 +135,12 @@ func TestUnsafeStartsAreRefused(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(project, "store"), 0o755))
 	notPEM := save(t, "cert.pem", "hello")
 	for want, flags := range map[string][]string{
-		"without a token":       {"--listen-addr", "0.0.0.0:0"},
-		"cannot use --tls-cert": {"--tls-cert", notPEM, "--tls-key", notPEM},
-		"shared by":             {"--data-dir", shared},
-		"is not agenttx's":      {"--data-dir", project},
-		"holds the data folder": {"--data-dir", filepath.Join(project, "data"), "--fs-root", project},
+		"without a token":          {"--listen-addr", "0.0.0.0:0"},
+		"cannot listen on the URL": {"--listen-addr", "https://127.0.0.1:0"},
+		"cannot use --tls-cert":    {"--tls-cert", notPEM, "--tls-key", notPEM},
+		"shared by":                {"--data-dir", shared},
+		"is not agenttx's":         {"--data-dir", project},
+		"holds the data folder":    {"--data-dir", filepath.Join(project, "data"), "--fs-root", project},
 	} {
 		assert.Contains(t, refusal(t, nodetest.New(t, flags...)), want)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/tools/mcptool"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/terminal"
 )
 
 const draftHeader = `# A draft, from the MCP server's own list of tools.
@@ -109,9 +110,5 @@ func scalar(text string) string {
 // comment keeps a server's text on one line, where it cannot add to the file.
 func comment(text string) string {
 	const longest = 160
-	line := []rune(strings.TrimSpace(unprintable.ReplaceAllString(text, " ")))
-	if len(line) > longest {
-		line = append(line[:longest], '…')
-	}
-	return string(line)
+	return terminal.Clip(strings.TrimSpace(unprintable.ReplaceAllString(text, " ")), longest)
 }

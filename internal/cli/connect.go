@@ -60,7 +60,7 @@ func newConnect() *cobra.Command {
 func mcpCommandLine(flags *pflag.FlagSet) ([]string, error) {
 	self, err := os.Executable()
 	flags.VisitAll(func(flag *pflag.Flag) {
-		value := os.Getenv("AGENTTX_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")))
+		value := os.Getenv(config.Variable(flag.Name))
 		if flag.Changed {
 			value = flag.Value.String()
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/cli/report"
+	"github.com/agenttx-go/agenttx/internal/textfile"
 )
 
 func newHint() *cobra.Command {
@@ -65,6 +66,10 @@ func readError(in io.Reader) (string, error) {
 		return "", err
 	} else if len(raw) > limit {
 		return "", fmt.Errorf("the error is longer than the limit of %d MiB", limit>>20)
+	}
+	// PowerShell saves an error as UTF-16. One with stray bytes still gets its hint.
+	if decoded, err := textfile.Decode(raw); err == nil {
+		raw = decoded
 	}
 	text := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff"))
 	if text == "" {

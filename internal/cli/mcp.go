@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"os/signal"
 	"os/user"
@@ -19,11 +18,8 @@ import (
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/cli/launch"
-	"github.com/agenttx-go/agenttx/internal/loopback"
 	"github.com/agenttx-go/agenttx/internal/mcpserver"
 )
-
-func mcpCommands() []*cobra.Command { return []*cobra.Command{newMCP(), newConnect()} }
 
 func newMCP() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,7 +27,7 @@ func newMCP() *cobra.Command {
 		Short: "Serve MCP over stdio, starting a node if none is running",
 		Long: "Serve MCP over standard input and output, for a host that starts this command.\n" +
 			"It uses the node at --listen-addr. If none is there, it starts one with these settings, which goes on running.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serveMCP(cmd.Context(), cmd.Flags()) },
 	}
 	config.AddFlags(cmd.Flags())
@@ -49,10 +45,10 @@ func serveMCP(ctx context.Context, flags *pflag.FlagSet) error {
 	}
 	defer api.Close()
 
-	// A node on another machine is only waited for.
+	// A node on another machine, or behind a URL, is only waited for.
 	options := mcpserver.Options{API: api, DataDir: settings.DataDir, Revive: func(context.Context) error { return nil }}
 	if onThisMachine(settings.ListenAddr) {
-		node := &launch.Node{Client: api, DataDir: settings.DataDir, Args: givenFlags(flags), Env: []string{"AGENTTX_TOKEN=" + settings.Token}}
+		node := &launch.Node{Client: api, DataDir: settings.DataDir, Args: givenFlags(flags), Env: []string{config.Variable("token") + "=" + settings.Token}}
 		options.Revive = node.Ensure
 		go func() {
 			if err := node.Ensure(ctx); err != nil && ctx.Err() == nil {
@@ -87,12 +83,6 @@ func loadForMCP(flags *pflag.FlagSet) (config.Settings, error) {
 		return settings, errors.New("a node on port 0 could not be found again: give --listen-addr a fixed port")
 	}
 	return settings.Complete()
-}
-
-func onThisMachine(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	ip, _ := netip.ParseAddr(host) // a name is no unspecified address
-	return err == nil && (host == "" || ip.IsUnspecified() || loopback.IsLoopback(address))
 }
 
 // givenFlags repeats a command's flags, except the token, which other users could read there.

@@ -1,4 +1,5 @@
-// Package cli is the agenttx command line. Each command is a file.
+// Package cli is the agenttx command line. Each command is a file, and the
+// packages below this one do the work of the larger ones.
 package cli
 
 import (
@@ -7,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -29,6 +29,14 @@ const (
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// exitIf ends a command that has printed its report.
+func exitIf(condition bool, code exitCode) error {
+	if condition {
+		return code
+	}
+	return nil
+}
 
 // Main runs the command that the process's arguments name, and returns its exit code.
 func Main() int {
@@ -75,7 +83,9 @@ func newRoot() *cobra.Command {
 	root.SilenceUsage, root.SilenceErrors = true, true
 	root.Args = unknownCommand
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(newServe())
-	root.AddCommand(slices.Concat(transactionCommands(), mcpCommands(), operatorCommands())...)
+	root.AddCommand(
+		newServe(), newDemo(), newRun(), newInspect(), newList(), newRollback(), newResolve(),
+		newTools(), newHint(), newMCP(), newConnect(), newBackup(), newRestore(), newVersion(),
+	)
 	return root
 }

@@ -55,6 +55,9 @@ func (r *Reader) Err() error {
 	for _, m := range r.mistakes[:min(len(r.mistakes), shown)] {
 		errs = append(errs, fmt.Errorf("%s:%d: %s", r.Path, m.line, m.cause))
 	}
+	if more := len(r.mistakes) - shown; more > 0 {
+		errs = append(errs, fmt.Errorf("%s: and %d more", r.Path, more))
+	}
 	return errors.Join(errs...)
 }
 

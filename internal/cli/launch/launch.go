@@ -16,14 +16,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/config"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 const (
-	// LogFile is the file in the data folder that takes what a started node prints.
-	LogFile = "node.log"
-
-	lockFile    = "start.lock"
 	maxLogBytes = 16 << 20
 	pause       = 20 * time.Millisecond
 	// startWait is well within the minute that a host gives a call.
@@ -49,7 +46,7 @@ func (n *Node) Ensure(ctx context.Context) error {
 	if err := os.MkdirAll(n.DataDir, 0o700); err != nil {
 		return fmt.Errorf("cannot use the data folder: %w; choose another with --data-dir", err)
 	}
-	lock := flock.New(filepath.Join(n.DataDir, lockFile))
+	lock := flock.New(filepath.Join(n.DataDir, config.StartLockFile))
 	defer lock.Close()
 	if _, err := lock.TryLockContext(ctx, pause); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -91,7 +88,7 @@ func (n *Node) probe(ctx context.Context) error {
 
 func (n *Node) absent(ctx context.Context) bool { return errors.Is(n.probe(ctx), client.ErrNoNode) }
 
-func (n *Node) logPath() string { return filepath.Join(n.DataDir, LogFile) }
+func (n *Node) logPath() string { return filepath.Join(n.DataDir, config.LogFile) }
 
 // start runs the node. If it exits, the channel gets the end of what it printed.
 func (n *Node) start() (exited <-chan string, err error) {

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"context"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -40,20 +38,4 @@ func TestManyFailuresAreCounted(t *testing.T) {
 	text := Story(storyOf(1075, func(step *pb.StepRecord) { step.Failure = &pb.Failure{} }), View{}).String()
 	require.Contains(t, text, "… more steps, with 1000 failures")
 	require.Equal(t, 75, strings.Count(text, "─ step "))
-}
-
-func TestGatherGoesPastShortPages(t *testing.T) {
-	list := func(_ context.Context, request *pb.ListTransactionsRequest) (*pb.ListTransactionsResponse, error) {
-		page, _ := strconv.Atoi(request.PageToken)
-		reply := &pb.ListTransactionsResponse{Transactions: make([]*pb.TransactionSummary, min(page, int(request.PageSize)))}
-		if page < 4 {
-			reply.NextPageToken = strconv.Itoa(page + 1)
-		}
-		return reply, nil
-	}
-	for limit, want := range map[uint32]int{0: 10, 5: 5, 99: 10} {
-		all, err := Gather(t.Context(), list, &pb.ListTransactionsRequest{}, limit)
-		require.NoError(t, err)
-		require.Len(t, all.Transactions, want)
-	}
 }

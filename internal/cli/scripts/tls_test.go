@@ -17,7 +17,7 @@ import (
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
-func TestCommandsSpeakTLSWhenGivenACertificate(t *testing.T) {
+func TestCommandsSpeakTLSWhenGivenACertificateOrAURL(t *testing.T) {
 	front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: nodetest.Start(t).Address}))
 	front.Config.ErrorLog = log.New(io.Discard, "", 0)
 	front.StartTLS()
@@ -30,5 +30,15 @@ func TestCommandsSpeakTLSWhenGivenACertificate(t *testing.T) {
 		list.Env = append(os.Environ(), variable+"="+certificate)
 		out, err := list.CombinedOutput()
 		require.Equal(t, works, err == nil, "%s: %s", variable, out)
+		if !works {
+			require.Contains(t, string(out), "if it serves TLS, give --listen-addr an https:// URL")
+		}
 	}
+
+	byURL := func(flags ...string) string {
+		out, _ := exec.CommandContext(t.Context(), nodetest.Binary(t), append([]string{"list", "--listen-addr", front.URL + "/"}, flags...)...).CombinedOutput()
+		return string(out)
+	}
+	require.Contains(t, byURL("--tls-ca", certificate), "No transactions")
+	require.Contains(t, byURL(), "failed to verify certificate", "the system's authorities decide")
 }

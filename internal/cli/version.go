@@ -7,10 +7,6 @@ import (
 	"github.com/agenttx-go/agenttx/internal/version"
 )
 
-func operatorCommands() []*cobra.Command {
-	return []*cobra.Command{newBackup(), newRestore(), newVersion()}
-}
-
 func newVersion() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "version",

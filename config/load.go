@@ -43,6 +43,11 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 	return s, nil
 }
 
+// Variable is the environment variable for the flag with this name.
+func Variable(flag string) string {
+	return "AGENTTX_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
 // clusterInEnvironment is the outside cluster that Temporal's own variables name.
 // A default profile that merely exists names none: it is often a production cluster's.
 func clusterInEnvironment() (address, profile string) {
@@ -62,7 +67,7 @@ type sources struct {
 
 // apply sets v from the first source that has the named setting, if any has.
 func (from *sources) apply(name string, v value) error {
-	variable := "AGENTTX_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	variable := Variable(name)
 	from.viper.MustBindEnv(name, variable)
 
 	origin, dir := name+" in "+from.file, filepath.Dir(from.file)

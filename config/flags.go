@@ -23,7 +23,7 @@ func (s *Settings) definitions() []definition {
 		year     = 365 * 24 * time.Hour
 	)
 	return []definition{
-		{"listen-addr", address(&s.ListenAddr), "address of the API; port 0 picks a free one"},
+		{"listen-addr", apiAddress(&s.ListenAddr), "address of the API; port 0 picks a free one; to call a node, also an https:// URL"},
 		{"advertise-addr", text(&s.AdvertiseAddr), "address that other nodes send this one's callers to (default --listen-addr)"},
 		{"token", token(&s.Token), "bearer token of the API; prefer AGENTTX_TOKEN, as other users can read flags"},
 		{"tls-cert", path(&s.TLSCert), "PEM certificate that the API serves TLS with"},

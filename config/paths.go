@@ -14,6 +14,11 @@ const (
 	TemporalDir = "temporal"
 	// RestoringFile is there from the start of a restore until it is whole.
 	RestoringFile = "restore.unfinished"
+	// MCPDir notes the MCP calls that no host has an answer to.
+	MCPDir = "mcp"
+	// LogFile takes what a node prints if agenttx mcp started it, under StartLockFile.
+	LogFile       = "node.log"
+	StartLockFile = "start.lock"
 
 	defaultSandbox = "workspace"
 	defaultOutbox  = "outbox.jsonl"
@@ -22,8 +27,7 @@ const (
 // InDataDir reports whether agenttx, with default settings, makes an entry of this name in a data folder.
 func InDataDir(name string) bool {
 	return slices.Contains([]string{
-		LockFile, StoreDir, TemporalDir, RestoringFile, defaultSandbox, defaultOutbox,
-		"mcp", "node.log", "start.lock", // from agenttx mcp
+		LockFile, StoreDir, TemporalDir, RestoringFile, MCPDir, LogFile, StartLockFile, defaultSandbox, defaultOutbox,
 	}, name)
 }
 

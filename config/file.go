@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/agenttx-go/agenttx/internal/spelling"
 	"github.com/agenttx-go/agenttx/internal/textfile"
 )
 
@@ -32,7 +33,7 @@ func readFile(file string, definitions []definition) (map[string]any, error) {
 	for _, key := range slices.Sorted(maps.Keys(written)) {
 		i := slices.IndexFunc(definitions, func(d definition) bool { return fold(d.name) == fold(key) })
 		if i < 0 {
-			return nil, fmt.Errorf("%s: %.100q is not a setting: the keys are the flags that `agenttx serve --help` lists", file, key)
+			return nil, fmt.Errorf("%s: %.100q is not a setting: %s", file, key, suggest(key, definitions))
 		}
 		def := definitions[i]
 		if earlier, twice := keyOf[def.name]; twice {
@@ -55,6 +56,17 @@ func readFile(file string, definitions []definition) (map[string]any, error) {
 		values[def.name] = written[key]
 	}
 	return values, nil
+}
+
+func suggest(key string, definitions []definition) string {
+	var names []string
+	for _, def := range definitions {
+		names = append(names, def.name)
+	}
+	if name, found := spelling.Nearest(key, names); found {
+		return fmt.Sprintf("did you mean %q?", name)
+	}
+	return "the keys are the flags that `agenttx serve --help` lists"
 }
 
 // fold makes data-dir, data_dir, DATA_DIR and dataDir one key.

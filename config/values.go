@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -165,14 +166,23 @@ func token(target *string) value {
 	return f
 }
 
-func address(target *string) value {
+func isHostPort(s string) bool {
+	host, port, err := net.SplitHostPort(s)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return err == nil && portErr == nil && !strings.ContainsAny(host, "/ ")
+}
+
+// isURL takes only what can stand before a method's path, and no password.
+func isURL(s string) bool {
+	u, err := url.Parse(s)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !strings.ContainsAny(s, "@?#")
+}
+
+// apiAddress also takes a URL, for the commands that call a node.
+func apiAddress(target *string) value {
 	f := text(target)
-	f.kind, f.want = "host:port", "a host and a port, such as 127.0.0.1:50051"
-	f.valid = func(s string) bool {
-		host, port, err := net.SplitHostPort(s)
-		_, portErr := strconv.ParseUint(port, 10, 16)
-		return err == nil && portErr == nil && !strings.ContainsAny(host, "/ ")
-	}
+	f.kind, f.want = "host:port", "a host and a port, such as 127.0.0.1:50051, or to call a node its https:// URL"
+	f.valid = func(s string) bool { return isHostPort(s) || isURL(s) }
 	return f
 }
 
@@ -181,7 +191,7 @@ func clusterAddress(target *string) value {
 	f := text(target)
 	f.kind, f.want = "host:port", "a host and a port with no http://, such as temporal.example.com:7233"
 	f.valid = func(s string) bool {
-		return s == "" || strings.Contains(s, ":///") || address(&s).settle("") == nil
+		return s == "" || strings.Contains(s, ":///") || isHostPort(s)
 	}
 	return f
 }
