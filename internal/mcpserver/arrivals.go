@@ -11,12 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-const (
-	// arrivalHeader carries an arrival's name through the SDK, from a transport to a handler.
-	arrivalHeader = "Agenttx-Arrival"
-	// crossingTime is how long after its answer a call can still be cancelled.
-	crossingTime = time.Minute
-)
+// crossingTime is how long after its answer a call can still be cancelled.
+const crossingTime = time.Minute
 
 // arrivals are the tool calls that the transports have seen. The SDK tells a
 // handler neither its call's place in the order nor of every cancellation.
@@ -74,21 +70,23 @@ func (as *arrivals) named(name string) *arrival {
 	return a
 }
 
+// namedOrNew gives a request that was not noted an arrival that nothing refers to.
+func (as *arrivals) namedOrNew(name string) *arrival {
+	if a := as.named(name); a != nil {
+		return a
+	}
+	return newArrival("")
+}
+
 // answered lets go of a call, after the time in which a cancellation can cross its answer.
 func (as *arrivals) answered(a *arrival) {
 	a.place()
 	time.AfterFunc(crossingTime, func() { as.byName.CompareAndDelete(a.name, a) })
 }
 
-// find returns a request's arrival, and a context that ends when its host gives up.
-func (as *arrivals) find(ctx context.Context, req *mcp.CallToolRequest) (context.Context, *arrival, context.CancelFunc) {
-	var a *arrival
-	if req.Extra != nil {
-		a = as.named(req.Extra.Header.Get(arrivalHeader))
-	}
-	if a == nil {
-		a = newArrival("") // one of a JSON-RPC batch over HTTP
-	}
+// find returns an arrival, and a context that ends when its host gives up.
+func (as *arrivals) find(ctx context.Context, name string) (context.Context, *arrival, context.CancelFunc) {
+	a := as.namedOrNew(name)
 	ctx, cancel := context.WithCancel(ctx)
 	a.ifGivenUp(cancel)
 	return ctx, a, cancel

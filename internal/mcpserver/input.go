@@ -20,7 +20,7 @@ type input struct {
 	err error
 }
 
-func readInput(raw []byte, fields []field) *input {
+func readInput(raw string, fields []field) *input {
 	in := &input{object: unquoted(jsonval.Parse(raw))}
 	if !in.object.IsNull() && !in.object.IsObject() {
 		in.fail("expected an object, not %.60s", in.object.Raw())
@@ -116,16 +116,4 @@ func (in *input) list(name string) []jsonval.Member {
 		return nil
 	}
 	return v.Members()
-}
-
-// canonical is the same for JSON texts that differ only in spacing and in the order of names.
-func canonical(text string) string {
-	var value any
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if !json.Valid([]byte(text)) || decoder.Decode(&value) != nil {
-		return text
-	}
-	sorted, _ := json.Marshal(value) // it has just been decoded
-	return string(sorted)
 }

@@ -20,7 +20,7 @@ func FuzzInput(f *testing.F) {
 			return
 		}
 		for _, tool := range new(Server).tools() {
-			if in := readInput([]byte(arguments), tool.fields); tool.queued != nil {
+			if in := readInput(arguments, tool.fields); tool.queued != nil {
 				queued := tool.queued(in)
 				assert.Equal(t, in.err != nil, queued.kind == malformedJob)
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/agenttx-go/agenttx/internal/cli/launch"
+	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 )
 
@@ -39,7 +39,7 @@ func newSite(t *testing.T) *site {
 
 // started lists the process ids of the nodes that were started here.
 func (s *site) started() (pids []int) {
-	log, _ := os.ReadFile(filepath.Join(s.dataDir, launch.LogFile))
+	log, _ := os.ReadFile(filepath.Join(s.dataDir, config.LogFile))
 	for _, found := range regexp.MustCompile(`as process (\d+)`).FindAllSubmatch(log, -1) {
 		pid, _ := strconv.Atoi(string(found[1]))
 		pids = append(pids, pid)
@@ -49,7 +49,7 @@ func (s *site) started() (pids []int) {
 
 func (s *site) killNode() {
 	stopped := func() bool {
-		lock := flock.New(filepath.Join(s.dataDir, "node.lock"))
+		lock := flock.New(filepath.Join(s.dataDir, config.LockFile))
 		defer lock.Close()
 		free, _ := lock.TryLock()
 		return free
@@ -66,7 +66,7 @@ func TestCopiesShareOneNode(t *testing.T) {
 	s := newSite(t)
 	// While this is held no node can start, so neither copy has waited for one to initialize.
 	require.NoError(t, os.Mkdir(s.dataDir, 0o700))
-	starting := flock.New(filepath.Join(s.dataDir, "start.lock"))
+	starting := flock.New(filepath.Join(s.dataDir, config.StartLockFile))
 	require.NoError(t, starting.Lock())
 	nodetest.Binary(t)
 	began := time.Now()

@@ -2,8 +2,6 @@ package mcpserver
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,14 +16,6 @@ import (
 // ledger has a file for each step whose answer no host has seen. It outlives
 // the process, so that whichever server is asked again sends the same id.
 type ledger struct{ dir string }
-
-// callKey is the same for equal calls. Its parts are digests, and safe as file names.
-type callKey struct{ transaction, call string }
-
-func digest(parts ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
-	return hex.EncodeToString(sum[:16])
-}
 
 // ticket is what a call is sent to the node with, however often it is asked for.
 type ticket struct {

@@ -1,24 +1,15 @@
 package mcpserver
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"connectrpc.com/connect"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
-
-// maxShownBytes is how much of the tools' outputs, or of a list, one result shows.
-const maxShownBytes = 16 << 10
 
 // result is a tool's answer. Hosts show a model the text or the fields, so each tells it all.
 type result struct {
@@ -111,94 +102,4 @@ func count[N int | uint32](n N, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// prefix is at most size bytes of text, ending between characters.
-func prefix(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	for size > 0 && !utf8.RuneStart(text[size]) {
-		size--
-	}
-	return text[:size]
-}
-
-// outputs keeps the outputs of one result within bounds, and writes their lines of its text.
-type outputs struct {
-	// share is the room that each may take.
-	share int
-	lines []string
-	cut   bool
-}
-
-// newOutputs makes room for outputs of these sizes. Only the longest are cut.
-func newOutputs(sizes []int) *outputs {
-	const least = 64
-	room := maxShownBytes
-	slices.Sort(sizes)
-	for i, size := range sizes {
-		if share := room / (len(sizes) - i); size > share {
-			return &outputs{share: max(share, least)}
-		}
-		room -= size
-	}
-	return &outputs{share: maxShownBytes}
-}
-
-// add returns what to show of a step's output, which is still JSON.
-func (o *outputs) add(label string, output string) string {
-	if len(output) > o.share {
-		start := prefix(output, o.share)
-		o.lines, o.cut = append(o.lines, fmt.Sprintf("%s: %s… (the first %d of %d bytes)", label, start, len(start), len(output))), true
-		return string(jsonval.Object("start", jsonval.Quote(start), "omitted_bytes", fmt.Sprint(len(output)-len(start))))
-	}
-	o.lines, o.cut = append(o.lines, label+": "+output), o.cut || strings.HasPrefix(output, `{"omitted_bytes":`)
-	return output
-}
-
-func (o *outputs) advice() string {
-	if !o.cut {
-		return ""
-	}
-	return "Not all output is shown. A reference such as ${steps.N.field} passes a value on whole, and get_transaction with step_id and offset reads the rest."
-}
-
-// fieldsOf has a reply's fields under their API names, with enums by their
-// short names. Those numbered below 100 are there even when they are zero.
-func fieldsOf(reply proto.Message) map[string]any { return messageFields(reply.ProtoReflect(), 100) }
-
-func messageFields(message protoreflect.Message, zerosBelow protoreflect.FieldNumber) map[string]any {
-	fields, all := map[string]any{}, message.Descriptor().Fields()
-	for i := range all.Len() {
-		f := all.Get(i)
-		switch value := message.Get(f); {
-		case !message.Has(f) && f.Number() >= zerosBelow:
-		case f.IsList():
-			items := make([]any, value.List().Len())
-			for i := range items {
-				items[i] = fieldValue(f, value.List().Get(i))
-			}
-			fields[f.TextName()] = items
-		default:
-			fields[f.TextName()] = fieldValue(f, value)
-		}
-	}
-	return fields
-}
-
-func fieldValue(f protoreflect.FieldDescriptor, value protoreflect.Value) any {
-	switch f.Kind() {
-	case protoreflect.MessageKind:
-		return messageFields(value.Message(), 0)
-	case protoreflect.EnumKind:
-		return shortName(f.Enum(), value.Enum())
-	}
-	return value.Interface()
-}
-
-func shortName(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) string {
-	zero := enum.Values().ByNumber(0)
-	value := cmp.Or(enum.Values().ByNumber(number), zero)
-	return strings.TrimPrefix(string(value.Name()), strings.TrimSuffix(string(zero.Name()), "UNSPECIFIED"))
 }

@@ -5,17 +5,17 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/internal/version"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/proto/agenttx/v1/agenttxv1connect"
 )
@@ -32,7 +32,7 @@ type Options struct {
 	API agenttxv1connect.AgentTxServiceClient
 	// DataDir is where servers note the calls that no host has an answer to.
 	DataDir string
-	// Revive, if set, brings the node back when a call finds it out of reach.
+	// Revive is called while a call finds the node out of reach. If it is nil, such a call fails at once.
 	Revive func(context.Context) error
 }
 
@@ -55,15 +55,11 @@ func New(life context.Context, options Options) *Server {
 	s := &Server{
 		Options: options,
 		life:    life,
-		ledger:  ledger{filepath.Join(options.DataDir, "mcp")},
+		ledger:  ledger{filepath.Join(options.DataDir, config.MCPDir)},
 		lines:   map[string]*line{},
 		flights: map[callKey]*flight{},
 	}
-	var version string
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
-	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "agenttx", Version: cmp.Or(version, "(devel)")}, &mcp.ServerOptions{
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "agenttx", Version: version.Read().Version}, &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
@@ -76,11 +72,12 @@ func New(life context.Context, options Options) *Server {
 
 func (s *Server) handler(tool tool) mcp.ToolHandler {
 	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		ctx, arrival, done := s.arrivals.find(ctx, req)
+		name, arguments := handedOver(req)
+		ctx, arrival, done := s.arrivals.find(ctx, name)
 		defer done()
 		defer reportProgress(ctx, req)()
 
-		in := readInput(req.Params.Arguments, tool.fields)
+		in := readInput(arguments, tool.fields)
 		if tool.now != nil {
 			arrival.place()
 			return tool.now(ctx, in).forHost(), nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -160,65 +159,4 @@ func (s *Server) readOutput(ctx context.Context, id string, step uint32, offset 
 		r.message += fmt.Sprintf(" For more, call again with offset %d.", end)
 	}
 	return r
-}
-
-var kindWords = map[pb.ToolKind]string{
-	pb.ToolKind_TOOL_KIND_READ_ONLY:    "only reads",
-	pb.ToolKind_TOOL_KIND_REVERSIBLE:   "can be undone",
-	pb.ToolKind_TOOL_KIND_DEFERRED:     "happens after commit",
-	pb.ToolKind_TOOL_KIND_IRREVERSIBLE: "CANNOT be undone",
-}
-
-// listTools is list_tools. A long list loses its schemas, then its descriptions, then its end.
-func (s *Server) listTools(ctx context.Context, in *input) result {
-	const maxListBytes = 2 * maxShownBytes
-	wanted := strings.ToLower(in.word("name"))
-	if in.err != nil {
-		return refusal(in.err)
-	}
-	reply, err := ask(ctx, s, s.API.ListTools, &pb.ListToolsRequest{})
-	if err != nil {
-		return refusal(err)
-	}
-	var tools []*pb.Tool
-	for _, tool := range reply.Tools {
-		if strings.Contains(strings.ToLower(tool.Name), wanted) {
-			tools = append(tools, &pb.Tool{Name: tool.Name, Kind: tool.Kind, Description: tool.Description, InputSchemaJson: tool.InputSchemaJson})
-		}
-	}
-	if len(tools) == 0 {
-		return refusal(fmt.Errorf("there is no tool whose name contains %.60q: leave name out to list them all", wanted))
-	}
-	exact := slices.IndexFunc(tools, func(tool *pb.Tool) bool { return strings.EqualFold(tool.Name, wanted) })
-	if exact >= 0 && len(toolLines(tools)) > maxListBytes {
-		tools = tools[exact : exact+1]
-	}
-
-	message := "Run these with run_step, inside a transaction."
-	for _, shorten := range []func(){
-		func() {
-			for _, tool := range tools {
-				tool.InputSchemaJson, tool.Description = "", prefix(tool.Description, 200)
-			}
-		},
-		func() { tools = tools[:min(len(tools), 100)] },
-	} {
-		if len(tools) > 1 && len(toolLines(tools)) > maxListBytes {
-			shorten()
-			message = "The list is too long to show in full. Call list_tools with a name, or part of one, for a tool's arguments and for tools not shown."
-		}
-	}
-	reply.Tools = tools
-	return result{fields: fieldsOf(reply), detail: lines(toolLines(tools), bullets("Channels set up for effect.stage:", reply.Channels)), message: message}
-}
-
-func toolLines(tools []*pb.Tool) string {
-	var all []string
-	for _, tool := range tools {
-		all = append(all, fmt.Sprintf("%s (%s): %s", tool.Name, kindWords[tool.Kind], tool.Description))
-		if tool.InputSchemaJson != "" {
-			all = append(all, "  arguments: "+tool.InputSchemaJson)
-		}
-	}
-	return lines(all...)
 }

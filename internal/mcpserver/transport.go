@@ -12,13 +12,47 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 const (
 	// maxMessageBytes lets the API's largest request through, also when it is sent as a string.
 	maxMessageBytes = 16 << 20
 	sessionHeader   = "Mcp-Session-Id"
+
+	// These headers are never sent. They carry values through the SDK, from a transport to a handler.
+	arrivalHeader   = "Agenttx-Arrival"
+	argumentsHeader = "Agenttx-Arguments"
 )
+
+// handOver puts in header what a tool call's handler needs. It moves the
+// arguments there, because the SDK would scan them again at each of its layers.
+func handOver(call *jsonrpc.Request, a *arrival, header http.Header) {
+	header.Set(arrivalHeader, a.name)
+	params := jsonval.Parse(call.Params)
+	if !params.IsObject() {
+		return // the SDK answers for it
+	}
+	var others []string
+	for _, member := range params.Members() {
+		if member.Name == "arguments" {
+			header.Set(argumentsHeader, member.Raw())
+		} else {
+			others = append(others, member.Name, member.Raw())
+		}
+	}
+	call.Params = jsonval.Object(others...)
+}
+
+// handedOver is what handOver took from a call. One in a JSON-RPC batch over HTTP does not pass through it.
+func handedOver(req *mcp.CallToolRequest) (arrivalName, arguments string) {
+	var header http.Header
+	if req.Extra != nil {
+		header = req.Extra.Header
+	}
+	return header.Get(arrivalHeader), cmp.Or(header.Get(argumentsHeader), string(req.Params.Arguments))
+}
 
 // Serve answers one host over a stream such as stdio, until the host closes it or ctx ends.
 func (s *Server) Serve(ctx context.Context, transport mcp.Transport) error {
@@ -52,7 +86,9 @@ func (o *orderedStream) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := o.Connection.Read(ctx)
 	req, _ := message.(*jsonrpc.Request)
 	if o.latest = o.arrivals.see(o.session, message); o.latest != nil {
-		req.Extra = &mcp.RequestExtra{Header: http.Header{arrivalHeader: {o.latest.name}}}
+		header := http.Header{}
+		handOver(req, o.latest, header)
+		req.Extra = &mcp.RequestExtra{Header: header}
 	} else if req != nil && req.IsCall() && (req.Method == "initialize" || req.Method == "tools/list") {
 		// These are answered even if the input ends right after them, as in a trial from a shell.
 		o.latest = o.arrivals.add(o.session, req.ID)
@@ -65,7 +101,7 @@ func (o *orderedStream) Write(ctx context.Context, message jsonrpc.Message) erro
 	if response == nil {
 		return o.Connection.Write(ctx, message)
 	}
-	a := cmp.Or(o.arrivals.named(arrivalName(o.session, response.ID)), newArrival(""))
+	a := o.arrivals.namedOrNew(arrivalName(o.session, response.ID))
 	defer o.arrivals.answered(a)
 	err := o.Connection.Write(ctx, message)
 	if err != nil {
@@ -88,20 +124,23 @@ func (s *Server) Handler() http.Handler {
 			return
 		}
 		r = r.Clone(r.Context())
-		r.Body = io.NopCloser(bytes.NewReader(body))
 		r.Header.Del(arrivalHeader)
+		r.Header.Del(argumentsHeader)
 
 		message, _ := jsonrpc.DecodeMessage(body) // the SDK answers for a malformed one
 		session := cmp.Or(r.Header.Get(sessionHeader), rand.Text())
-		if req, ok := message.(*jsonrpc.Request); ok && req.Method == "initialize" {
+		req, _ := message.(*jsonrpc.Request)
+		if req != nil && req.Method == "initialize" {
 			// It only tells whose call a cancellation means.
 			w.Header().Set(sessionHeader, session)
 		}
 		if a := s.arrivals.see(session, message); a != nil {
-			r.Header.Set(arrivalHeader, a.name)
+			handOver(req, a, r.Header)
+			body, _ = jsonrpc.EncodeMessage(req) // it has just been decoded
 			defer s.arrivals.answered(a)
 			defer context.AfterFunc(r.Context(), a.giveUp)()
 		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		sdk.ServeHTTP(w, r)
 	})
 }

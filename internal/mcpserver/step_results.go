@@ -1,0 +1,108 @@
+package mcpserver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/agenttx-go/agenttx/internal/errinfo"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// maxReplayedShown bounds a replay's list, whose length the call does not.
+const maxReplayedShown = 100
+
+// stepRefusal says how to go on, if the step that was sent is not the next.
+func stepRefusal(sent uint32, err error) result {
+	r, info := refusal(err), errinfo.Of(err)
+	if info.Reason != errinfo.WrongStep {
+		return r
+	}
+	next := info.NextStep
+	r.fields["next_step_id"] = next
+	r.message = lines(r.message, fmt.Sprintf("Nothing was run. Next: to add this as a new step, send it with step_id %d.", next))
+	if sent < next {
+		r.message += fmt.Sprintf(" Step %d has already run and stands; to replace it, first call rollback_transaction with to_step %[1]d.", sent)
+	}
+	return r
+}
+
+func stepResult(tool string, reply *pb.ExecuteStepResponse) result {
+	own := reply.StepId
+	if reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS && reply.OutputJson != "" {
+		// The step succeeded, and one that was replayed after it failed.
+		own -= uint32(len(reply.Replayed)) + 1
+	}
+	omitted := max(len(reply.Replayed)-maxReplayedShown, 0)
+	reply.Replayed = reply.Replayed[omitted:]
+
+	sizes := []int{len(reply.OutputJson)}
+	for _, replayed := range reply.Replayed {
+		sizes = append(sizes, len(replayed.OutputJson))
+	}
+	shown := newOutputs(sizes)
+	if reply.OutputJson != "" {
+		reply.OutputJson = shown.add(succeeded(own, tool), reply.OutputJson)
+	}
+	for _, replayed := range reply.Replayed {
+		replayed.OutputJson = shown.add(fmt.Sprintf("Step %d was replayed", replayed.StepId), replayed.OutputJson)
+	}
+	r := outcome(reply, shown)
+	if r.fields = fieldsOf(reply); omitted > 0 {
+		r.message = lines(fmt.Sprintf("The first %s are not listed.", count(omitted, "replayed step")), r.message)
+	}
+	return r
+}
+
+func stepsResult(steps []*pb.Step, reply *pb.ExecuteStepsResponse) result {
+	var sizes []int
+	for _, each := range reply.Results {
+		sizes = append(sizes, len(each.OutputJson))
+	}
+	shown := newOutputs(sizes)
+	final := last(reply.Results, &pb.ExecuteStepResponse{})
+	for i, each := range reply.Results {
+		if each.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
+			each.OutputJson = shown.add(succeeded(each.StepId, steps[i].ToolName), each.OutputJson)
+		}
+		if each != final {
+			each.Constraints = nil
+		}
+	}
+	r := outcome(final, shown)
+	if left := len(steps) - len(reply.Results); left > 0 {
+		r.message = lines(fmt.Sprintf("The batch stopped, with %s not run.", count(left, "later step")), r.message)
+	}
+	final.Message = ""
+	r.fields = fieldsOf(reply)
+	return r
+}
+
+func succeeded(step uint32, tool string) string {
+	return fmt.Sprintf("Step %d (%s) succeeded", step, tool)
+}
+
+// outcome words the reply to a call's last step.
+func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
+	r := result{ran: true, detail: lines(shown.lines...), isError: reply.Status == pb.StepStatus_STEP_STATUS_FAILED}
+	if r.failed = reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS; r.failed {
+		r.rewound = reply.Strategy != pb.RollbackStrategy_ROLLBACK_STRATEGY_NONE
+		earlier := slices.DeleteFunc(slices.Clone(reply.Constraints), func(hint string) bool { return hint == reply.CleanHint })
+		if reply.ContextReset && !r.isError {
+			r.detail = lines(r.detail, bullets("Constraints from earlier failures:", earlier))
+		}
+		if reply.Error == reply.CleanHint {
+			reply.Error = ""
+		} else if reply.ErrorCategory == "unknown" {
+			r.detail = lines(r.detail, "The tool's error: "+reply.Error)
+		}
+	}
+	// What waits behind a replay that stopped would take the place of the step to be corrected.
+	r.rewound = r.rewound || reply.ReplayStopped != ""
+	r.message = lines(shown.advice(), cmp.Or(reply.Message, goOn(reply.NextStepId)))
+	return r
+}
+
+func goOn(next uint32) string {
+	return fmt.Sprintf("Next: step %d, or commit_transaction if the task is done.", next)
+}
