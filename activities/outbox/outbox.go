@@ -1,4 +1,5 @@
 // Package outbox appends delivered effects to a file of JSON lines, exactly once each.
+// It is a part of the node, and is not meant for other programs.
 package outbox
 
 import (

@@ -1,5 +1,6 @@
 // Package trace follows values between the steps of a transaction: forwards
 // along references, and backwards from a failure to the step that caused it.
+// It works on the node's own records, and is not meant for other programs.
 package trace
 
 import (

@@ -1,0 +1,13 @@
+package builtin_test
+
+import (
+	"fmt"
+
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+)
+
+// A program's own tools cannot have these names.
+func ExampleNames() {
+	fmt.Println(builtin.Names())
+	// Output: [kv.put kv.get kv.delete kv.list record.insert record.get record.update record.delete record.list fs.write fs.read fs.edit fs.delete fs.list effect.stage]
+}
