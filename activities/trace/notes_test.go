@@ -84,6 +84,16 @@ func TestAValueIsFoundAnywhereInAWideOutput(t *testing.T) {
 	}
 }
 
+func TestAnAddressQuotesNoArgument(t *testing.T) {
+	newTransaction(t)(func(tx *store.Tx) {
+		appendStep(tx, `{}`, `{"seats":1}`)
+		cause, _ := Blame(tx, &record.Entry{Step: 2, Call: &record.Call{Arguments: `{"seats":"${steps.1.seats}"}`}, Failure: &agenttxv1.Failure{
+			Category: "connection_failure", Hint: "Hint: Could not connect to 127.0.0.1:8080.", Error: "could not connect to 127.0.0.1:8080",
+		}})
+		require.Zero(t, cause)
+	})
+}
+
 // Each read of Badger allocates, so allocations count the work without a clock.
 func TestCostDependsOnThePathAndNotOnTheTransaction(t *testing.T) {
 	const value = `{"customer_id":"cus-404"}`

@@ -3,6 +3,7 @@ package trace
 import (
 	"slices"
 
+	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -61,12 +62,20 @@ func quoting(failure *agenttxv1.Failure, value *jsonval.Value) int {
 	case failure.Error == failure.Hint:
 		// The tool wrote the hint, and would have given the value that it blames.
 		return unquoted
+	case namesAnAddress(failure) && !distinctive(text):
+		// Any argument may have one of its words or numbers by chance.
+		return unquoted
 	case mentions(failure.Hint, text) && mentions(failure.Error, text):
 		return quotedInHint
 	case telling && mentions(failure.Error, text):
 		return quotedInError
 	}
 	return unquoted
+}
+
+func namesAnAddress(failure *agenttxv1.Failure) bool {
+	category := hints.Category(failure.Category)
+	return category == hints.ConnectionFailure || category == hints.Timeout
 }
 
 // suspect is the argument with the hint's key, else one inside an argument

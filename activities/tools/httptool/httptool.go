@@ -16,8 +16,6 @@ import (
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
-const service = "the service"
-
 // Request describes one HTTP action.
 type Request struct {
 	Method string
@@ -48,9 +46,9 @@ func (r Request) run(ctx context.Context, call tools.Call) tools.Result {
 	// Unlike a Client, a Transport follows no redirect and quotes no URL in its errors.
 	response, err := remote.Transport.RoundTrip(request)
 	if err != nil && !sent.Load() {
-		return remote.NotConnected(service, err)
+		return remote.NotConnected(r.URL.service, err)
 	} else if err != nil {
-		return remote.NoAnswer(ctx, service, err)
+		return remote.NoAnswer(ctx, r.URL.service, err)
 	}
 	defer response.Body.Close()
 
@@ -60,7 +58,7 @@ func (r Request) run(ctx context.Context, call tools.Call) tools.Result {
 		answer.Body, err = io.ReadAll(io.LimitReader(response.Body, tools.MaxResultBytes+1))
 	}
 	if err != nil && (usual.Outcome == tools.OK || len(r.Outcomes) > 0) {
-		broken := remote.NoAnswer(ctx, service, err)
+		broken := remote.NoAnswer(ctx, r.URL.service, err)
 		broken.Unanswered = false // The service has acted; only its result is lost.
 		return broken
 	} else if err != nil {

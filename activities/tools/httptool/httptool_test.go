@@ -229,6 +229,42 @@ func TestAnUntrustedCertificateMeansNothingWasSent(t *testing.T) {
 	assert.Contains(t, result.Error, "certificate")
 }
 
+func TestAFailedConnectionNamesTheHostButNoValueOfTheEnvironment(t *testing.T) {
+	address := tooltest.ClosedAddress(t)
+	_, port, _ := strings.Cut(address, ":")
+	t.Setenv("TOKEN", "hunter2")
+	t.Setenv("PORT", port)
+	t.Setenv("BASE", "http://"+address+"/v1")
+	for url, want := range map[string]string{
+		"http://" + address + "/private?t=${env.TOKEN}": address,
+		"http://me:private@" + address + "/${args.id}":  address,
+		"http://me:${env.TOKEN}@" + address:             address,
+		"http://me:${env.TOKEN}@127.0.0.1:${env.PORT}":  "the service at ${env.PORT}",
+		"${env.BASE}/private":                           "the service at ${env.BASE}",
+	} {
+		result := (&service{Server: &httptest.Server{}, t: t}).do(fmt.Sprintf("url: %q", url), `{"id":1}`)
+		assert.Equal(t, "Hint: Could not connect to "+want+", so nothing was sent. Send the step again later.", result.Hint.Text)
+		assert.Equal(t, want == address, strings.Contains(result.Error, port), result.Error)
+	}
+}
+
+func TestACertificateForAnotherHostDoesNotGiveTheHostAway(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	t.Setenv("BASE", strings.Replace(server.URL, "127.0.0.1", "localhost", 1))
+	result := (&service{Server: server, t: t}).do(`url: "${env.BASE}"`, "")
+	assert.Contains(t, result.Error, "certificate")
+	assert.NotContains(t, result.Error, "localhost")
+}
+
+func TestAMisplacedValueIsNotQuoted(t *testing.T) {
+	t.Setenv("TOKEN", "QQQQQQQQ12345678")
+	tool := serve(t, nil).tool(`do: {http: {url: "$URL/${env.TOKEN}"}}, undo: {http: {url: "$URL/${result}"}}`)
+	// A hint's value is cut at 256 bytes, and a secret that is cut can no longer be masked.
+	result := tooltest.Try(tool.Undo, tooltest.Undo("", []byte(`["`+strings.Repeat(".", 246)+`[env:TOKEN]"]`)))
+	assert.NotContains(t, fmt.Sprint(*result.Hint), "QQQ")
+}
+
 func TestSecretsThatAServiceEchoesAreMasked(t *testing.T) {
 	const token = "Zq7/w+Kx9 &T0pS3cretValue"
 	t.Setenv("TOKEN", token)

@@ -17,8 +17,10 @@ import (
 // URL is a URL template whose scheme and host are fixed.
 type URL struct {
 	origin url.URL
-	path   []template.Part
-	query  []parameter
+	// service is what hints call the host.
+	service string
+	path    []template.Part
+	query   []parameter
 }
 
 // parameter is one name=value of a query. Its plain text is already escaped.
@@ -32,7 +34,8 @@ var wholeOrigin = lazy.Regexp(`^([^/?#]*//[^/?#]*)([/?#].*)$`)
 
 // ParseURL reads a URL template. Its errors never quote the URL.
 func ParseURL(text string, secrets *remote.Secrets) (*URL, error) {
-	origin, rest, err := cutOrigin(template.Parse(strings.TrimSpace(text), remote.Roots...), secrets)
+	parts := template.Parse(strings.TrimSpace(text), remote.Roots...)
+	origin, rest, err := cutOrigin(parts, secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +43,7 @@ func ParseURL(text string, secrets *remote.Secrets) (*URL, error) {
 	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Hostname() == "" {
 		return nil, errors.New("the url must start with http:// or https:// and a valid host")
 	}
-	u := &URL{origin: *parsed}
+	u := &URL{origin: *parsed, service: serviceName(parsed.Host, parts)}
 	for _, part := range rest {
 		if part.Ref != nil {
 			if n := len(u.query); n > 0 && !strings.HasSuffix(u.query[n-1].name, "=") {
@@ -58,6 +61,19 @@ func ParseURL(text string, secrets *remote.Secrets) (*URL, error) {
 		u.addText(escapeUnless(part.Text, func(b byte) bool { return b > ' ' && b < 0x7f && !strings.ContainsRune("\"<>\\^`{|}", rune(b)) }))
 	}
 	return u, nil
+}
+
+// serviceName is the host if the template spells it out, and otherwise names the first variable in it.
+func serviceName(host string, parts []template.Part) string {
+	for i, part := range parts {
+		if strings.Contains(part.Text, host) {
+			return host
+		}
+		if part.Ref != nil && !beforeAtSign(parts[i+1:]) {
+			return "the service at " + part.Ref.String()
+		}
+	}
+	return "the service"
 }
 
 // cutOrigin expands the ${env…} in the scheme and host, which may bring a path of their own.
@@ -167,7 +183,7 @@ func join(scope *remote.Scope, parts []template.Part, fault func(*jsonval.Value)
 			return "", &template.MissingError{Ref: *part.Ref}
 		}
 		if why := fault(value); why != "" {
-			return "", &remote.ValueError{Ref: *part.Ref, Value: value.Text(), Why: why}
+			return "", &remote.ValueError{Ref: *part.Ref, Why: why}
 		}
 		out.WriteString(escape(value.Text()))
 	}

@@ -182,6 +182,19 @@ func TestTheEnvironmentStaysPrivate(t *testing.T) {
 	assert.Contains(t, result.Error, "bad token [env:ITS_TOKEN]")
 }
 
+func TestAServerThatIsDownDoesNotGiveItsURLAway(t *testing.T) {
+	server := httptest.NewServer(handler("", mcp.StreamableHTTPOptions{}))
+	t.Setenv("SERVER", server.URL+"/private")
+	count := load(t, `{url: "${env.SERVER}"}`, "count")[0]
+	server.Close()
+	for range 2 { // on the connection that it had, and on a new one
+		result := do(count, "")
+		assert.Contains(t, result.Hint.Text, "MCP server 's'")
+		assert.NotContains(t, result.Error, "127.0.0.1")
+		assert.NotContains(t, result.Error, "private")
+	}
+}
+
 func TestAMissingProgramDoesNotStopStartUp(t *testing.T) {
 	result := do(load(t, "{command: ./not-installed}", "env")[0], "")
 	assert.Equal(t, tools.Retry, result.Outcome)

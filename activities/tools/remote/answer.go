@@ -3,6 +3,7 @@ package remote
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,6 +134,9 @@ func NoAnswer(ctx context.Context, service string, err error) tools.Result {
 func Cause(err error) string {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return dns.Err
+	}
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "its TLS certificate is for another host"
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err.Error()

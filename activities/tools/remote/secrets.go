@@ -40,6 +40,19 @@ func (s *Secrets) Add(name, value, field string) {
 	s.byName[name] = newSecret(value, credentialName().MatchString(name+" "+field))
 }
 
+// AnyIn reports whether a variable's value stands in text, even one too ordinary to be masked.
+func (s *Secrets) AnyIn(text string) bool {
+	if s == nil {
+		return false
+	}
+	for _, secret := range s.byName {
+		if value := strings.TrimSpace(secret.value); value != "" && strings.Contains(text, value) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *Secrets) lookup(name string) *jsonval.Value {
 	if s == nil || s.byName[name] == nil {
 		return nil

@@ -103,8 +103,7 @@ func (s *Scope) Payload(given json.RawMessage) (json.RawMessage, error) {
 
 // ValueError is a value that cannot stand where a template puts it.
 type ValueError struct {
-	Ref   template.Ref
-	Value string
+	Ref template.Ref
 	// Why completes a sentence about the value.
 	Why string
 }
@@ -113,8 +112,8 @@ func (e *ValueError) Error() string { return e.Ref.String() + " " + e.Why }
 
 // Unsent is the result of a try whose request could not be made.
 func (s *Scope) Unsent(err error) tools.Result {
-	refuse := func(category hints.Category, key, value, format string, args ...any) tools.Result {
-		return tools.Refuse(hints.New(category, key, value, fmt.Sprintf(format, args...)))
+	refuse := func(category hints.Category, key, format string, args ...any) tools.Result {
+		return tools.Refuse(hints.New(category, key, "", fmt.Sprintf(format, args...)))
 	}
 	if s.err != nil {
 		err = s.err
@@ -122,15 +121,15 @@ func (s *Scope) Unsent(err error) tools.Result {
 	if missing, ok := errors.AsType[*template.MissingError](err); ok {
 		key := lastName(missing.Ref)
 		if missing.Ref.Root == Args {
-			return refuse(hints.MissingArgument, key, "", "Required argument '%s' is missing. Add it and send the step again.", key)
+			return refuse(hints.MissingArgument, key, "Required argument '%s' is missing. Add it and send the step again.", key)
 		}
-		return refuse(hints.MissingKey, key, "", "%s has no value, so nothing was sent. Correct the template in the tools file and restart the node.", missing.Ref)
+		return refuse(hints.MissingKey, key, "%s has no value, so nothing was sent. Correct the template in the tools file and restart the node.", missing.Ref)
 	}
 	if bad, ok := errors.AsType[*ValueError](err); ok {
 		key := lastName(bad.Ref)
-		return refuse(hints.InvalidValue, key, bad.Value, "Invalid value for '%s': it %s. Correct it and send the step again.", key, bad.Why)
+		return refuse(hints.InvalidValue, key, "Invalid value for '%s': it %s. Correct it and send the step again.", key, bad.Why)
 	}
-	return refuse(hints.InvalidValue, "", "", "Nothing was sent: %v.", err)
+	return refuse(hints.InvalidValue, "", "Nothing was sent: %v.", err)
 }
 
 func lastName(ref template.Ref) string { return cmp.Or(jsonval.LastName(ref.Path), ref.Root) }

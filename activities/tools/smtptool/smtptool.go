@@ -20,11 +20,8 @@ import (
 	"github.com/agenttx-go/agenttx/internal/loopback"
 )
 
-const (
-	service = "the mail server"
-	// tlsPort speaks TLS from the first byte. Any other port must offer STARTTLS.
-	tlsPort = 465
-)
+// tlsPort speaks TLS from the first byte. Any other port must offer STARTTLS.
+const tlsPort = 465
 
 // Server describes a mail server and the account to send from.
 type Server struct {
@@ -70,6 +67,14 @@ func newSender(server Server) (*sender, error) {
 	return &sender{Server: server, host: host, port: int(port), from: from, local: loopback.IsLoopback(host) && port != tlsPort}, nil
 }
 
+// service is what hints call the server.
+func (s *sender) service() string {
+	if s.Secrets.AnyIn(s.Address) {
+		return "the mail server"
+	}
+	return "the mail server " + s.Address
+}
+
 func (s *sender) send(ctx context.Context, call tools.Call) tools.Result {
 	message, err := compose(s.from, call)
 	if err != nil {
@@ -79,13 +84,13 @@ func (s *sender) send(ctx context.Context, call tools.Call) tools.Result {
 	defer hangUp()
 	client, err := mail.NewClient(s.host, s.options(connection)...)
 	if err != nil {
-		return remote.NotConnected(service, err)
+		return remote.NotConnected(s.service(), err)
 	}
 	session, err := client.DialToSMTPClientWithContext(ctx)
 	if reply, ok := errors.AsType[*textproto.Error](err); ok {
 		return replied(reply.Code, err)
 	} else if err != nil {
-		return remote.NotConnected(service, err)
+		return remote.NotConnected(s.service(), err)
 	}
 	err = client.SendWithSMTPClient(session, message)
 	failure, _ := errors.AsType[*mail.SendError](err)
@@ -99,9 +104,9 @@ func (s *sender) send(ctx context.Context, call tools.Call) tools.Result {
 		return replied(failure.ErrorCode(), err)
 	case failure != nil && failure.Reason != mail.ErrSMTPDataClose:
 		// A server drops a mail whose closing dot never came.
-		return remote.NotConnected(service, err)
+		return remote.NotConnected(s.service(), err)
 	}
-	return remote.NoAnswer(ctx, service, err)
+	return remote.NoAnswer(ctx, s.service(), err)
 }
 
 func replied(code int, err error) tools.Result {

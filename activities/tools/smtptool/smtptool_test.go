@@ -152,7 +152,14 @@ func TestOutcomes(t *testing.T) {
 func TestAServerThatIsDown(t *testing.T) {
 	s, client := listen(t, nil)
 	s.Close()
-	assert.Equal(t, tools.Retry, client.try("k", simple).Outcome)
+	result := client.try("k", simple)
+	assert.Equal(t, tools.Retry, result.Outcome)
+	assert.Contains(t, result.Hint.Text, s.Addr().String())
+
+	_, port, _ := net.SplitHostPort(s.Addr().String())
+	client.Secrets.Add("SMTP_PORT", port, "address")
+	result = client.try("k", simple)
+	assert.NotContains(t, result.Hint.Text+result.Error, port)
 }
 
 func TestAnotherMachineGetsNothingWithoutTLS(t *testing.T) {
