@@ -58,9 +58,16 @@ def test_replay(client: agenttx.Client, id: str) -> None:
     with client.transaction() as tx:
         tx.call("kv.put", {"key": id, "value": 1})
         tx.call("kv.put", {"key": f"{id}-pick", "value": "wrong"})
-        assert tx.answer("get", "kv.get", {"key": "${steps.2.value}"}).next_step == 2
+        failed = tx.answer("get", "kv.get", {"key": "${steps.2.value}"})
+        assert failed.content.endswith("Next: send a corrected step 2.")
+        assert failed.replay_offer.startswith("Set replay to have step 3 run again")
+
+        failed = tx.answer("again", "kv.put", {"key": f"{id}-pick", "value": "still wrong"}, replay=True)
+        assert failed.content.startswith(f'Step 2 succeeded: {{"key":"{id}-pick","value":"still wrong"}}\nStep 3 ')
+
         repaired = tx.answer("repair", "kv.put", {"key": f"{id}-pick", "value": id}, replay=True)
-        assert repaired.replayed == {3: {"key": id, "value": 1}}
+        assert (repaired.output["value"], repaired.replayed) == (id, {3: {"key": id, "value": 1}})
+        assert repaired.content.endswith(f'\nStep 3 was replayed: {{"key":"{id}","value":1}}')
 
 
 def test_functions_run_in_the_callers_thread(client: agenttx.Client) -> None:

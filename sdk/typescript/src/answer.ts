@@ -16,7 +16,10 @@ export interface Answer {
   /** The call's own id. */
   id: string;
   ok: boolean;
-  /** For the model: the output as JSON, or what failed, why, what no longer holds and what to send next. */
+  /**
+   * For the model: the output as JSON, or what failed, why, what no longer holds and what to send next.
+   * After a replay it also has the outputs of the steps that ran again.
+   */
   content: string;
   /** The tool's output, if it succeeded. */
   output?: unknown;
@@ -36,24 +39,34 @@ export interface Answer {
   replayed: { step: number; output: unknown }[];
   /** Why the replay stopped before nextStep. */
   replayStopped: string;
+  /** Tells a model what replay would run again. Add it to content only if the model has a way to ask for that. */
+  replayOffer: string;
 }
 
 export function answerFrom(id: string, reply: Partial<StepReply>): Answer {
+  const { stepId = 0, outputJson = "null", replayed = [] } = reply;
   const ok = reply.status === "STEP_STATUS_SUCCESS";
-  const content = ok ? (reply.outputJson ?? "null") : (reply.message ?? "");
+  const [message, replayOffer = ""] = (reply.message ?? "").split(/ (Set replay to have .*)$/);
+  const lines = [
+    ...replayed.map((again) => `Step ${again.stepId} was replayed: ${again.outputJson ?? "null"}`),
+    message,
+  ];
+  if (ok) lines.unshift(outputJson);
+  // With an output, it is a replayed step that failed.
+  else if (reply.outputJson) lines.unshift(`Step ${stepId - replayed.length - 1} succeeded: ${outputJson}`);
   return {
     id,
     ok,
-    content,
-    output: ok ? parse(content) : undefined,
-    step: reply.stepId ?? 0,
+    content: lines.filter(Boolean).join("\n"),
+    output: ok ? parse(outputJson) : undefined,
+    step: stepId,
     nextStep: reply.nextStepId ?? 0,
     category: reply.errorCategory ?? "",
     contextReset: reply.contextReset ?? false,
     fatal: reply.status === "STEP_STATUS_FAILED",
     constraints: reply.constraints ?? [],
-    replayed:
-      reply.replayed?.map(({ stepId, outputJson = "null" }) => ({ step: stepId, output: parse(outputJson) })) ?? [],
+    replayed: replayed.map((again) => ({ step: again.stepId, output: parse(again.outputJson ?? "null") })),
     replayStopped: reply.replayStopped ?? "",
+    replayOffer,
   };
 }

@@ -52,11 +52,18 @@ test("replay", async () => {
   await client.transaction({}, async (tx) => {
     await tx.call("kv.put", { key: tx.id, value: 1 });
     await tx.call("kv.put", { key: `${tx.id}-pick`, value: "wrong" });
-    assert.equal((await tx.answer({ id: "get", tool: "kv.get", arguments: { key: "${steps.2.value}" } })).nextStep, 2);
-    const repair = { id: "repair", tool: "kv.put", arguments: { key: `${tx.id}-pick`, value: tx.id } };
-    assert.deepEqual((await tx.answer(repair, { replay: true })).replayed, [
-      { step: 3, output: { key: tx.id, value: 1 } },
-    ]);
+    const failed = await tx.answer({ id: "get", tool: "kv.get", arguments: { key: "${steps.2.value}" } });
+    assert.match(failed.content, /Next: send a corrected step 2\.$/);
+    assert.match(failed.replayOffer, /^Set replay to have step 3 run again/);
+
+    const pick = (id: string, value: string) =>
+      tx.answer({ id, tool: "kv.put", arguments: { key: `${tx.id}-pick`, value } }, { replay: true });
+    assert.match((await pick("again", "still wrong")).content, /^Step 2 succeeded: .*still wrong"\}\nStep 3 /);
+
+    const repaired = await pick("repair", tx.id);
+    assert.deepEqual(repaired.output, { key: `${tx.id}-pick`, value: tx.id });
+    assert.deepEqual(repaired.replayed, [{ step: 3, output: { key: tx.id, value: 1 } }]);
+    assert.match(repaired.content, /\nStep 3 was replayed: \{"key":".*","value":1\}$/);
   });
 });
 
