@@ -15,6 +15,9 @@ export const longestPauseMs = 200;
 /** A connection that lasted this long ended one outage, and its loss starts another. */
 const steadyMs = 1000;
 const connectTimeoutMs = 5000;
+const pool = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 60_000 };
+/** Clients without TLS share their connections, so that making one for each use leaves none behind. */
+const plainAgent = new http.Agent(pool);
 const proxyCodes: Record<number, string> = {
   401: "unauthenticated",
   403: "permission_denied",
@@ -56,8 +59,7 @@ export class Node {
     const { AGENTTX_LISTEN_ADDR: address = "", AGENTTX_TOKEN = "", AGENTTX_TLS_CA: authority } = process.env;
     const tls = options.tls ?? (authority ? { ca: readFileSync(authority) } : undefined);
     this.#url = baseUrl(options.address || address, tls !== undefined);
-    const pool = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 60_000 };
-    this.#agent = this.#url.startsWith("https:") ? new https.Agent({ ...pool, ...tls }) : new http.Agent(pool);
+    this.#agent = this.#url.startsWith("https:") ? new https.Agent({ ...pool, ...tls }) : plainAgent;
     this.#resendForMs = options.resendForMs ?? 30_000;
     const token = (options.token ?? AGENTTX_TOKEN).trim();
     if (/[^ -~]/.test(token)) throw new TypeError("the token has a character that a header cannot carry");

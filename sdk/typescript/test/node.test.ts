@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { test } from "node:test";
 import { Client, RolledBack } from "../src/index.js";
 import { status, variable } from "./helpers.js";
@@ -16,6 +17,19 @@ test("with no node, the error says how to start one", async () => {
   await once(server.close(), "close");
   await assert.rejects(client.transaction({}, String), /^NodeError: .*agenttx serve/);
   await assert.rejects(client.run("job", String), /^Suspended: .*agenttx serve/);
+});
+
+test("clients that are made for one use share a connection", async (t) => {
+  const ports = new Set<unknown>();
+  const server = createServer((request, response) => {
+    ports.add(request.socket.remotePort);
+    response.setHeader("content-type", "application/json").end("{}");
+  });
+  t.after(() => server.close());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const address = `:${(server.address() as AddressInfo).port}`;
+  for (let i = 0; i < 3; i++) await new Client({ address }).request("ListTools");
+  assert.equal(ports.size, 1);
 });
 
 test("a bad address is refused", () => {

@@ -6,10 +6,10 @@ from typing import Any, TypeVar, Unpack, overload
 
 from ._answer import Answer, ToolInfo
 from ._json import Message
-from ._node import Node
+from ._node import BaseClient
 from ._runner import LoopRunner
 from ._saga import SagaSession
-from ._session import Arguments, BeginOptions, request_once
+from ._session import Arguments, BeginOptions
 from ._tool import Function, StepOptions, Tool
 from ._transaction import AgentSession, CallOptions
 
@@ -91,7 +91,7 @@ class AsyncSaga:
             return await self._wait(self._session.call(name, tool, arguments))
 
 
-class AsyncClient(Node):
+class AsyncClient(BaseClient):
     """A client of one node. It belongs to no one event loop."""
 
     @contextlib.asynccontextmanager
@@ -100,7 +100,7 @@ class AsyncClient(Node):
     ) -> AsyncIterator[AsyncTransaction]:
         """See Client.transaction. Cancelling the block undoes everything."""
         runner = LoopRunner()
-        session = AgentSession(self, runner, id, options)
+        session = AgentSession(self._node, runner, id, options)
         try:
             await runner.wait(session.open())
             yield AsyncTransaction(session, runner)
@@ -114,7 +114,7 @@ class AsyncClient(Node):
     ) -> T | None:
         """See Client.run. Cancelling it cancels the function that is running, and leaves the saga open."""
         runner = LoopRunner()
-        session = SagaSession(self, runner, id, options)
+        session = SagaSession(self._node, runner, id, options)
         try:
             if not await runner.wait(session.open()):
                 return None
@@ -123,8 +123,8 @@ class AsyncClient(Node):
             result: T | None = await runner.wait(session.finish())
             return result
         finally:
-            await runner.wait(session.close(), shield=True)
+            await runner.wait(session.hold.release(), shield=True)
 
     async def request(self, method: str, request: Message | None = None) -> Message:
         """See Client.request."""
-        return await LoopRunner().wait(request_once(self, method, request or {}))
+        return await LoopRunner().wait(self._node.request(method, request or {}))

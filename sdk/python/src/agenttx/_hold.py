@@ -10,7 +10,7 @@ from typing import TypeVar
 from ._errors import AgentTxError, NodeError, changed, has_code
 from ._invoke import Invocation, lost_output
 from ._json import Message
-from ._node import LONGEST_PAUSE, Link
+from ._node import LONGEST_PAUSE, Node
 from ._runner import Runner
 from ._tool import Function
 
@@ -23,8 +23,8 @@ _PARTING = 2  # For how many seconds a holder that stops still tries to tell the
 class Hold:
     """Keeps the hold, and runs the calls that the node hands out."""
 
-    def __init__(self, link: Link, runner: Runner, transaction_id: str, *, resumable: bool) -> None:
-        self._link, self._runner, self._resumable = link, runner, resumable
+    def __init__(self, node: Node, runner: Runner, transaction_id: str, *, resumable: bool) -> None:
+        self._node, self._runner, self._resumable = node, runner, resumable
         self._names = {"transactionId": transaction_id, "holder": str(uuid.uuid4())}
         self._stopped, self._kept = asyncio.Event(), asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
@@ -45,7 +45,7 @@ class Hold:
     async def take(self) -> None:
         """Wait for any other holder to let go."""
         self._asked = True
-        while not (await self._link.send("HoldTransaction", self._names | {"waitMs": _LONG_POLL_MS})).get("held"):
+        while not (await self._node.send("HoldTransaction", self._names | {"waitMs": _LONG_POLL_MS})).get("held"):
             pass
         self._keeper = asyncio.create_task(self._keep())
 
@@ -67,7 +67,7 @@ class Hold:
             if self._asked and not self._over:
                 # If this is lost, the hold lapses.
                 with contextlib.suppress(NodeError, TimeoutError):
-                    await asyncio.wait_for(self._link.send("KeepHold", self._names | {"release": True}), _PARTING)
+                    await asyncio.wait_for(self._node.send("KeepHold", self._names | {"release": True}), _PARTING)
         finally:
             if self._keeper:
                 self._keeper.cancel()
@@ -92,7 +92,7 @@ class Hold:
 
     async def _keep(self) -> None:
         try:
-            await self._link.send("KeepHold", self._names, on_sent=self._kept.set)
+            await self._node.send("KeepHold", self._names, on_sent=self._kept.set)
             self._over = True
         except Exception as error:
             self._end(error)
@@ -113,7 +113,7 @@ class Hold:
             # A function that keeps the interpreter's lock could keep that request from leaving.
             await self.unless_stopped(self._kept.wait)
             while not self._over:
-                if call := (await self.unless_stopped(lambda: self._link.send("NextCall", poll))).get("call"):
+                if call := (await self.unless_stopped(lambda: self._node.send("NextCall", poll))).get("call"):
                     # A call comes again until its report is taken, and must not run again.
                     if call["id"] != report.get("id"):
                         report = self._names | {"id": call["id"]} | await self._run(call)
@@ -156,7 +156,7 @@ class Hold:
     async def _deliver(self, report: Message) -> None:
         while True:
             try:
-                await self._link.send("ReportCall", report)
+                await self._node.send("ReportCall", report)
                 return
             except NodeError as error:
                 if error.code == "invalid_argument" and report.get("outputJson"):

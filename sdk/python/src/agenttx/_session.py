@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 from ._errors import NodeError, ResidueError, refused_by_node
 from ._hold import Hold
 from ._json import Message, encode, escaped
-from ._node import FIRST_PAUSE, LONGEST_PAUSE, Link, Node
+from ._node import FIRST_PAUSE, LONGEST_PAUSE, Node
 from ._runner import Runner
 from ._tool import Tool, check_options
 
@@ -59,8 +59,8 @@ class Session:
         if strangers := [tool for tool in tools if not isinstance(tool, Tool)]:
             raise TypeError(f"{strangers[0]!r} is not a tool: decorate it with @agenttx.tool(...)")
         self.id = id
-        self.link = Link(node)
-        self.hold = Hold(self.link, runner, id, resumable=resumable)
+        self._node = node
+        self.hold = Hold(node, runner, id, resumable=resumable)
         self.hold.functions |= {tool.name: tool for tool in tools}
         self._begin = {
             "agentId": options.get("agent", ""),
@@ -69,15 +69,8 @@ class Session:
             "tools": [tool.declaration for tool in tools],
         }
 
-    async def close(self) -> None:
-        """Let another process take over. This neither commits nor rolls back."""
-        try:
-            await self.hold.release()
-        finally:
-            await self.link.close()
-
     async def send(self, method: str, request: Message, *, repeatable: bool = True) -> Message:
-        return await self.link.send(method, {"transactionId": self.id} | request, repeatable=repeatable)
+        return await self._node.send(method, {"transactionId": self.id} | request, repeatable=repeatable)
 
     async def ask(self, method: str, request: Message, *, repeatable: bool = True) -> Message:
         """Make a request for which the node may need this process's functions, and give it up if they cannot run."""
@@ -167,14 +160,3 @@ def is_undone(state: Message) -> bool:
 
 def succeeded(reply: Message) -> bool:
     return reply.get("status") == "STEP_STATUS_SUCCESS"
-
-
-async def request_once(node: Node, method: str, request: Message) -> Message:
-    """Call any method of the API."""
-    if not method.isidentifier():
-        raise ValueError(f"{method!r} is not the name of a method")
-    link = Link(node)
-    try:
-        return await link.send(method, request, repeatable=method.startswith(("Get", "List", "Inspect")))
-    finally:
-        await link.close()

@@ -6,10 +6,10 @@ from typing import Any, TypeVar, Unpack
 
 from ._answer import Answer, ToolInfo
 from ._json import Message
-from ._node import Node
+from ._node import BaseClient
 from ._runner import ThreadRunner
 from ._saga import SagaSession
-from ._session import Arguments, BeginOptions, request_once
+from ._session import Arguments, BeginOptions
 from ._tool import Function, StepOptions, Tool
 from ._transaction import AgentSession, CallOptions
 
@@ -77,7 +77,7 @@ class Saga:
             return self._wait(self._session.call(name, tool, arguments))
 
 
-class Client(Node):
+class Client(BaseClient):
     """A client of one node. Threads may share it."""
 
     @contextlib.contextmanager
@@ -87,7 +87,7 @@ class Client(Node):
         An open transaction with this id is resumed. If something cannot be undone, ResidueError is raised.
         """
         runner = ThreadRunner()
-        session = AgentSession(self, runner, id, options)
+        session = AgentSession(self._node, runner, id, options)
         try:
             runner.wait(session.open())
             yield Transaction(session, runner)
@@ -107,7 +107,7 @@ class Client(Node):
             Suspended: The saga is to be run again. An interrupt leaves it open too, and is raised as it is.
         """
         runner = ThreadRunner()
-        session = SagaSession(self, runner, id, options)
+        session = SagaSession(self._node, runner, id, options)
         try:
             if not runner.wait(session.open()):
                 return None
@@ -116,8 +116,8 @@ class Client(Node):
             result: T | None = runner.wait(session.finish())
             return result
         finally:
-            runner.wait(session.close())
+            runner.wait(session.hold.release())
 
     def request(self, method: str, request: Message | None = None) -> Message:
         """Call any method of the API, such as InspectTransaction, with camelCase names. Only reads are sent again."""
-        return ThreadRunner().wait(request_once(self, method, request or {}))
+        return ThreadRunner().wait(self._node.request(method, request or {}))

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
+import pydantic  # Its names are loaded at their first use, which a program without tools never comes to.
 
 from ._errors import Refused
 from ._json import Message, encode
@@ -106,12 +106,12 @@ class Tool(Function, Generic[P, R]):
             raise TypeError(f"{name!r} has a positional-only parameter, and a tool's arguments come by name")
         # Aliases keep parameters such as json, schema or _id apart from pydantic's own names.
         fields: dict[str, Any] = {
-            f"argument_{p.name}": (typing.Annotated[hints.get(p.name, Any), Field(alias=p.name)], _default(p))
+            f"argument_{p.name}": (typing.Annotated[hints.get(p.name, Any), pydantic.Field(alias=p.name)], _default(p))
             for p in parameters
             if p.kind in _BY_NAME and p.name not in self._fixed
         }
-        config = ConfigDict(extra="allow" if any(p.kind is p.VAR_KEYWORD for p in parameters) else "forbid")
-        self._model = create_model(name, __config__=config, **fields)
+        config = pydantic.ConfigDict(extra="allow" if any(p.kind is p.VAR_KEYWORD for p in parameters) else "forbid")
+        self._model = pydantic.create_model(name, __config__=config, **fields)
         self._names = [field.removeprefix("argument_") for field in fields]
         self._function = do
         super().__init__(name, do, undo, options)
@@ -130,7 +130,7 @@ class Tool(Function, Generic[P, R]):
     def _arguments(self, text: str) -> dict[str, Any]:
         try:
             model = self._model.model_validate_json(text)
-        except ValidationError as invalid:
+        except pydantic.ValidationError as invalid:
             raise Refused(f"invalid arguments: {invalid}") from None
         extra = model.model_extra or {}
         if fixed := self._fixed & extra.keys():
@@ -197,8 +197,8 @@ def _hints(function: Callable[..., object]) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _adapter(annotation: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(annotation)
+def _adapter(annotation: Any) -> "pydantic.TypeAdapter[Any]":
+    return pydantic.TypeAdapter(annotation)
 
 
 def _signature(function: Callable[..., object]) -> inspect.Signature | None:

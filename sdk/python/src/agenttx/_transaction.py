@@ -56,7 +56,7 @@ class AgentSession(Session):
                     await self._abandon(refusal)
                     raise
         finally:
-            await self.close()
+            await self.hold.release()
 
     async def _abandon(self, error: BaseException) -> None:
         try:
