@@ -119,7 +119,7 @@ func alone(name string, c call) feature {
 }
 
 // inTransaction times the call that prepare returns, in a new transaction. It
-// checks where that leaves the transaction, and commits it if it is still open.
+// checks where that leaves the transaction, and rolls it back if it is still open.
 func (n *node) inTransaction(name string, action action, prepare func(context.Context, *client.Tx) (call, error)) feature {
 	return feature{name, action, func(ctx context.Context, d door) (time.Duration, error) {
 		tx, err := n.api.Begin(ctx)
@@ -143,11 +143,9 @@ func (n *node) inTransaction(name string, action action, prepare func(context.Co
 			return took, nil
 		case state.Status != "ACTIVE" || state.NextStepId != c.next:
 			return 0, fmt.Errorf("the transaction is %s at step %d", state.Status, state.NextStepId)
-		case action == doInspect:
-			return took, failed(tx.Commit(ctx))
 		}
-		// A driver is still within its block.
-		return took, failed(d[doCommit](ctx, call{Action: doCommit, ID: c.ID, tx: tx}))
+		// Through the door, since a driver is still within its block.
+		return took, failed(d[doRollback](ctx, call{Action: doRollback, ID: c.ID, tx: tx}))
 	}}
 }
 
