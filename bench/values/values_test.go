@@ -97,11 +97,12 @@ func BenchmarkLimits(b *testing.B) {
 
 func BenchmarkResolve(b *testing.B) {
 	eachShape(b, func(b *testing.B, args string) {
-		for b.Loop() {
-			if _, err := trace.Resolve(nil, 1, jsonval.Parse(args), 0); err != nil {
+		args = strings.Replace(args, "order-1", "${steps.1.key}", 1)
+		inTransaction(b, 1, func(tx *store.Tx) {
+			if _, err := trace.Resolve(tx, 2, jsonval.Parse(args), 0); err != nil {
 				b.Fatal(err)
 			}
-		}
+		})
 	})
 }
 
