@@ -1,7 +1,8 @@
 // Package upgrade requires that this build opens, replays and finishes what earlier builds saved.
 //
 // Each archive in testdata is a stopped node's data folder, with the outside
-// service's ledger and the histories of the finished story. To make one:
+// service's ledger and the histories of the finished story. To make one, of the
+// saga's story if its name ends in "-saga":
 //
 //	go test ./stress/upgrade -run TestSavedData -args -save NAME
 package upgrade
@@ -20,6 +21,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dgraph-io/badger/v4"
@@ -44,6 +46,18 @@ var saveFlag = flag.String("save", "", "first save this build's data as testdata
 
 const ledgerFile = "ledger.json"
 
+// A story has two halves: an earlier build told the first, and this one must finish it.
+type story struct {
+	begin, finish func(*testing.T, *rig.Node, *rig.Service)
+}
+
+func storyIn(path string) story {
+	if strings.HasSuffix(path, "-saga.zip") {
+		return story{beginSaga, finishSaga}
+	}
+	return story{beginTransactions, finishTransactions}
+}
+
 // newNode has the embedded server, whose database is part of what is saved.
 func newNode(t *testing.T, flags ...string) *rig.Node {
 	node := rig.New(t, flags...)
@@ -63,7 +77,7 @@ func TestSavedData(t *testing.T) {
 		archive, err := zip.OpenReader(path)
 		require.NoError(t, err)
 		t.Run(filepath.Base(path)+"/replay", func(t *testing.T) { replay(t, archive) })
-		t.Run(filepath.Base(path)+"/finish", func(t *testing.T) { finish(t, archive) })
+		t.Run(filepath.Base(path)+"/finish", func(t *testing.T) { finish(t, archive, storyIn(path)) })
 		require.NoError(t, archive.Close())
 	}
 }
@@ -90,7 +104,7 @@ func replay(t *testing.T, archive fs.FS) {
 	}
 }
 
-func finish(t *testing.T, archive *zip.ReadCloser) {
+func finish(t *testing.T, archive *zip.ReadCloser, story story) {
 	var ledger []rig.Entry
 	encoded, err := fs.ReadFile(archive, ledgerFile)
 	require.NoError(t, err)
@@ -103,15 +117,14 @@ func finish(t *testing.T, archive *zip.ReadCloser) {
 		require.NoError(t, os.Chmod(filepath.Join(node.DataDir, file.Name), file.Mode()))
 	}
 	node.Restart()
-	finishStory(t, node, service)
+	story.finish(t, node, service)
 }
 
 func save(t *testing.T, path string) {
 	service := rig.NewService(t)
 	node := newNode(t, service.Flag())
 	node.Restart()
-	beginStory(t, node, service)
-	node.Stop()
+	storyIn(path).begin(t, node, service)
 
 	file, err := os.Create(path)
 	require.NoError(t, err)
@@ -130,7 +143,7 @@ func save(t *testing.T, path string) {
 
 	service.Around(nil)
 	node.Restart()
-	finishStory(t, node, service)
+	storyIn(path).finish(t, node, service)
 	for i, run := range closedRuns(t, node) {
 		history, err := proto.Marshal(node.History(run.Execution.WorkflowId, run.Execution.RunId))
 		add(fmt.Sprintf("histories/%s-%d.binpb", run.Execution.WorkflowId, i), history, err)

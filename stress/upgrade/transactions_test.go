@@ -12,15 +12,14 @@ import (
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
 )
 
-// The story has two halves: an earlier build told the first, and this one must
-// finish it. The second half waits for no timer, so the date does not matter.
+// The second half of this story waits for no timer, so the date does not matter.
 
 const longSteps = 260 // more than one workflow run takes
 
 var namedCall = &pb.ExecuteStepRequest{TransactionId: "open", CallId: "named", ToolName: "order", ArgumentsJson: `{"tag":"open/order"}`}
 
-// beginStory leaves transactions in as many states as it can.
-func beginStory(t *testing.T, node *rig.Node, service *rig.Service) {
+// beginTransactions leaves transactions in as many states as it can.
+func beginTransactions(t *testing.T, node *rig.Node, service *rig.Service) {
 	node.Begin("committed",
 		rig.Put("kept", "committed"), rig.Put("deleted", "soon"), rig.Write("shared.txt", "committed"), rig.Stage("outbox", "committed/line"),
 		rig.Step("record.insert", `{"table":"parents","id":9007199254740993}`),
@@ -62,10 +61,11 @@ func beginStory(t *testing.T, node *rig.Node, service *rig.Service) {
 	node.AwaitStatus("terminated", "NEEDS_ATTENTION")
 	undelivered := node.Begin("undelivered", rig.Stage("pager", "undelivered/pager"), rig.Stage("webhook", "undelivered/webhook"), rig.Stage("outbox", "undelivered/line"))
 	require.Len(t, undelivered.Commit().DispatchErrors, 3)
+	node.Stop()
 }
 
-// finishStory ends every transaction, and checks what is left.
-func finishStory(t *testing.T, node *rig.Node, service *rig.Service) {
+// finishTransactions ends every transaction, and checks what is left.
+func finishTransactions(t *testing.T, node *rig.Node, service *rig.Service) {
 	resolve := func(request *pb.ResolveTransactionRequest) {
 		if _, err := node.API.ResolveTransaction(t.Context(), request); connect.CodeOf(err) != connect.CodeNotFound { // it may have ended unasked
 			require.NoError(t, err)
