@@ -8,8 +8,12 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// smallValueBytes is the size from which Badger keeps a value in its value log.
-const smallValueBytes = 4 << 10
+const (
+	// smallValueBytes is the size from which Badger keeps a value in its value log.
+	smallValueBytes = 1 << 10
+	// fullLoad leaves room for the largest step in one Badger transaction.
+	fullLoad = 1 << 20
+)
 
 // batch reads from one snapshot and gathers writes that are stored as one.
 //
@@ -64,8 +68,8 @@ func (b *batch) check(err error) {
 	}
 }
 
-// Full reports that no more work should be added. It leaves room for the largest step.
-func (b *batch) Full() bool { return b.load > 1<<20 || b.bytes > 16<<20 }
+// Full reports that no more work should be added.
+func (b *batch) Full() bool { return b.load > fullLoad || b.bytes > 16<<20 }
 
 // flush stores the writes so far. Later reads do not see them: they are from the old snapshot.
 func (b *batch) flush() {
@@ -73,21 +77,7 @@ func (b *batch) flush() {
 	if len(b.writes) == 0 {
 		return
 	}
-	b.store.writable.RLock()
-	defer b.store.writable.RUnlock()
-	b.check(b.store.db.Update(func(txn *badger.Txn) (err error) {
-		for key, value := range b.writes {
-			if value == nil {
-				err = txn.Delete([]byte(key))
-			} else {
-				err = txn.Set([]byte(key), value)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
+	b.check(b.store.write(b))
 	clear(b.writes)
 	b.load, b.bytes = 0, 0
 }

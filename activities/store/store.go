@@ -20,6 +20,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 
+	"github.com/agenttx-go/agenttx/internal/groupcommit"
 	"github.com/agenttx-go/agenttx/internal/keyed"
 )
 
@@ -43,6 +44,7 @@ type Store struct {
 	options Options
 	numbers atomic.Uint64
 	room    room
+	writer  *groupcommit.Writer[*batch]
 
 	// writers lets one change at a time into each transaction.
 	writers keyed.Locks[struct{}]
@@ -69,11 +71,12 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
 	s := &Store{db: db, options: options}
+	s.writer = groupcommit.Start(s.writeAll)
 	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, s.Close())
 	}
 	if err := s.finishPublishing(); err != nil {
-		return nil, errors.Join(fmt.Errorf("finish commit: %w", err), db.Close())
+		return nil, errors.Join(fmt.Errorf("finish commit: %w", err), s.Close())
 	}
 	return s, nil
 }
@@ -82,7 +85,10 @@ func Open(options Options) (*Store, error) {
 func (s *Store) ID() string { return s.id }
 
 // Close flushes and closes the store.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	s.writer.Stop()
+	return s.db.Close()
+}
 
 func badgerOptions(options Options) badger.Options {
 	return badger.DefaultOptions(options.Dir).

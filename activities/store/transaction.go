@@ -181,9 +181,10 @@ func (s *Store) Claim(ticket *Ticket, claim Claim) (header *record.Header, err e
 		case tx.Header.Run != ticket.Run && tx.Header.Run != claim.Heir:
 			return fmt.Errorf("%w: the id %q was used before, and an id never runs again", ErrDisowned, ticket.Transaction)
 		}
-		header = tx.Header
-		header.Run, ticket.Store = ticket.Run, s.id
-		tx.Touch()
+		if header, ticket.Store = tx.Header, s.id; header.Run != ticket.Run {
+			header.Run = ticket.Run
+			tx.Touch()
+		}
 		tx.save()
 		return nil
 	})
@@ -222,6 +223,13 @@ func (tx *Tx) Close() {
 	tx.Header.Closed, tx.Header.ClosedUnixMilli = true, time.Now().UnixMilli()
 	tx.delete(prefixOpen + number(tx.Header.Number))
 	tx.set(prefixClosed+number(uint64(tx.Header.ClosedUnixMilli))+number(tx.Header.Number), []byte(tx.Header.Id))
+}
+
+// SetHolder records who has taken the hold, so that after a restart nobody else
+// gets it while this holder is still at work.
+func (tx *Tx) SetHolder(holder string) {
+	tx.Header.Holder = holder
+	tx.Touch()
 }
 
 // Metadata is what the transaction was begun with.

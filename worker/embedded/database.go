@@ -3,14 +3,14 @@ package embedded
 import (
 	"context"
 	"crypto/rand"
-	"database/sql/driver"
+	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
+	"net/url"
 	"path/filepath"
-	"strings"
-	"sync"
+	"reflect"
 
+	"github.com/jmoiron/sqlx"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/metrics"
@@ -20,40 +20,16 @@ import (
 	"go.temporal.io/server/common/resolver"
 	schema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"modernc.org/sqlite"
 )
-
-// Temporal's SQLite plugin keeps one connection for each data source name, and
-// never closes it. So each opening puts an id of its own in that name, as a
-// pragma that SQLite ignores, and the driver's hook hands it the connection.
-const idPragma = "agenttx_opening"
-
-var openDatabases sync.Map // id to *database
-
-func init() {
-	sqlite.RegisterConnectionHook(func(conn sqlite.ExecQuerierContext, dsn string) error {
-		_, rest, ours := strings.Cut(dsn, idPragma+"%3D")
-		if !ours {
-			return nil
-		}
-		id, _, _ := strings.Cut(rest, "&")
-		db, open := openDatabases.Load(id)
-		if !open {
-			return errors.New("the database is closed")
-		}
-		db.(*database).conn = conn.(driver.Conn)
-		return nil
-	})
-}
 
 // database is an open database file. All services share its one connection.
 type database struct {
-	id      string
-	file    string
-	pragmas map[string]string
-	stock   sqlplugin.DB
-	// conn is what stock runs on. Use it only inside a transaction of stock.
-	conn driver.Conn
+	file string
+	// id is this opening's name in Temporal's SQLite plugin, which keeps one pool for each name.
+	id   string
+	pool *sql.DB
+	// stock is the plugin's view of pool.
+	stock sqlplugin.DB
 }
 
 func openDatabase(options Options) (*database, error) {
@@ -64,37 +40,54 @@ func openDatabase(options Options) (*database, error) {
 	if err := prepareFile(file); err != nil {
 		return nil, err
 	}
-
-	db := &database{id: "id" + rand.Text(), file: file}
-	db.pragmas = map[string]string{
-		idPragma:       db.id,
-		"journal_mode": "wal",
-		"locking_mode": "exclusive", // no lock calls for each transaction, and no second server
-		"synchronous":  "normal",
-		"cache_size":   "-16384", // KiB
-		"temp_store":   "memory", // nothing is written outside the data folder
+	db := &database{file: file, id: "id" + rand.Text(), pool: sql.OpenDB(connector(dataSource(file, options.SyncWrites)))}
+	db.pool.SetMaxOpenConns(1)
+	if err = db.lendPool(); err == nil {
+		err = db.addNamespace(options)
 	}
-	if options.SyncWrites {
-		db.pragmas["synchronous"] = "full"
-		db.pragmas["fullfsync"] = "on" // on macOS, a plain fsync stops at the drive's cache
-	}
-	openDatabases.Store(db.id, db)
-	db.stock, err = persistencesql.NewSQLDB(sqlplugin.DbKindMain, db.config(),
-		resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
 	if err != nil {
-		openDatabases.Delete(db.id)
-		return nil, fmt.Errorf("open %s: %w", file, err)
-	}
-	if err := db.addNamespace(options); err != nil {
-		return nil, errors.Join(err, db.close())
+		return nil, errors.Join(fmt.Errorf("open %s: %w", file, err), db.pool.Close())
 	}
 	return db, nil
 }
 
+func dataSource(file string, syncWrites bool) string {
+	pragmas := []string{
+		"journal_mode=wal",
+		"locking_mode=exclusive", // no lock calls for each transaction, and no second server
+		"cache_size=-16384",      // KiB
+		"temp_store=memory",      // nothing is written outside the data folder
+	}
+	if syncWrites {
+		// On macOS, a plain fsync stops at the drive's cache.
+		pragmas = append(pragmas, "synchronous=full", "fullfsync=on")
+	} else {
+		pragmas = append(pragmas, "synchronous=normal")
+	}
+	// The mode never makes an empty file in place of one that was removed, and the time format is the plugin's.
+	return "file:" + uriPath(file) + "?" + url.Values{"mode": {"rw"}, "_time_format": {"sqlite"}, "_pragma": pragmas}.Encode()
+}
+
+// lendPool puts our pool in the place of the one that the plugin opens for this
+// id. The plugin takes no pool or driver from outside, and never closes its own.
+func (db *database) lendPool() (err error) {
+	db.stock, err = persistencesql.NewSQLDB(sqlplugin.DbKindMain, db.config(),
+		resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
+	if err != nil {
+		return err
+	}
+	field := reflect.ValueOf(db.stock).Elem().FieldByName("db")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*sqlx.DB]() {
+		return errors.New("this version of Temporal's SQLite plugin keeps its pool elsewhere")
+	}
+	shared := (*sqlx.DB)(field.UnsafePointer())
+	err, shared.DB = shared.Close(), db.pool
+	return err
+}
+
+// config names an empty database, which lendPool replaces. SQLite ignores the pragma.
 func (db *database) config() *config.SQL {
-	attributes := maps.Clone(db.pragmas)
-	attributes["mode"] = "rw" // never make an empty file in place of one that was removed
-	return &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: uriPath(db.file), ConnectAttributes: attributes}
+	return &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: ":memory:", ConnectAttributes: map[string]string{"agenttx_opening": db.id}}
 }
 
 // addNamespace writes the namespace before the services start, so that none of
@@ -109,11 +102,10 @@ func (db *database) addNamespace(options Options) error {
 }
 
 func (db *database) close() error {
-	defer openDatabases.Delete(db.id)
-	// A transaction that never ends waits for the connection's last user, and
-	// keeps any straggler off it afterwards.
-	if _, err := db.stock.BeginTx(context.Background()); err != nil {
+	// Close would not wait for the connection's last user.
+	last, err := db.pool.Conn(context.Background())
+	if err = errors.Join(err, db.pool.Close()); err != nil {
 		return fmt.Errorf("close %s: %w", db.file, err)
 	}
-	return db.conn.Close()
+	return last.Close()
 }

@@ -28,7 +28,7 @@ type executionStore struct {
 }
 
 func (s executionStore) CreateWorkflowExecution(ctx context.Context, request *persistence.InternalCreateWorkflowExecutionRequest) (response *persistence.InternalCreateWorkflowExecutionResponse, err error) {
-	err = s.writer.do(ctx, func(ctx context.Context, store persistence.ExecutionStore) (err error) {
+	err = s.writer.Do(ctx, func(ctx context.Context, store persistence.ExecutionStore) (err error) {
 		response, err = store.CreateWorkflowExecution(ctx, request)
 		return err
 	})
@@ -40,7 +40,7 @@ func (s executionStore) CreateWorkflowExecution(ctx context.Context, request *pe
 }
 
 func (s executionStore) UpdateWorkflowExecution(ctx context.Context, request *persistence.InternalUpdateWorkflowExecutionRequest) error {
-	err := s.writer.do(ctx, func(ctx context.Context, store persistence.ExecutionStore) error {
+	err := s.writer.Do(ctx, func(ctx context.Context, store persistence.ExecutionStore) error {
 		return store.UpdateWorkflowExecution(ctx, request)
 	})
 	if err == nil {

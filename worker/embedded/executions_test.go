@@ -3,8 +3,8 @@ package embedded
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/google/uuid"
@@ -58,30 +58,30 @@ func TestTailAnswersOnlyWhatTheWholeHistoryWould(t *testing.T) {
 	require.Positive(t, answered)
 }
 
-func TestFailedWriteLeavesNothingAndSparesItsGroup(t *testing.T) {
+func TestAGroupWithAFailedWriteLeavesNothing(t *testing.T) {
 	db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default", SyncWrites: true})
 	require.NoError(t, err)
 	w := startWriter(db, log.NewNoopLogger())
-	defer w.stop()
+	defer w.Stop()
 
-	outcomes := []error{nil, errors.New("condition failed"), nil}
-	var group []*write
-	for i, outcome := range outcomes {
-		group = append(group, &write{result: make(chan error, 1), apply: func(ctx context.Context, store persistence.ExecutionStore) error {
+	appending := func(node int64, outcome error) change {
+		return func(ctx context.Context, store persistence.ExecutionStore) error {
 			require.NoError(t, store.AppendHistoryNodes(ctx, &persistence.InternalAppendHistoryNodesRequest{
 				BranchInfo: &persistencespb.HistoryBranch{TreeId: uuid.NewString(), BranchId: uuid.NewString()},
 				Node: persistence.InternalHistoryNode{
-					NodeID: int64(i),
+					NodeID: node,
 					Events: &commonpb.DataBlob{Data: []byte("events"), EncodingType: enumspb.ENCODING_TYPE_PROTO3},
 				},
 			}))
 			return outcome
-		}})
+		}
 	}
-	w.settle(group)
-	for i, outcome := range outcomes {
-		assert.Equal(t, outcome, <-group[i].result)
-	}
+	failure := errors.New("condition failed")
+	rolledBack, err := w.commit([]change{appending(3, nil), appending(1, failure)})
+	assert.True(t, rolledBack)
+	assert.Equal(t, failure, err)
+	_, err = w.commit([]change{appending(0, nil), appending(2, nil)})
+	require.NoError(t, err)
 
 	require.NoError(t, db.close())
 	var stored string
@@ -96,10 +96,21 @@ func TestSyncWritesSyncsEveryCommit(t *testing.T) {
 	for sync, want := range map[bool]int64{false: normal, true: full} {
 		db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default", SyncWrites: sync})
 		require.NoError(t, err)
-		rows, err := db.conn.(driver.QueryerContext).QueryContext(t.Context(), "PRAGMA synchronous", nil)
-		require.NoError(t, err)
-		row := make([]driver.Value, 1)
-		require.NoError(t, errors.Join(rows.Next(row), rows.Close(), db.close()))
-		assert.Equal(t, want, row[0])
+		var got int64
+		require.NoError(t, errors.Join(db.pool.QueryRow("PRAGMA synchronous").Scan(&got), db.close()))
+		assert.Equal(t, want, got)
 	}
+}
+
+func TestStatementsStillWorkAfterTheirCacheHasFilled(t *testing.T) {
+	db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default"})
+	require.NoError(t, err)
+	for i := range 3 * maxStatements {
+		var fresh, repeated int
+		require.NoError(t, db.pool.QueryRow(fmt.Sprint("SELECT ? + ", i), 1).Scan(&fresh))
+		require.NoError(t, db.pool.QueryRow("SELECT ?", i).Scan(&repeated))
+		require.Equal(t, []int{i + 1, i}, []int{fresh, repeated})
+	}
+	require.NoError(t, db.close())
+	require.NoError(t, checkFormat(db.file), "a statement that is left open keeps the file locked")
 }

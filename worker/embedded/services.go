@@ -63,12 +63,12 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 		err = server.Start()
 	}
 	if err != nil {
-		writer.stop()
+		writer.Stop()
 		return nil, err
 	}
 	return func() error {
 		serverLog.stopping.Store(true)
-		defer writer.stop()
+		defer writer.Stop()
 		return server.Stop()
 	}, nil
 }

@@ -9,6 +9,8 @@ import (
 	"go.temporal.io/server/common/primitives"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/agenttx-go/agenttx/internal/groupcommit"
 )
 
 // tuning is Temporal's dynamic configuration for one process with one user.
@@ -53,7 +55,7 @@ func tuning() dc.StaticClient {
 		dc.VisibilityProcessorUpdateAckInterval.Key(): time.Second,
 
 		// Writes reach the writer together, so that they can share a sync.
-		dc.ShardIOConcurrency.Key(): maxGroup,
+		dc.ShardIOConcurrency.Key(): groupcommit.MaxGroup,
 
 		// Under load the list of workflows lags a little, and a short one is written to it once.
 		dc.VisibilityProcessorMaxPollRPS.Key(): 5,

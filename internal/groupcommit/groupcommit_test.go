@@ -1,0 +1,61 @@
+package groupcommit
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+)
+
+var errBad, errDisk = errors.New("a bad write"), errors.New("the disk failed")
+
+// behindOne sends writes while another is being committed. It returns the groups that were tried and each write's result.
+func behindOne(t *testing.T, writes ...string) (groups [][]string, results map[string]error) {
+	results = map[string]error{}
+	synctest.Test(t, func(t *testing.T) {
+		syncing := make(chan struct{})
+		w := Start(func(group []string) (bool, error) {
+			<-syncing
+			switch groups = append(groups, group); {
+			case slices.Contains(group, "bad"):
+				return true, errBad
+			case slices.Contains(group, "lost"):
+				return false, errDisk
+			}
+			return false, nil
+		})
+		errs := make([]error, 1+len(writes))
+		for i, write := range append([]string{"first"}, writes...) {
+			go func() { errs[i] = w.Do(t.Context(), write) }()
+			synctest.Wait()
+		}
+		close(syncing)
+		synctest.Wait()
+		for i, write := range writes {
+			results[write] = errs[1+i]
+		}
+		w.Stop()
+		require.ErrorIs(t, w.Do(t.Context(), "late"), ErrStopped)
+	})
+	return groups[1:], results
+}
+
+func TestWritesThatWaitShareACommitInOrder(t *testing.T) {
+	groups, results := behindOne(t, "a", "b", "c")
+	require.Equal(t, [][]string{{"a", "b", "c"}}, groups)
+	require.Equal(t, map[string]error{"a": nil, "b": nil, "c": nil}, results)
+}
+
+func TestABadWriteFailsAlone(t *testing.T) {
+	groups, results := behindOne(t, "a", "bad", "c")
+	require.Equal(t, [][]string{{"a", "bad", "c"}, {"a"}, {"bad"}, {"c"}}, groups)
+	require.Equal(t, map[string]error{"a": nil, "bad": errBad, "c": nil}, results)
+}
+
+func TestAGroupThatMayBeStoredIsNotTriedAgain(t *testing.T) {
+	groups, results := behindOne(t, "a", "lost")
+	require.Len(t, groups, 1)
+	require.Equal(t, map[string]error{"a": errDisk, "lost": errDisk}, results)
+}
