@@ -18,6 +18,7 @@ import (
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 	"github.com/agenttx-go/agenttx/internal/gateway"
+	"github.com/agenttx-go/agenttx/internal/sdktuning"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 	"github.com/agenttx-go/agenttx/worker/internal/observe"
 	"github.com/agenttx-go/agenttx/workflows"
@@ -30,6 +31,7 @@ func (n *Node) connectTemporal(ctx context.Context) error {
 	}
 	n.temporalAddress, n.settings.Namespace = options.HostPort, options.Namespace
 	options.DataConverter = workflows.Converter()
+	sdktuning.Client(&options)
 	options.Logger = log.NewStructuredLogger(slog.New(quiet{n.logger.Handler(), n.life}))
 	if n.temporal, err = cluster.Dial(ctx, options, n.logger); err != nil {
 		return err
@@ -108,21 +110,15 @@ func (n *Node) work(context.Context) error {
 	})
 
 	tuneSDK()
-	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, temporalworker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor(), n.gate, n.observer},
-		OnFatalError: func(err error) { n.fail(fmt.Errorf("the Temporal worker has stopped: %w", err)) },
-		// Most activities wait on a tool, and slow tools must not hold up undos.
-		MaxConcurrentActivityExecutionSize: 20_000,
-		MaxConcurrentWorkflowTaskPollers:   8,
-		MaxConcurrentActivityTaskPollers:   4,
-		// After a restart, this is how long a task waits for the worker that is gone.
-		StickyScheduleToStartTimeout: 2 * time.Second,
-		MaxHeartbeatThrottleInterval: activities.HeartbeatInterval,
-		// A busy machine is no deadlock.
-		DeadlockDetectionTimeout: 30 * time.Second,
-		// Tools have had their time in drain. This is for the last results to reach Temporal.
-		WorkerStopTimeout: time.Second,
-	})
+	options := sdktuning.Worker()
+	options.Interceptors = []interceptor.WorkerInterceptor{workflows.Interceptor(), n.gate, n.observer}
+	options.OnFatalError = func(err error) { n.fail(fmt.Errorf("the Temporal worker has stopped: %w", err)) }
+	// After a restart, this is how long a task waits for the worker that is gone.
+	options.StickyScheduleToStartTimeout = 2 * time.Second
+	options.MaxHeartbeatThrottleInterval = activities.HeartbeatInterval
+	// Tools have had their time in drain. This is for the last results to reach Temporal.
+	options.WorkerStopTimeout = time.Second
+	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, options)
 	workflows.Register(worker, n.activities)
 	activitytool.Register(worker)
 	cluster.Register(worker)

@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/internal/sdktuning"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 )
 
@@ -79,15 +80,13 @@ func startTextbook(ctx context.Context, l *lab) (map[work]transaction, error) {
 
 func startWorker(ctx context.Context, l *lab, options client.Options) (client.Client, error) {
 	options.Logger = silent
+	sdktuning.Client(&options)
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	l.onClose(c.Close)
-	// These are the node's settings.
-	w := worker.New(c, taskQueue, worker.Options{
-		MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 4, DeadlockDetectionTimeout: 30 * time.Second,
-	})
+	w := worker.New(c, taskQueue, sdktuning.Worker())
 	w.RegisterWorkflow(updateWorkflow)
 	w.RegisterWorkflow(sagaWorkflow)
 	w.RegisterActivity(stepActivity)

@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	sdklog "go.temporal.io/sdk/log"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
@@ -162,7 +163,7 @@ func (s *Server) ClientOptions() client.Options {
 		Namespace: s.options.Namespace,
 		Logger:    sdklog.NewStructuredLogger(s.options.Logger),
 		ConnectionOptions: client.ConnectionOptions{
-			DialOptions:     slices.Clone(s.network.frontend.dialOptions),
+			DialOptions:     append([]grpc.DialOption{grpc.WithChainUnaryInterceptor(growStack)}, s.network.frontend.dialOptions...),
 			GrpcCompression: &client.GrpcCompressionNone{},
 		},
 	}

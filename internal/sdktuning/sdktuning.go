@@ -1,0 +1,43 @@
+// Package sdktuning holds the settings that make Temporal's SDK quick. The
+// benchmark gives them to its floor too.
+package sdktuning
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+)
+
+// Client tunes a client's options, which its workers inherit.
+func Client(options *client.Options) {
+	// Otherwise the SDK starts a goroutine for each payload, to see that none is in external storage.
+	options.ExternalStorage.Concurrency.MaxOperationsPerMessage = 1
+}
+
+// Worker returns the options that a worker starts from.
+func Worker() worker.Options {
+	// Most activities wait on a tool, and slow tools must not hold up undos.
+	slots, _ := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{NumActivitySlots: 20_000}) // it refuses no positive number
+	return worker.Options{
+		Tuner:                            tuner{slots},
+		MaxConcurrentWorkflowTaskPollers: 8,
+		MaxConcurrentActivityTaskPollers: 4,
+		// A busy machine is no deadlock.
+		DeadlockDetectionTimeout: 30 * time.Second,
+	}
+}
+
+type tuner struct{ worker.WorkerTuner }
+
+func (t tuner) GetWorkflowTaskSlotSupplier() worker.SlotSupplier {
+	return roomySlots{t.WorkerTuner.GetWorkflowTaskSlotSupplier()}
+}
+
+type roomySlots struct{ worker.SlotSupplier }
+
+// MarkSlotUsed is the first thing that a task's new goroutine does.
+func (s roomySlots) MarkSlotUsed(info worker.SlotMarkUsedInfo) {
+	GrowStack()
+	s.SlotSupplier.MarkSlotUsed(info)
+}
