@@ -19,6 +19,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/outbox"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/internal/keyed"
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 // ErrorDisowned is the type of the one error that is not retried: the workflow
@@ -104,17 +105,10 @@ func heartbeat(ctx context.Context) (stop func()) {
 	first := time.AfterFunc(HeartbeatInterval, func() {
 		for ctx.Err() == nil {
 			activity.RecordHeartbeat(ctx)
-			sleep(ctx, HeartbeatInterval)
+			pause.For(ctx, HeartbeatInterval)
 		}
 	})
 	return func() { first.Stop(); cancel() }
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
 }
 
 // job is one request in progress.
@@ -132,6 +126,10 @@ func (a *Activities) Execute(ctx context.Context, request Request) (*Response, e
 	if err := a.life.Err(); err != nil {
 		return nil, fmt.Errorf("the node is stopping: %w", err)
 	}
+	if request.Unfollow {
+		a.Relay.Close(request.Ticket.Transaction)
+		return &Response{Revision: request.Ticket.Revision}, nil
+	}
 	unlock, err := a.turns.Lock(ctx, request.Ticket.Transaction)
 	if err != nil {
 		return nil, err
@@ -145,7 +143,7 @@ func (a *Activities) Execute(ctx context.Context, request Request) (*Response, e
 	case request.Park != nil:
 		err = j.apply(func(tx *store.Tx) error { request.Park.Into(tx); return nil })
 	case request.Run != nil:
-		response.Ran, err = j.run(ctx, request.Run, nil)
+		response.Ran, err = j.newRunner(request.Run).run(ctx)
 	case request.Follow != nil:
 		response.Followed, err = j.follow(ctx, request.Follow)
 	case request.Rewind != nil:

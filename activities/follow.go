@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -19,63 +18,60 @@ import (
 
 const (
 	// followPause is how long a Follow activity waits for the next step.
-	followPause = 50 * time.Millisecond
-	// followSlice is how long it may keep signals and a cancellation waiting.
-	followSlice = time.Second
+	followPause = time.Second
+	// followSlice is how long it keeps its workflow's state and history waiting.
+	followSlice = 10 * time.Second
 	// followInline is the room for an output in a reply that is kept.
 	followInline = 4 << 10
 )
 
 func (j *job) follow(ctx context.Context, follow *Follow) (*Followed, error) {
+	// Only the first attempt has a line. A later one reports what that one did.
 	id := j.ticket.Transaction
-	line := j.Relay.open(id, true)
-	defer j.Relay.Close(id)
-
-	// An earlier attempt may have been cut short in a step.
-	followed, err := j.followedSoFar(follow)
-	if err != nil || followed.Unfinished != nil {
-		return followed, err
-	}
-	next, pause := follow.First+followed.Steps, time.NewTimer(followPause)
-	defer pause.Stop()
-	for until := time.Now().Add(followSlice); next <= follow.Last && time.Now().Before(until); next++ {
-		pause.Reset(followPause)
-		var step *Relayed
-		select {
-		case step = <-line.steps:
-		case <-line.closed:
-		case <-pause.C:
-		case <-ctx.Done():
-		}
-		if step == nil {
-			break
-		}
-		if ok, err := j.runRelayed(ctx, follow, next, step); err != nil && !errors.Is(err, errHalted) {
+	if line := j.Relay.line(id); line != nil && line.after == follow.After {
+		err := j.takeSteps(ctx, follow, line)
+		if j.Relay.close(id, line); err != nil && !errors.Is(err, errHalted) {
 			return nil, err
-		} else if !ok {
-			break
 		}
 	}
 	return j.followedSoFar(follow)
 }
 
-func (j *job) runRelayed(ctx context.Context, follow *Follow, next uint32, step *Relayed) (succeeded bool, err error) {
-	var outcome json.RawMessage
-	defer func() {
-		if err != nil {
-			outcome = nil
+// takeSteps runs a line's steps until one does not succeed, or none comes.
+func (j *job) takeSteps(ctx context.Context, follow *Follow, line *relayLine) error {
+	pause := time.NewTimer(followPause)
+	defer pause.Stop()
+	for next, until := follow.First, time.Now().Add(followSlice); next <= follow.Last && time.Now().Before(until); next++ {
+		select {
+		case step := <-line.steps:
+			account, err := j.runRelayed(ctx, follow, next, step)
+			if step.answer <- account; account == nil {
+				return err
+			}
+			pause.Reset(followPause)
+			continue
+		case <-line.closed:
+		case <-pause.C:
+		case <-ctx.Done():
 		}
-		step.answer <- outcome
-	}()
-	if step.StepID != 0 && step.StepID != next {
-		return false, nil
+		break
 	}
-	run := &Run{First: next, Last: next, Steps: []Step{step.Step}, Turn: follow.Turn, CallID: step.CallID, Digest: step.Digest, InlineBytes: followInline}
-	_, err = j.run(ctx, run, func(tx *store.Tx, ran *Ran) {
-		outcome = step.Outcome(next, ran, follow.Constraints)
-		tx.SetReply(step.CallID, &record.Reply{Digest: step.Digest, Outcome: outcome, Step: next, Entry: ran.FirstEntry})
+	return nil
+}
+
+func (j *job) runRelayed(ctx context.Context, follow *Follow, next uint32, step *Relayed) (*Account, error) {
+	if step.StepID != 0 && step.StepID != next {
+		return nil, nil
+	}
+	r := j.newRunner(&Run{
+		First: next, Last: next, Steps: []Step{step.Step}, Turn: follow.Turn, CallID: step.CallID, Digest: step.Digest,
+		KeepReply: true, Constraints: follow.Constraints, InlineBytes: followInline,
 	})
-	return outcome != nil && err == nil, err
+	r.relayed = true
+	if ran, err := r.run(ctx); err != nil || !ran.ReplyKept {
+		return nil, err
+	}
+	return r.account(), nil
 }
 
 // followedSoFar counts the steps that succeeded, and parks the call after them if it failed or was begun.

@@ -23,10 +23,15 @@ func settled(header *record.Header) Settled {
 	return Settled{Outcome: header.Outcome, Reason: header.Reason, Steps: header.StepsCommitted}
 }
 
+// StrategyNamed is the API's strategy for its name without the prefix.
+func StrategyNamed(name string) agenttxv1.RollbackStrategy {
+	return agenttxv1.RollbackStrategy(agenttxv1.RollbackStrategy_value["ROLLBACK_STRATEGY_"+name])
+}
+
 func (j *job) rewind(rewind *Rewind) (*Rewound, error) {
 	const maxListed = 100
 	rewound, to := &Rewound{}, max(rewind.To, 1)
-	strategy := agenttxv1.RollbackStrategy(agenttxv1.RollbackStrategy_value["ROLLBACK_STRATEGY_"+rewind.Strategy])
+	strategy := StrategyNamed(rewind.Strategy)
 	err := j.apply(func(tx *store.Tx) error {
 		for step := to; step < min(tx.Steps()+1, to+maxListed); step++ {
 			_, tool := tx.Slot(step)
@@ -79,6 +84,7 @@ func (j *job) remember(remember *Remember) error {
 		return nil
 	})
 	if err == nil && remember.Close {
+		j.Relay.Close(j.ticket.Transaction)
 		callers := j.Toolbox.Callers
 		callers.Release(j.ticket.Transaction, callers.Holder(j.ticket.Transaction))
 	}

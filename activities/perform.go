@@ -17,6 +17,9 @@ func (r *runner) perform(ctx context.Context, s *step) error {
 		if err := s.plan(ctx); err != nil || s.entry.Failure != nil {
 			return err
 		}
+		if r.relayed {
+			s.action.Entry = proto.CloneOf(s.entry)
+		}
 	}
 	call := s.call()
 	call.Before = []byte(s.action.Before)
@@ -49,9 +52,6 @@ func (s *step) plan(ctx context.Context) error {
 		Key:       s.key,
 		Lane:      s.tool.lane(call),
 		Progress:  &record.Progress{},
-	}
-	if s.relayed {
-		action.Entry = proto.CloneOf(s.entry)
 	}
 	if s.tool.builtin && action.Lane != "" {
 		holder, fresh, err := s.Store.LockFile(&s.ticket, action.Lane)

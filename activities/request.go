@@ -23,6 +23,8 @@ type Request struct {
 	// Commit publishes the steps that stand, and Deliver makes one round of tries at their effects.
 	Commit  bool `json:"commit,omitempty"`
 	Deliver bool `json:"deliver,omitempty"`
+	// Unfollow ends the Follow activity that is running.
+	Unfollow bool `json:"unfollow,omitempty"`
 	// Uptime asks how long the node has been running, for the idle clock.
 	Uptime bool `json:"uptime,omitempty"`
 
@@ -121,6 +123,10 @@ type Run struct {
 	// CallID and Digest identify the call. If it was answered before, nothing runs.
 	CallID string `json:"call_id,omitempty"`
 	Digest string `json:"digest,omitempty"`
+	// KeepReply says that the reply to a success is just its Account, with these
+	// Constraints, and can be kept under the call id in the step's own write.
+	KeepReply   bool     `json:"keep_reply,omitempty"`
+	Constraints []string `json:"constraints,omitempty"`
 	// InlineBytes is the room for outputs in the answer.
 	InlineBytes int `json:"inline_bytes"`
 }
@@ -131,6 +137,7 @@ type Ran struct {
 	Outputs    []Output `json:"outputs,omitempty"`
 	FirstEntry uint32   `json:"first_entry,omitempty"`
 	Failure    *Failure `json:"failure,omitempty"`
+	ReplyKept  bool     `json:"reply_kept,omitempty"`
 	// Recalled is the earlier answer to this call id.
 	Recalled *Recalled `json:"recalled,omitempty"`
 	// Stale says why the next kept call must go back to the agent.
@@ -141,6 +148,17 @@ type Ran struct {
 	NeedsCaller bool `json:"needs_caller,omitempty"`
 	// NoRoom says why the node takes no new work.
 	NoRoom string `json:"no_room,omitempty"`
+}
+
+// Account is what a call's outcome says of the steps that succeeded.
+type Account struct {
+	// Outputs are the call's own, then replayed ones. Their steps and journal
+	// entries count up from FirstStep and FirstEntry.
+	Outputs     []Output `json:"outputs,omitempty"`
+	FirstStep   uint32   `json:"first_step,omitempty"`
+	FirstEntry  uint32   `json:"first_entry,omitempty"`
+	Next        uint32   `json:"next_step_id"`
+	Constraints []string `json:"constraints,omitempty"`
 }
 
 // Output is a step's output, or its size if it stays in the store.
@@ -178,6 +196,8 @@ type Recalled struct {
 
 // Follow runs steps First to Last as the gateway hands them over. See follow.go.
 type Follow struct {
+	// After is the digest of the call that these steps follow.
+	After       string   `json:"after"`
 	First       uint32   `json:"first"`
 	Last        uint32   `json:"last"`
 	Turn        uint64   `json:"turn"`

@@ -29,52 +29,59 @@ type runner struct {
 	stale  *trace.Stale
 	// deadline is when to take no more steps.
 	deadline time.Time
+	// relayed means that the call is in no history, so its action must keep it.
+	relayed bool
+}
+
+func (j *job) newRunner(run *Run) *runner {
+	return &runner{job: j, Run: run, inline: run.InlineBytes, deadline: time.Now().Add(runSlice)}
 }
 
 // run alternates between the store, where any number of steps that stay inside
-// it are one write, and the outside world, where a step runs without the
-// store's lock. For steps that were relayed, succeeded is called within the
-// write of the last one.
-func (j *job) run(ctx context.Context, run *Run, succeeded func(*store.Tx, *Ran)) (*Ran, error) {
-	defer j.stepping.Join(j.ticket.Transaction).Leave()
-	r := &runner{job: j, Run: run, inline: run.InlineBytes, deadline: time.Now().Add(runSlice)}
+// it are one write, and the outside world, where a step runs without the store's lock.
+func (r *runner) run(ctx context.Context) (*Ran, error) {
+	defer r.stepping.Join(r.ticket.Transaction).Leave()
 	var outside *step
-	for first := true; first || outside != nil; first = false {
-		if outside != nil {
-			if err := r.perform(ctx, outside); errors.Is(err, errNoCaller) {
-				r.ran.NeedsCaller = true
-				break
-			} else if err != nil {
-				return nil, err
-			}
+	err := r.apply(func(tx *store.Tx) error {
+		goOn, err := r.begin(tx)
+		if goOn {
+			outside = r.advance(ctx, tx)
+			r.save(tx)
 		}
-		err := j.apply(func(tx *store.Tx) error {
-			if !first {
-				r.finish(tx, outside)
-			} else if goOn, err := r.begin(tx); !goOn {
-				return err
-			}
-			if outside = r.advance(ctx, tx); outside != nil {
-				outside.relayed = succeeded != nil
-			} else if succeeded != nil && tx.Steps() == r.Last {
-				succeeded(tx, &r.ran)
-			}
-			if r.stale != nil && r.stale.Grown {
-				tx.SetChanged(r.KeptSince, r.stale.Record)
-				r.stale.Grown = false
-			}
+		return err
+	})
+	for err == nil && outside != nil {
+		if err = r.perform(ctx, outside); err != nil {
+			break
+		}
+		err = r.apply(func(tx *store.Tx) error {
+			r.finish(tx, outside)
+			outside = r.advance(ctx, tx)
+			r.save(tx)
 			return nil
 		})
-		if err != nil {
-			return nil, err
-		}
+	}
+	if r.ran.NeedsCaller = errors.Is(err, errNoCaller); err != nil && !r.ran.NeedsCaller {
+		return nil, err
 	}
 	return &r.ran, nil
 }
 
-// begin looks for an earlier answer, and for what an earlier attempt of this activity finished.
+// begin looks for what an earlier attempt of this activity finished, for an
+// earlier answer to the call, and for a reason to take no new work.
 func (r *runner) begin(tx *store.Tx) (goOn bool, err error) {
-	if r.ran.Recalled = Recall(tx, r.CallID, r.Digest); r.ran.Recalled != nil || r.Last < r.First {
+	if r.ticket.Durable && r.First <= r.Last {
+		for step := r.First; step <= tx.Steps()+1; step++ {
+			if entry := tx.At(step); entry.Turn == r.Turn {
+				r.report(entry)
+			}
+		}
+	}
+	resuming := r.ran.FirstEntry != 0 || r.ran.Failure != nil
+	if !resuming {
+		r.ran.Recalled = Recall(tx, r.CallID, r.Digest)
+	}
+	if r.ran.Recalled != nil || r.Last < r.First {
 		return false, nil
 	}
 	if err := refuseIfRestored(tx); err != nil {
@@ -83,18 +90,30 @@ func (r *runner) begin(tx *store.Tx) (goOn bool, err error) {
 	if r.KeptSince != 0 {
 		r.stale = trace.NewStale(tx.Changed(r.KeptSince))
 	}
-	if r.ticket.Durable {
-		for step := r.First; step <= tx.Steps()+1; step++ {
-			if entry := tx.At(step); entry.Turn == r.Turn {
-				r.report(entry)
-			}
-		}
+	if resuming || r.Offset > 0 || r.Kept {
+		return true, nil
 	}
-	untouched := r.Offset == 0 && !r.Kept && r.ran.FirstEntry == 0 && r.ran.Failure == nil
-	if err := r.Store.CheckRoom(); err != nil && untouched && tx.Action(store.ActionID{Turn: r.Turn, Step: r.First}) == nil {
-		r.ran.NoRoom = err.Error()
+	// A signal has not passed the gateway, which refuses new work on a full disk.
+	if full := r.Store.CheckRoom(); full != nil && tx.Action(store.ActionID{Turn: r.Turn, Step: r.First}) == nil {
+		r.ran.NoRoom = full.Error()
 	}
 	return r.ran.NoRoom == "", nil
+}
+
+// save stores what goes with the steps so far: the values that they made stale, and the reply.
+func (r *runner) save(tx *store.Tx) {
+	if r.stale != nil && r.stale.Grown {
+		tx.SetChanged(r.KeptSince, r.stale.Record)
+		r.stale.Grown = false
+	}
+	if r.ran.ReplyKept = r.KeepReply && len(r.ran.Outputs) > 0; r.ran.ReplyKept {
+		outcome, _ := jsonval.Marshal(r.account()) // its outputs are valid JSON
+		tx.SetReply(r.CallID, &record.Reply{Digest: r.Digest, Outcome: outcome, Step: r.First, Entry: r.ran.FirstEntry})
+	}
+}
+
+func (r *runner) account() *Account {
+	return &Account{Outputs: r.ran.Outputs, FirstStep: r.First, FirstEntry: r.ran.FirstEntry, Next: r.Last + 1, Constraints: r.Constraints}
 }
 
 // advance runs steps until it must stop, or returns the one that must run outside the store.
@@ -146,14 +165,14 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 		entry.Failure.CauseStep, entry.Failure.Why = trace.Blame(tx, entry)
 	}
 	if entry.Failure != nil || r.stale != nil {
-		r.succeed(tx, tx.At(entry.Step), entry)
+		r.supersede(tx, tx.At(entry.Step), entry)
 	}
 	s.append(tx)
 	r.report(entry)
 }
 
-// succeed links an entry to what it replaces at its step, and notes what that makes stale.
-func (r *runner) succeed(tx *store.Tx, old, entry *record.Entry) {
+// supersede links an entry to what it replaces at its step, and notes what that makes stale.
+func (r *runner) supersede(tx *store.Tx, old, entry *record.Entry) {
 	lastSuccess := old.Id
 	if old.Failure != nil {
 		lastSuccess = old.Replaces

@@ -40,8 +40,6 @@ type step struct {
 	action *record.Action
 	// reserved is a file that this step was the transaction's first to lock.
 	reserved string
-	// relayed means that the call is in no history, so its action must keep it.
-	relayed bool
 }
 
 // stepData is tools.Data. The view is nil while the step runs outside the store.

@@ -13,6 +13,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/pause"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -94,7 +95,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 			return err
 		}
 		if !result.Interrupted {
-			sleep(ctx, max(result.RetryAfter, min(firstBackoff<<min(max(progress.Counted, 1)-1, 16), maxBackoff)))
+			pause.For(ctx, max(result.RetryAfter, min(firstBackoff<<min(max(progress.Counted, 1)-1, 16), maxBackoff)))
 		}
 	}
 	return nil

@@ -49,17 +49,23 @@ type hold struct {
 	}
 }
 
-// takeHold waits, until ctx ends, for any other holder to let go. The functions
-// run within life, but the hold itself is kept until it is released.
-func (c *Client) takeHold(ctx, life context.Context, transaction string) (*hold, error) {
-	h := &hold{
-		client: c, transaction: transaction, holder: uuid.NewString(),
-		tools: map[string]Tool{}, failedUndos: map[string]time.Time{},
+// beginHolding begins or resumes a transaction, and waits, until ctx ends, for
+// any other holder to let go. The functions run within life, but the hold itself
+// is kept until it is released. isNew means that the transaction has no steps.
+func (c *Client) beginHolding(ctx, life context.Context, s *setup) (h *hold, isNew bool, err error) {
+	h = &hold{client: c, holder: uuid.NewString(), tools: map[string]Tool{}, failedUndos: map[string]time.Time{}}
+	for i, tool := range s.tools {
+		h.tools[s.request.Tools[i].Name] = tool
 	}
-	for held := false; !held; {
-		reply, err := c.HoldTransaction(ctx, &pb.HoldTransactionRequest{TransactionId: transaction, Holder: h.holder, WaitMs: longPollMs})
+	begun, err := c.BeginTransaction(ctx, over(&pb.BeginTransactionRequest{Holder: h.holder}, s.request))
+	if err != nil {
+		return nil, false, err
+	}
+	h.transaction = begun.TransactionId
+	for held := begun.Held; !held; {
+		reply, err := c.HoldTransaction(ctx, &pb.HoldTransactionRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs})
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		held = reply.Held
 	}
@@ -75,7 +81,7 @@ func (c *Client) takeHold(ctx, life context.Context, transaction string) (*hold,
 		keeper.Wait()
 		h.letGo()
 	})
-	return h, nil
+	return h, begun.Held, nil
 }
 
 // keep holds one request open. The client sends it again when it breaks.

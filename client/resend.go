@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -62,7 +63,7 @@ type resender struct {
 func (r *resender) intercept(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
 		var giveUp time.Time
-		for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		for wait := firstPause; ; wait = min(2*wait, longestPause) {
 			var connected atomic.Bool
 			trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
 				connected.Store(true)
@@ -83,7 +84,7 @@ func (r *resender) intercept(next connect.UnaryFunc) connect.UnaryFunc {
 			if !r.seen.Load() || !time.Now().Before(giveUp) || connected.Load() && !repeatable(req.Any()) {
 				return nil, r.explain(err)
 			}
-			if !sleep(ctx, pause) {
+			if !pause.For(ctx, wait) {
 				return nil, contextError(ctx)
 			}
 		}
@@ -141,14 +142,4 @@ func contextError(ctx context.Context) error {
 		return connect.NewError(connect.CodeDeadlineExceeded, ctx.Err())
 	}
 	return connect.NewError(connect.CodeCanceled, ctx.Err())
-}
-
-// sleep waits for d, and reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -15,7 +16,7 @@ const quickRetries = 2 * time.Second
 // returns a [*ResidueError] if some remains.
 func (tx *Tx) settle(ctx context.Context, patience time.Duration, matters func(*pb.Residue) bool) (*pb.InspectTransactionResponse, error) {
 	request := &pb.InspectTransactionRequest{TransactionId: tx.id, PageSize: 1}
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for wait := firstPause; ; wait = min(2*wait, longestPause) {
 		state, err := await(ctx, tx.hold, tx.client.InspectTransaction, request)
 		if err != nil {
 			return nil, err
@@ -27,7 +28,7 @@ func (tx *Tx) settle(ctx context.Context, patience time.Duration, matters func(*
 		if !slices.ContainsFunc(left, func(r *pb.Residue) bool { return tx.expectsUndo(r, patience) }) {
 			return nil, &ResidueError{TransactionID: tx.id, Residue: left}
 		}
-		sleep(ctx, pause)
+		pause.For(ctx, wait)
 	}
 }
 

@@ -91,13 +91,18 @@ func (s *Saga) Context() context.Context { return s.ctx }
 
 // open takes the hold and reads what earlier runs did.
 func (s *Saga) open(ctx context.Context, setup *setup) error {
+	hold, isNew, err := s.tx.client.beginHolding(ctx, ctx, setup)
+	if s.tx.hold = hold; err == nil && !isNew {
+		err = s.readEarlierRuns(ctx)
+	}
+	if err == nil {
+		s.ctx, s.halt = context.WithCancelCause(hold.ctx)
+	}
+	return err
+}
+
+func (s *Saga) readEarlierRuns(ctx context.Context) error {
 	c := s.tx.client
-	if _, err := c.BeginTransaction(ctx, s.begin); err != nil {
-		return err
-	}
-	if err := s.tx.takeHold(ctx, ctx, setup); err != nil {
-		return err
-	}
 	story, err := c.Inspect(ctx, s.tx.id)
 	if err != nil {
 		return err
@@ -110,7 +115,6 @@ func (s *Saga) open(ctx context.Context, setup *setup) error {
 		return err
 	}
 	s.undoing, s.unfinished = begun.Ending, begun.Status == "EXECUTING"
-	s.ctx, s.halt = context.WithCancelCause(s.tx.hold.ctx)
 	return nil
 }
 

@@ -11,8 +11,10 @@ import (
 	"unicode/utf8"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -20,24 +22,38 @@ const (
 	// maxOutputBytes leaves room for the rest of a report in a request of 8 MiB.
 	maxOutputBytes = 8<<20 - 1<<10
 	maxErrorBytes  = 64 << 10
+	// maxRidingBytes is the largest report that goes with a request for the next call. The node never refuses one so small.
+	maxRidingBytes = 32 << 10
 )
 
 // serveCalls runs the calls that the node hands out, until the hold ends.
 func (h *hold) serveCalls() {
-	var last *pb.ReportCallRequest
-	for h.ctx.Err() == nil && !h.over.Load() {
-		next, err := h.client.NextCall(h.ctx, &pb.NextCallRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs})
+	// riding is the last report, if it is to go with the next request.
+	var last, riding *pb.ReportCallRequest
+	for {
+		next, err := h.client.NextCall(h.ctx, &pb.NextCallRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs, Report: riding})
 		if err != nil {
+			if riding != nil && h.ctx.Err() != nil && !h.over.Load() {
+				_ = h.deliver(riding) // the hold has stopped, so nobody would hear of a failure
+			}
 			h.end(err)
 			return
 		}
+		riding = nil
 		if next.Call == nil {
+			if h.over.Load() {
+				return
+			}
 			continue
 		}
 		// A call comes again until its report is taken, and must not run again.
 		if next.Call.Id != last.GetId() {
 			if last = h.run(next.Call); last == nil {
 				return
+			}
+			if proto.Size(last) <= maxRidingBytes {
+				riding = last
+				continue
 			}
 		}
 		if err := h.deliver(last); err != nil {
@@ -142,7 +158,7 @@ func (h *hold) deliver(report *pb.ReportCallRequest) error {
 		switch code := connect.CodeOf(err); {
 		case code == connect.CodeInvalidArgument && report.OutputJson != "":
 			loseOutput(report, cause(err).Error())
-		case code != connect.CodeResourceExhausted || !sleep(ctx, longestPause):
+		case code != connect.CodeResourceExhausted || !pause.For(ctx, longestPause):
 			return err
 		}
 	}

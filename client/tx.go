@@ -79,30 +79,21 @@ func (c *Client) Begin(ctx context.Context, opts ...TxOption) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(s.tools) > 0 {
+		hold, _, err := c.beginHolding(ctx, context.WithoutCancel(ctx), s)
+		if err != nil {
+			return nil, err
+		}
+		hold.serve()
+		return &Tx{client: c, id: hold.transaction, hold: hold}, nil
+	}
 	begun, err := c.BeginTransaction(ctx, s.request)
 	if err != nil {
 		return nil, err
 	}
 	tx := &Tx{client: c, id: begun.TransactionId}
-	if len(s.tools) == 0 {
-		tx.next.Store(begun.NextStepId)
-		return tx, nil
-	}
-	if err := tx.takeHold(ctx, context.WithoutCancel(ctx), s); err != nil {
-		return nil, err
-	}
-	tx.hold.serve()
+	tx.next.Store(begun.NextStepId)
 	return tx, nil
-}
-
-func (tx *Tx) takeHold(ctx, life context.Context, s *setup) (err error) {
-	if tx.hold, err = tx.client.takeHold(ctx, life, tx.id); err != nil {
-		return err
-	}
-	for i, tool := range s.tools {
-		tx.hold.register(s.request.Tools[i].Name, tool)
-	}
-	return nil
 }
 
 // Transact runs body in a transaction and commits. If body returns an error or

@@ -3,6 +3,8 @@ package worker
 import (
 	"sync"
 	"time"
+
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 // startUpkeep runs the node's background work until its life ends.
@@ -18,22 +20,12 @@ func (n *Node) startUpkeep(janitor *janitor, waiting []string) *sync.WaitGroup {
 		}
 	})
 	running.Go(func() {
-		pause := min(max(n.settings.Retention/4, time.Second), time.Minute)
-		for n.sleep(pause) {
+		interval := min(max(n.settings.Retention/4, time.Second), time.Minute)
+		for pause.For(n.life, interval) {
 			n.warnOf(n.store.Tidy(n.life, time.Now().Add(-n.settings.Retention)), "tidy the store")
 		}
 	})
 	return &running
-}
-
-// sleep reports whether the node is still running after a pause.
-func (n *Node) sleep(pause time.Duration) bool {
-	select {
-	case <-n.life.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }
 
 // warnOf logs a failure of background work, which is tried again later. A lost cluster is logged once, elsewhere.

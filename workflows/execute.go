@@ -34,11 +34,20 @@ type task struct {
 
 // execute runs one activity. It fails only if this run may not act on the transaction.
 func (t *transaction) execute(task task, request activities.Request) (*activities.Response, error) {
+	return t.resultOf(t.start(task, request))
+}
+
+// started is an activity whose result is yet to be taken.
+type started struct {
+	workflow.Future
+	durable bool
+}
+
+func (t *transaction) start(task task, request activities.Request) started {
 	// A regular activity also ends the workflow task.
 	durable := task.durable || t.unflushed > maxUnflushed && request.Park == nil
 	if durable {
 		t.Epoch++
-		defer func() { t.Epoch++ }()
 	}
 	request.Ticket = store.Ticket{
 		Transaction: id(t.ctx),
@@ -66,9 +75,15 @@ func (t *transaction) execute(task task, request activities.Request) (*activitie
 			Summary:             task.summary,
 		}), task.name, localInput(request))
 	}
+	return started{future, durable}
+}
 
+func (t *transaction) resultOf(activity started) (*activities.Response, error) {
+	if activity.durable {
+		defer func() { t.Epoch++ }()
+	}
 	var response activities.Response
-	if err := future.Get(t.ctx, &response); err != nil {
+	if err := activity.Get(t.ctx, &response); err != nil {
 		if disowned, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 			return nil, disowned
 		}

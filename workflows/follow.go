@@ -1,8 +1,10 @@
 package workflows
 
 import (
-	"encoding/json"
 	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/agenttx-go/agenttx/activities"
 )
@@ -19,11 +21,6 @@ func (c *Call) MayFollow(kind Kind) bool {
 	return kind == Step && c.CallID != "" && c.Declared != nil && !c.Replay
 }
 
-// RelayedOutcome is the outcome of a step that a Follow activity ran.
-func RelayedOutcome(step uint32, ran *activities.Ran, constraints []string) json.RawMessage {
-	return encode(&Outcome{Outputs: ran.Outputs, FirstStep: step, FirstEntry: ran.FirstEntry, Next: step + 1, Constraints: constraints})
-}
-
 // shouldFollow decides, as a call is answered, whether to take the next ones straight from the gateway.
 func (t *transaction) shouldFollow(call *queued, outcome *Outcome) bool {
 	succeeded := outcome.Refusal == nil && outcome.Failure == nil && outcome.Next == t.Next
@@ -35,16 +32,25 @@ func (t *transaction) shouldFollow(call *queued, outcome *Outcome) bool {
 func (t *transaction) follow() error {
 	t.Turn++
 	t.doing = Executing
-	follow := activities.Follow{First: t.Next, Last: MaxSteps, Turn: t.Turn, Constraints: t.Constraints}
-	response, err := t.execute(task{name: "steps back to back", summary: fmt.Sprintf("from step %d", t.Next), durable: true}, activities.Request{Follow: &follow})
-	if t.following, t.doing, t.IdleSince = false, "", t.now(); err != nil {
+	follow := activities.Follow{After: t.following, First: t.Next, Last: MaxSteps, Turn: t.Turn, Constraints: t.Constraints}
+	activity := t.start(task{name: "steps back to back", summary: fmt.Sprintf("from step %d", t.Next), durable: true}, activities.Request{Follow: &follow})
+	_ = workflow.Await(t.ctx, func() bool { return activity.IsReady() || t.bypassed() }) // t.ctx is never cancelled
+	if !activity.IsReady() && workflow.GetVersion(t.ctx, "unfollow", workflow.DefaultVersion, 1) == 1 {
+		if _, err := t.execute(task{name: "stop taking steps"}, activities.Request{Unfollow: true}); err != nil {
+			return err
+		}
+	}
+	response, err := t.resultOf(activity)
+	if t.following, t.doing, t.IdleSince = "", "", t.now(); err != nil {
 		return err
 	}
 
 	followed := response.Followed
 	if t.Next += followed.Steps; followed.Steps > 0 {
 		t.Planner.Tried(t.Next - 1)
-		t.Last, t.LastStep = nil, &Outcome{Outputs: []activities.Output{followed.Last}, FirstStep: t.Next - 1, Next: t.Next, Constraints: t.Constraints}
+		t.Last, t.LastStep = nil, &Outcome{Account: activities.Account{
+			Outputs: []activities.Output{followed.Last}, FirstStep: t.Next - 1, Next: t.Next, Constraints: t.Constraints,
+		}}
 	} else {
 		t.FollowAfter = t.Next + followRetry
 	}
@@ -60,4 +66,10 @@ func (t *transaction) follow() error {
 		return t.serveNext()
 	}
 	return nil
+}
+
+// bypassed reports that something has come straight through Temporal. For its own calls the gateway ends the activity.
+func (t *transaction) bypassed() bool {
+	return t.cancelled() || t.woken || t.signals.Len() > 0 ||
+		slices.ContainsFunc(t.Queue, func(call *queued) bool { return call.Call.Gateway == nil })
 }

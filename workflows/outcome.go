@@ -21,16 +21,10 @@ type Outcome struct {
 	CutShort bool `json:"cut_short,omitempty"`
 	Yielded  bool `json:"yielded,omitempty"`
 
-	// Outputs are of the steps that succeeded: the call's own, then replayed
-	// ones. Their steps and journal entries count up from FirstStep and FirstEntry.
-	Outputs       []activities.Output `json:"outputs,omitempty"`
-	FirstStep     uint32              `json:"first_step,omitempty"`
-	FirstEntry    uint32              `json:"first_entry,omitempty"`
-	ReplayStopped string              `json:"replay_stopped,omitempty"`
-	ReplayDropped bool                `json:"replay_dropped,omitempty"`
-	Failure       *Failure            `json:"failure,omitempty"`
-	Next          uint32              `json:"next_step_id"`
-	Constraints   []string            `json:"constraints,omitempty"`
+	activities.Account
+	ReplayStopped string   `json:"replay_stopped,omitempty"`
+	ReplayDropped bool     `json:"replay_dropped,omitempty"`
+	Failure       *Failure `json:"failure,omitempty"`
 
 	// Following means that the workflow now takes steps through the relay.
 	Following bool `json:"following,omitempty"`
@@ -75,7 +69,8 @@ func (o *Outcome) Setbacks(kind Kind) Setbacks {
 
 // latest is the outcome of the last step alone.
 func (o *Outcome) latest() *Outcome {
-	latest := &Outcome{Failure: o.Failure, ReplayStopped: o.ReplayStopped, Next: o.Next, Constraints: o.Constraints}
+	latest := &Outcome{Failure: o.Failure, ReplayStopped: o.ReplayStopped}
+	latest.Next, latest.Constraints = o.Next, o.Constraints
 	if last := len(o.Outputs) - 1; o.Failure == nil {
 		latest.Outputs, latest.FirstStep = o.Outputs[last:], o.FirstStep+uint32(last)
 	}

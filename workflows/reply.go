@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agenttx-go/agenttx/activities"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/workflows/planner"
 )
@@ -38,7 +39,7 @@ func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
 	f := o.Failure
 	reply := &agenttxv1.ExecuteStepResponse{
 		Status:             agenttxv1.StepStatus_STEP_STATUS_ROLLBACK_TRIGGERED,
-		Strategy:           agenttxv1.RollbackStrategy(agenttxv1.RollbackStrategy_value["ROLLBACK_STRATEGY_"+string(f.Strategy)]),
+		Strategy:           activities.StrategyNamed(string(f.Strategy)),
 		StepId:             f.Step,
 		CleanHint:          f.Hint,
 		ErrorCategory:      string(f.Category),

@@ -71,7 +71,7 @@ func (t *transaction) rollback(to uint32, reason string) (*Outcome, error) {
 	}
 	t.Kept = kept{}
 	_, ran, err := t.goBack(rewind, "")
-	return &Outcome{Next: t.Next, Compensations: ran, Residue: t.Residue.Lines}, err
+	return &Outcome{Account: activities.Account{Next: t.Next}, Compensations: ran, Residue: t.Residue.Lines}, err
 }
 
 // end undoes everything when no call has asked for it.

@@ -36,9 +36,9 @@ func (t *transaction) serveNext() error {
 			}
 		}
 	}
-	if t.following = !t.cancelled() && t.shouldFollow(call, outcome); t.following {
+	if !t.cancelled() && t.shouldFollow(call, outcome) {
 		announced := *outcome
-		announced.Following, call.outcome = true, &announced
+		announced.Following, call.outcome, t.following = true, &announced, call.Stamp.Digest
 	}
 	if outcome.Refusal == nil || err != nil {
 		return err

@@ -40,6 +40,8 @@ type stepRun struct {
 	inline, named int
 	// nextKept is the tool of the kept call at the next step.
 	nextKept string
+	// replyKept means that the step's own write has kept the reply under its call id.
+	replyKept bool
 }
 
 // runSteps is the one path of every step, however it was sent.
@@ -50,7 +52,8 @@ func (t *transaction) runSteps(call *queued) (*Outcome, error) {
 			return nil, err
 		}
 	}
-	r := &stepRun{transaction: t, call: call, outcome: &Outcome{FirstStep: t.Next}, inline: inlineForSignal}
+	r := &stepRun{transaction: t, call: call, outcome: &Outcome{}, inline: inlineForSignal}
+	r.outcome.FirstStep = t.Next
 	if call.Call.Gateway != nil {
 		r.inline = inlineForGateway
 	} else if call.update {
@@ -121,6 +124,9 @@ func (r *stepRun) ownSteps(steps []activities.Step, offset int) (task, activitie
 	if run.CallID != "" {
 		run.Digest = r.call.Stamp.Digest
 	}
+	if run.KeepReply = run.CallID != "" && !r.call.Call.Replay; run.KeepReply {
+		run.Constraints = r.Constraints
+	}
 	if r.call.Stamp.Parked {
 		run.Parked = r.call.Stamp.Digest
 	} else {
@@ -168,7 +174,7 @@ func (r *stepRun) runOnce(task task, run activities.Run) (instead *Outcome, err 
 		r.unflushed += 3 * len(output.JSON) // in the marker, and escaped in the reply
 	}
 	outcome.FirstEntry, outcome.Outputs = cmp.Or(outcome.FirstEntry, ran.FirstEntry), append(outcome.Outputs, ran.Outputs...)
-	r.Next, r.nextKept = r.Next+uint32(len(ran.Outputs)), ran.NextKept
+	r.Next, r.nextKept, r.replyKept = r.Next+uint32(len(ran.Outputs)), ran.NextKept, ran.ReplyKept
 	r.Planner.Tried(r.Next - 1)
 	switch {
 	case ran.Failure != nil:
@@ -184,7 +190,7 @@ func (r *stepRun) runOnce(task task, run activities.Run) (instead *Outcome, err 
 // remember keeps the reply under the call's id. A crash of the caller is no reply: that step runs again.
 func (r *stepRun) remember() error {
 	failure := r.outcome.Failure
-	if r.call.Call.CallID == "" || failure != nil && failure.Interrupted {
+	if r.call.Call.CallID == "" || r.replyKept || failure != nil && failure.Interrupted {
 		return nil
 	}
 	remember := activities.Remember{CallID: r.call.Call.CallID, Digest: r.call.Stamp.Digest, Outcome: encode(r.outcome)}

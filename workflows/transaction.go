@@ -113,8 +113,8 @@ type transaction struct {
 	opened    bool
 	// doing is the status of the call in progress, or empty.
 	doing string
-	// following means that a Follow activity is due or running.
-	following bool
+	// following is the digest of the call after which a Follow activity is due or running, or empty.
+	following string
 	// unflushed estimates what local activities have added to the workflow task in progress.
 	unflushed int
 }
@@ -137,7 +137,7 @@ func (t *transaction) run(start func() error) (*View, error) {
 	for err == nil && !t.over() {
 		t.collectSignals()
 		switch {
-		case t.following:
+		case t.following != "":
 			err = t.follow()
 		case t.cancelled() && t.Outcome == "":
 			t.Cancelled = true
@@ -233,7 +233,7 @@ func (t *transaction) view() *View {
 		TransactionID:  id(t.ctx),
 		Status:         t.status(),
 		NextStepID:     t.Next,
-		BackToBack:     t.following,
+		BackToBack:     t.following != "",
 		Reason:         t.Reason,
 		Constraints:    append([]string{}, t.Constraints...),
 		GlobalResets:   t.Planner.Resets,

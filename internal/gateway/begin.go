@@ -41,7 +41,8 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 			OnFailure:          policy.OnFailure,
 		}
 	}
-	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)), s.checkUnused(id)); err != nil {
+	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)),
+		invalid(workflows.CheckSize("holder", len(req.Holder), workflows.MaxIDBytes)), s.checkUnused(id)); err != nil {
 		return nil, err
 	}
 	_, err := s.store.Header(id)
@@ -53,44 +54,50 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	}
 	defer release()
 
-	var view workflows.View
+	isNew := false
 	if !resuming {
-		view, err = s.startWorkflow(ctx, id, start)
-		_, resuming = errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
+		if isNew, err = s.startWorkflow(ctx, id, start); err != nil {
+			return nil, err
+		}
 	}
-	if resuming || workflowGone(err) {
+	view := workflows.View{Status: workflows.Active, NextStepID: 1}
+	if !isNew {
 		if view, err = s.resume(ctx, id); err != nil {
 			return nil, err
 		}
-	} else if err != nil {
-		return nil, unavailable(err)
-	}
-	if err := s.catchUp(&view); err != nil {
-		return nil, err
 	}
 	if len(req.Tools) > 0 {
 		if err := s.store.Update(id, func(tx *store.Tx) error { tx.SetCallerTools(req.Tools); return nil }); err != nil {
 			return nil, err
 		}
 	}
-	return &agenttxv1.BeginTransactionResponse{TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0}, nil
+	return &agenttxv1.BeginTransactionResponse{
+		TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0,
+		Held: isNew && req.Holder != "" && s.holdNew(ctx, id, req.Holder),
+	}, nil
 }
 
-func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.Start) (view workflows.View, err error) {
-	handle, err := s.Temporal.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
-		StartWorkflowOperation: s.Temporal.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-			ID:                       id,
-			TaskQueue:                s.TaskQueue,
-			WorkflowTaskTimeout:      taskTimeout,
-			WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL,
-			WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-		}, workflows.TransactionType, start),
-		UpdateOptions: client.UpdateWorkflowOptions{UpdateName: workflows.UpdateBegin, WaitForStage: client.WorkflowUpdateStageCompleted},
-	})
-	if err == nil {
-		err = handle.Get(ctx, &view)
+// startWorkflow reports false if the id is taken. It makes the run's claim in
+// the store itself, so that the reply need not wait for the run to make the same one.
+func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.Start) (isNew bool, err error) {
+	run, err := s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID:                                       id,
+		TaskQueue:                                s.TaskQueue,
+		WorkflowTaskTimeout:                      taskTimeout,
+		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+		EnableEagerStart:                         true,
+	}, workflows.TransactionType, start)
+	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); taken {
+		return false, nil
+	} else if err != nil {
+		return false, unavailable(err)
 	}
-	return view, err
+	_, err = s.store.Claim(&store.Ticket{Transaction: id, Run: run.GetRunID()}, store.Claim{AgentID: start.AgentID, Metadata: start.Metadata})
+	if errors.Is(err, store.ErrDisowned) {
+		return false, nil
+	}
+	return true, err
 }
 
 func (s *Service) checkUnused(id string) error {
@@ -113,7 +120,7 @@ func (s *Service) resume(ctx context.Context, id string) (view workflows.View, e
 	} else if err != nil {
 		return view, unavailable(err)
 	}
-	return view, s.checkUnused(id)
+	return view, cmp.Or(s.checkUnused(id), s.catchUp(&view))
 }
 
 func alreadyExists(why string) error {

@@ -53,13 +53,11 @@ func (s *Service) HoldTransaction(ctx context.Context, req *agenttxv1.HoldTransa
 	if !s.callers().Take(waiting, id, req.Holder) {
 		return &agenttxv1.HoldTransactionResponse{}, nil
 	}
-	// Stored, so that after a restart nobody else gets the hold while this holder is still at work.
 	err := s.store.Update(id, func(tx *store.Tx) error {
 		if tx.Header.Closed {
 			return refused(workflows.Ended(tx.Header.Outcome, tx.Header.Reason))
 		}
-		tx.Header.Holder = req.Holder
-		tx.Touch()
+		tx.SetHolder(req.Holder)
 		return nil
 	})
 	if err == nil {
@@ -70,6 +68,26 @@ func (s *Service) HoldTransaction(ctx context.Context, req *agenttxv1.HoldTransa
 		return nil, err
 	}
 	return &agenttxv1.HoldTransactionResponse{Held: true}, nil
+}
+
+// holdNew takes the hold on a transaction that has just begun. It reports false
+// if somebody has used it meanwhile, and something may be waiting for a caller.
+func (s *Service) holdNew(ctx context.Context, id, holder string) (held bool) {
+	now, cancel := waitFor(ctx, 0)
+	defer cancel()
+	if !s.callers().Take(now, id, holder) {
+		return false
+	}
+	err := s.store.Update(id, func(tx *store.Tx) error {
+		if held = tx.Header.Holder == "" && tx.Header.Outcome == "" && tx.Length() == 0 && !s.lines.Busy(id); held {
+			tx.SetHolder(holder)
+		}
+		return nil
+	})
+	if held = held && err == nil; !held {
+		s.callers().Release(id, holder)
+	}
+	return held
 }
 
 // InheritHolds keeps, for a short while after a restart, each hold for the caller that had it.
@@ -105,6 +123,10 @@ func (s *Service) NextCall(ctx context.Context, req *agenttxv1.NextCallRequest) 
 	if err := checkHolder(req.TransactionId, req.Holder); err != nil {
 		return nil, err
 	}
+	if report := req.Report; report != nil {
+		// If the hold is lost, Next says so.
+		_ = s.callers().Report(req.TransactionId, req.Holder, report.Id, resultOf(report))
+	}
 	ctx, cancel := waitFor(ctx, req.WaitMs)
 	defer cancel()
 	call, err := s.callers().Next(ctx, req.TransactionId, req.Holder)
@@ -121,20 +143,23 @@ func (s *Service) ReportCall(_ context.Context, req *agenttxv1.ReportCallRequest
 	if err := checkHolder(req.TransactionId, req.Holder); err != nil {
 		return nil, err
 	}
-	result := tools.Result{Outcome: tools.OK, Output: []byte(req.OutputJson), TooLarge: req.OutputLost}
-	switch req.Outcome {
+	err := s.callers().Report(req.TransactionId, req.Holder, req.Id, resultOf(req))
+	return &agenttxv1.ReportCallResponse{}, s.holdError(req.TransactionId, err)
+}
+
+func resultOf(report *agenttxv1.ReportCallRequest) tools.Result {
+	switch report.Outcome {
 	case agenttxv1.CallOutcome_CALL_OUTCOME_OK:
 	case agenttxv1.CallOutcome_CALL_OUTCOME_UNSPECIFIED:
-		if req.Error != "" {
-			result = tools.Reported(req.Error)
+		if report.Error != "" {
+			return tools.Reported(report.Error)
 		}
 	case agenttxv1.CallOutcome_CALL_OUTCOME_REFUSED:
-		result = tools.Result{Outcome: tools.Refused, Error: req.Error}
+		return tools.Result{Outcome: tools.Refused, Error: report.Error}
 	case agenttxv1.CallOutcome_CALL_OUTCOME_RETRY:
-		result = tools.Result{Outcome: tools.Retry, Error: req.Error}
+		return tools.Result{Outcome: tools.Retry, Error: report.Error}
 	default:
-		result = tools.Result{Outcome: tools.Unknown, Error: req.Error}
+		return tools.Result{Outcome: tools.Unknown, Error: report.Error}
 	}
-	err := s.callers().Report(req.TransactionId, req.Holder, req.Id, result)
-	return &agenttxv1.ReportCallResponse{}, s.holdError(req.TransactionId, err)
+	return tools.Result{Outcome: tools.OK, Output: []byte(report.OutputJson), TooLarge: report.OutputLost}
 }

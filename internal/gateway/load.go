@@ -42,8 +42,11 @@ func (s *Service) admit(size int, rollback bool) (release func(), err error) {
 	return release, err
 }
 
-// Drain refuses new calls from now on.
-func (s *Service) Drain() { s.draining.Store(true) }
+// Drain refuses new calls from now on, so no activity need wait for one.
+func (s *Service) Drain() {
+	s.draining.Store(true)
+	s.Activities.Relay.CloseAll()
+}
 
 // Pending is how many calls run or wait.
 func (s *Service) Pending() int64 { return s.load.calls.Load() }

@@ -12,6 +12,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/pause"
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
@@ -92,13 +93,8 @@ func (s *Service) submit(ctx context.Context, id string, kind workflows.Kind, ca
 func (s *Service) askToYield(ctx context.Context, id string) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
-		for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pause):
-				_ = s.signal(ctx, id, workflows.SignalYield) // the next one may get through
-			}
+		for wait := 50 * time.Millisecond; pause.For(ctx, wait); wait = min(2*wait, 5*time.Second) {
+			_ = s.signal(ctx, id, workflows.SignalYield) // the next one may get through
 		}
 	}()
 	return stop
@@ -121,17 +117,21 @@ func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call
 		}
 	}
 	outcome := &workflows.Outcome{}
+	if call.Gateway.MayFollow {
+		s.Activities.Relay.Open(id, call.Gateway.Digest)
+	}
 	// Naming the run saves Temporal a look-up, but it may have just continued as new.
 	if err = s.updateRun(s.life, id, header.Run, string(kind), outcome, call); workflowGone(err) {
 		err = s.update(s.life, id, string(kind), outcome, call)
+	}
+	if !outcome.Following {
+		s.Activities.Relay.Close(id)
 	}
 	switch {
 	case workflowGone(err):
 		return s.answerFromStore(id, kind, call)
 	case err != nil:
 		return nil, unavailable(err)
-	case outcome.Following:
-		s.Activities.Relay.Expect(id)
 	}
 	return outcome, nil
 }
@@ -139,9 +139,9 @@ func (s *Service) send(ctx context.Context, id string, kind workflows.Kind, call
 // relay runs a saga's step in the activity that waits for it, if there is one. With nil, the workflow must be asked.
 func (s *Service) relay(id string, call *workflows.Call) *workflows.Outcome {
 	if stamp := call.Gateway; stamp.MayFollow && !stamp.Behind.Rewind {
-		step := &activities.Relayed{Step: call.Step, StepID: call.StepID, CallID: call.CallID, Digest: stamp.Digest, Outcome: workflows.RelayedOutcome}
-		if outcome := s.Activities.Relay.Offer(id, step); outcome != nil {
-			return workflows.RecalledOutcome(&activities.Recalled{Outcome: outcome})
+		step := &activities.Relayed{Step: call.Step, StepID: call.StepID, CallID: call.CallID, Digest: stamp.Digest}
+		if account := s.Activities.Relay.Offer(id, step); account != nil {
+			return &workflows.Outcome{Account: *account}
 		}
 	}
 	s.Activities.Relay.Close(id)

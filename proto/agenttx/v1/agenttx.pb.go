@@ -466,7 +466,9 @@ type BeginTransactionRequest struct {
 	// The caller's own id. An ended one never runs again: ALREADY_EXISTS.
 	TransactionId string `protobuf:"bytes,100,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	// Tools that the caller runs itself. Given again on resuming, they replace the earlier ones.
-	Tools         []*Tool `protobuf:"bytes,101,rep,name=tools,proto3" json:"tools,omitempty"`
+	Tools []*Tool `protobuf:"bytes,101,rep,name=tools,proto3" json:"tools,omitempty"`
+	// Takes the hold for this holder, as HoldTransaction would, if the transaction is new.
+	Holder        string `protobuf:"bytes,102,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +538,13 @@ func (x *BeginTransactionRequest) GetTools() []*Tool {
 	return nil
 }
 
+func (x *BeginTransactionRequest) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
 type BeginTransactionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -543,7 +552,9 @@ type BeginTransactionResponse struct {
 	// As in GetTransactionResponse.
 	Status string `protobuf:"bytes,100,opt,name=status,proto3" json:"status,omitempty"`
 	// The transaction is being undone whole, and takes no more steps.
-	Ending        bool `protobuf:"varint,101,opt,name=ending,proto3" json:"ending,omitempty"`
+	Ending bool `protobuf:"varint,101,opt,name=ending,proto3" json:"ending,omitempty"`
+	// The transaction is new, so it has no steps, and the request's holder has the hold.
+	Held          bool `protobuf:"varint,102,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +613,13 @@ func (x *BeginTransactionResponse) GetStatus() string {
 func (x *BeginTransactionResponse) GetEnding() bool {
 	if x != nil {
 		return x.Ending
+	}
+	return false
+}
+
+func (x *BeginTransactionResponse) GetHeld() bool {
+	if x != nil {
+		return x.Held
 	}
 	return false
 }
@@ -3214,7 +3232,10 @@ type NextCallRequest struct {
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	Holder        string                 `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	// How long to wait for a call. At most 60,000.
-	WaitMs        uint32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	WaitMs uint32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// A report on the last call, which is taken first. It saves a ReportCall.
+	// Its transaction_id and holder are not read.
+	Report        *ReportCallRequest `protobuf:"bytes,4,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3268,6 +3289,13 @@ func (x *NextCallRequest) GetWaitMs() uint32 {
 		return x.WaitMs
 	}
 	return 0
+}
+
+func (x *NextCallRequest) GetReport() *ReportCallRequest {
+	if x != nil {
+		return x.Report
+	}
+	return nil
 }
 
 type NextCallResponse struct {
@@ -3590,23 +3618,25 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05tries\x18\a \x01(\rR\x05tries\x12\x1d\n" +
 	"\n" +
 	"on_failure\x18\b \x01(\tR\tonFailure\x12\x1e\n" +
-	"\vundo_by_key\x18\t \x01(\bR\tundoByKey\"\xd3\x02\n" +
+	"\vundo_by_key\x18\t \x01(\bR\tundoByKey\"\xeb\x02\n" +
 	"\x17BeginTransactionRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12M\n" +
 	"\bmetadata\x18\x02 \x03(\v21.agenttx.v1.BeginTransactionRequest.MetadataEntryR\bmetadata\x127\n" +
 	"\x06policy\x18\x03 \x01(\v2\x1a.agenttx.v1.RollbackPolicyH\x00R\x06policy\x88\x01\x01\x12%\n" +
 	"\x0etransaction_id\x18d \x01(\tR\rtransactionId\x12&\n" +
-	"\x05tools\x18e \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x1a;\n" +
+	"\x05tools\x18e \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x16\n" +
+	"\x06holder\x18f \x01(\tR\x06holder\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
-	"\a_policy\"\x93\x01\n" +
+	"\a_policy\"\xa7\x01\n" +
 	"\x18BeginTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
 	"nextStepId\x12\x16\n" +
 	"\x06status\x18d \x01(\tR\x06status\x12\x16\n" +
-	"\x06ending\x18e \x01(\bR\x06ending\"\xce\x02\n" +
+	"\x06ending\x18e \x01(\bR\x06ending\x12\x12\n" +
+	"\x04held\x18f \x01(\bR\x04held\"\xce\x02\n" +
 	"\x12ExecuteStepRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12\x1b\n" +
@@ -3837,11 +3867,12 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x18\n" +
 	"\arelease\x18\x03 \x01(\bR\arelease\"\x12\n" +
-	"\x10KeepHoldResponse\"i\n" +
+	"\x10KeepHoldResponse\"\xa0\x01\n" +
 	"\x0fNextCallRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x17\n" +
-	"\await_ms\x18\x03 \x01(\rR\x06waitMs\"8\n" +
+	"\await_ms\x18\x03 \x01(\rR\x06waitMs\x125\n" +
+	"\x06report\x18\x04 \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06report\"8\n" +
 	"\x10NextCallResponse\x12$\n" +
 	"\x04call\x18\x01 \x01(\v2\x10.agenttx.v1.CallR\x04call\"\xf4\x01\n" +
 	"\x04Call\x12\x0e\n" +
@@ -4001,41 +4032,42 @@ var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	5,  // 22: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
 	29, // 23: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
 	30, // 24: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	44, // 25: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 26: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	6,  // 27: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	8,  // 28: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	13, // 29: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	15, // 30: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	17, // 31: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	19, // 32: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	22, // 33: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	31, // 34: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	34, // 35: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	36, // 36: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	38, // 37: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	40, // 38: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	42, // 39: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	45, // 40: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	7,  // 41: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	9,  // 42: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	14, // 43: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	16, // 44: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	18, // 45: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	20, // 46: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	23, // 47: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	32, // 48: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	35, // 49: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	37, // 50: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	39, // 51: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	41, // 52: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	43, // 53: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	46, // 54: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	41, // [41:55] is the sub-list for method output_type
-	27, // [27:41] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	45, // 25: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	44, // 26: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 27: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	6,  // 28: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	8,  // 29: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	13, // 30: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	15, // 31: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	17, // 32: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	19, // 33: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	22, // 34: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	31, // 35: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	34, // 36: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	36, // 37: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	38, // 38: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	40, // 39: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	42, // 40: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	45, // 41: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	7,  // 42: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	9,  // 43: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	14, // 44: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	16, // 45: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	18, // 46: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	20, // 47: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	23, // 48: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	32, // 49: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	35, // 50: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	37, // 51: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	39, // 52: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	41, // 53: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	43, // 54: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	46, // 55: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	42, // [42:56] is the sub-list for method output_type
+	28, // [28:42] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
