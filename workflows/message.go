@@ -50,16 +50,23 @@ func (f *Failure) whatToSend() string {
 	default:
 		next = fmt.Sprintf("go on from step %d, and change what led to the failure.", f.Resume)
 	}
-	switch {
-	case f.KeptUntil == f.Resume+1:
-		next += fmt.Sprintf(" Set replay to have step %d run again after it.", f.KeptUntil)
-	case f.KeptUntil > f.Resume:
-		next += fmt.Sprintf(" Set replay to have steps %d to %d run again after it.", f.Resume+1, f.KeptUntil)
-	}
-	if f.KeptUntil > f.Resume {
-		next += " Any step without replay, even a look-up, ends that offer."
+	if offer := f.replayOffer(); offer != "" {
+		next += " " + offer
 	}
 	return next
+}
+
+// replayOffer is empty unless the agent can go on and calls are kept after its next step.
+func (f *Failure) replayOffer() string {
+	wentBack := f.Strategy == planner.DependencyJump || f.Strategy == planner.LocalBacktrack
+	if !wentBack || f.Attention != "" || f.KeptUntil <= f.Resume {
+		return ""
+	}
+	steps := fmt.Sprintf("steps %d to %d", f.Resume+1, f.KeptUntil)
+	if f.KeptUntil == f.Resume+1 {
+		steps = fmt.Sprintf("step %d", f.KeptUntil)
+	}
+	return "Set replay to have " + steps + " run again after it. Any step without replay, even a look-up, ends that offer."
 }
 
 // residueNotice says why a transaction has stopped and how it can go on.

@@ -52,6 +52,7 @@ func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
 		RollbackLatencyMs:  f.LatencyMillis,
 		CompensationErrors: f.Residue,
 		Message:            f.message(),
+		ReplayOffer:        f.replayOffer(),
 	}
 	if f.Strategy == planner.GlobalReset || f.Strategy == planner.Abort {
 		reply.ContextReset, reply.RollbackToStep = true, 0

@@ -782,7 +782,9 @@ type ExecuteStepResponse struct {
 	// The process that ran the tool died. This reply is not kept under the call_id.
 	Interrupted bool `protobuf:"varint,106,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	// The step that this reply is about. For a failure in a replay, the replayed step.
-	StepId        uint32 `protobuf:"varint,107,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	StepId uint32 `protobuf:"varint,107,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	// The end of message, if that offers replay. Cut it off for a model that cannot ask for one.
+	ReplayOffer   string `protobuf:"bytes,108,opt,name=replay_offer,json=replayOffer,proto3" json:"replay_offer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -955,6 +957,13 @@ func (x *ExecuteStepResponse) GetStepId() uint32 {
 		return x.StepId
 	}
 	return 0
+}
+
+func (x *ExecuteStepResponse) GetReplayOffer() string {
+	if x != nil {
+		return x.ReplayOffer
+	}
+	return ""
 }
 
 type UndoneStep struct {
@@ -3650,7 +3659,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"on_failure\x18f \x01(\tR\tonFailure\x12$\n" +
 	"\x04tool\x18g \x01(\v2\x10.agenttx.v1.ToolR\x04tool\x12\x1d\n" +
 	"\n" +
-	"request_id\x18h \x01(\tR\trequestId\"\x94\x06\n" +
+	"request_id\x18h \x01(\tR\trequestId\"\xb7\x06\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -3676,7 +3685,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0ereplay_stopped\x18h \x01(\tR\rreplayStopped\x12\x14\n" +
 	"\x05error\x18i \x01(\tR\x05error\x12 \n" +
 	"\vinterrupted\x18j \x01(\bR\vinterrupted\x12\x17\n" +
-	"\astep_id\x18k \x01(\rR\x06stepId\"B\n" +
+	"\astep_id\x18k \x01(\rR\x06stepId\x12!\n" +
+	"\freplay_offer\x18l \x01(\tR\vreplayOffer\"B\n" +
 	"\n" +
 	"UndoneStep\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
