@@ -1,6 +1,10 @@
 package production
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -51,7 +55,8 @@ func TestBackupAndRestore(t *testing.T) {
 	require.Error(t, err)
 	assert.Contains(t, output, "a node is running")
 	original.Kill()
-	file := backUp(t, original)
+	file := filepath.Join(t.TempDir(), "backup.tar.gz")
+	assert.Contains(t, mustRun(t, "backup", file, "--data-dir", original.DataDir), "Open transactions: 5.")
 
 	air.answers("/chat", always(http.StatusOK))
 	chats := air.count("/chat")
@@ -102,6 +107,19 @@ func TestBackupAndRestore(t *testing.T) {
 	assert.Equal(t, chats+1, air.count("/chat"))
 }
 
+// altered is an archive with some bytes of its manifest replaced by as many others.
+func altered(t *testing.T, archive []byte, from, to string) (file string) {
+	reader, err := gzip.NewReader(bytes.NewReader(archive))
+	require.NoError(t, err)
+	plain, err := io.ReadAll(reader)
+	require.NoError(t, err)
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, err = writer.Write(bytes.Replace(plain, []byte(from), []byte(to), 1))
+	require.NoError(t, errors.Join(err, writer.Close()))
+	return save(t, "altered", packed.String())
+}
+
 func TestNothingHalfMadePassesForWhole(t *testing.T) {
 	t.Parallel()
 	original := nodetest.Start(t)
@@ -121,6 +139,8 @@ func TestNothingHalfMadePassesForWhole(t *testing.T) {
 		{"not a node's data folder", []string{"backup", file + "2", "--data-dir", target.DataDir}},
 		{"is not empty", []string{"restore", file, "--data-dir", original.DataDir}},
 		{"not a backup", []string{"restore", save(t, "text", "hello"), "--data-dir", target.DataDir}},
+		{"has format 2", []string{"restore", altered(t, whole, `"format":1`, `"format":2`), "--data-dir", target.DataDir}},
+		{"does not hold the store", []string{"restore", altered(t, whole, `"store":`, `"other":`), "--data-dir", target.DataDir}},
 		{"cut short", []string{"restore", save(t, "short", string(whole[:len(whole)-1])), "--data-dir", target.DataDir}},
 		{"damaged", []string{"restore", save(t, "damaged", string(damaged)), "--data-dir", target.DataDir}},
 	} {

@@ -69,6 +69,10 @@ func TestMetricsAndLogs(t *testing.T) {
 	assert.Subset(t, logged["stuck"], []string{"step failed", "going back", "residue"})
 	node.Restart()
 	scrape(gauges...)
+
+	air.answers("/cancel", always(http.StatusOK))
+	api.awaitStatus("stuck", "ROLLED_BACK")
+	scrape(`undos_total 1`, `residue{waits_for="retry"} 0`)
 }
 
 // slowBooking starts a node, and sends SIGTERM while a step's tool is running. The tool answers once it is released.

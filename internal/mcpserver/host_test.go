@@ -32,8 +32,10 @@ const (
 type host struct {
 	t *testing.T
 	// write sends one message.
-	write    func(message string)
-	process  *exec.Cmd
+	write   func(message string)
+	process *exec.Cmd
+	// hangUp closes an HTTP host's connections.
+	hangUp   func()
 	progress chan gjson.Result
 
 	mu      sync.Mutex
@@ -66,11 +68,13 @@ func httpHost(t *testing.T, address string) *host {
 	h := newHost(t)
 	ctx, cancel := context.WithCancel(context.Background())
 	var requests sync.WaitGroup
-	t.Cleanup(func() { cancel(); requests.Wait() })
+	h.hangUp = func() { cancel(); requests.Wait() }
+	t.Cleanup(h.hangUp)
 	var session string
 	post := func(message string) {
 		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/mcp", strings.NewReader(message))
 		req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
+		req.Header.Set("Agenttx-Arguments", `{"unknown":1}`) // the server's own header counts for nothing from outside
 		if response, err := http.DefaultClient.Do(req); err == nil {
 			defer response.Body.Close()
 			if session == "" {

@@ -43,6 +43,28 @@ func TestOrder(t *testing.T) {
 		assert.Empty(t, tx.must("get_transaction", "").Get("context").Array())
 	})
 
+	t.Run("no numbered step runs behind a reported failure", func(t *testing.T) {
+		tx := w.stdio(t).begin()
+		tx.start("run_step", `"on_failure":"report",`+pay)
+		behind := tx.start("run_step", `"step_id":1,`+put("a"))
+		tx.sync()
+		w.shop.next() <- http.StatusBadRequest
+		assert.Contains(t, tx.reply(behind).text, "This call was not run")
+	})
+
+	t.Run("no step takes the place of one that a replay stopped at", func(t *testing.T) {
+		tx := w.stdio(t).begin()
+		tx.must("run_step", step("kv.put", `{"key":"customer","value":"c-404"}`))
+		tx.must("run_step", step("kv.put", `{"key":"note","value":"for c-404"}`))
+		require.Equal(t, "DEPENDENCY_JUMP", tx.do("run_step", invoice).Get("strategy").Str)
+		repair := tx.start("run_step", `"replay":true,`+pay)
+		behind := tx.start("run_step", put("a"))
+		tx.sync()
+		w.shop.next() <- http.StatusOK
+		require.NotEmpty(t, tx.reply(repair).Get("replay_stopped").Str)
+		assert.Contains(t, tx.reply(behind).text, "This call was not run")
+	})
+
 	t.Run("no commit behind a malformed step", func(t *testing.T) {
 		tx := w.stdio(t).begin()
 		tx.start("run_step", pay)
@@ -109,6 +131,38 @@ func TestEqualCalls(t *testing.T) {
 		batch := `"steps":[{` + pay + `},{` + put("a") + `}]`
 		abandon(tx, "run_steps", batch, http.StatusOK)
 		joined(t, tx.must("run_steps", batch))
+	})
+
+	w.overBoth(t, "a cancelled batch that was overtaken does not run again", func(t *testing.T, tx transaction) {
+		batch := `"steps":[{` + pay + `}]`
+		abandon(tx, "run_steps", batch, http.StatusOK)
+		tx.must("run_step", put("a"))
+		r := tx.do("run_steps", batch)
+		assert.Contains(t, r.text, "may have run")
+		assert.NotContains(t, r.text, "send it with step_id")
+	})
+
+	w.overBoth(t, "one that failed unseen is a new step once the transaction has moved on", func(t *testing.T, tx transaction) {
+		reported := `"on_failure":"report",` + pay
+		abandon(tx, "run_step", reported, http.StatusBadRequest)
+		tx.must("run_step", put("a"))
+		id := tx.start("run_step", reported)
+		w.shop.next() <- http.StatusOK
+		assert.EqualValues(t, 2, tx.reply(id).Get("step_id").Int())
+	})
+
+	t.Run("a host that hangs up gives up on the calls that wait", func(t *testing.T) {
+		tx := httpHost(t, w.Address).initialize().begin()
+		tx.start("run_step", pay)
+		call := w.shop.next()
+		gone := httpHost(t, w.Address).initialize()
+		transaction{gone, tx.id}.start("run_step", put("a"))
+		receive(t, gone.progress)
+		gone.hangUp()
+		receive(t, tx.progress)
+		receive(t, tx.progress) // the node has had an interval to notice
+		call <- http.StatusOK
+		assert.EqualValues(t, 2, tx.must("run_step", put("b")).Get("step_id").Int())
 	})
 
 	w.overBoth(t, "a cancellation crosses the reply", func(t *testing.T, tx transaction) {

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 	"github.com/agenttx-go/agenttx/internal/tooltest"
@@ -45,11 +46,18 @@ func TestTools(t *testing.T) {
 		}
 	})
 
+	t.Run("a JSON-RPC batch over HTTP keeps its arguments", func(t *testing.T) {
+		h := httpHost(t, w.Address)
+		h.replies = append(h.replies, make(chan gjson.Result, 1))
+		h.write(`[{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":"list_tools","arguments":{"name":"kv."}}}]`)
+		assert.Len(t, h.reply(0).Get("tools").Array(), 4)
+	})
+
 	w.overBoth(t, "list", func(t *testing.T, tx transaction) {
 		tools := tx.result(tx.request("tools/list", "{}")).Get("tools")
 		assert.JSONEq(t, `["begin_transaction","commit_transaction","get_transaction","list_tools","rollback_transaction","run_step","run_steps"]`, tools.Get("#.name").Raw)
 		assert.JSONEq(t, `["get_transaction","list_tools"]`, tools.Get("#(annotations.readOnlyHint==true)#.name").Raw)
-		listed := tx.call("list_tools", "{}")
+		listed := tx.reply(tx.request("tools/call", `{"name":"list_tools"}`))
 		assert.Equal(t, "READ_ONLY", listed.Get(`tools.#(name=="kv.get").kind`).Str)
 		assert.Contains(t, listed.text, "shout (CANNOT be undone)")
 		assert.Len(t, tx.call("list_tools", `{"name":"KV."}`).Get("tools").Array(), 4)
@@ -95,6 +103,7 @@ func TestTools(t *testing.T) {
 			{"run_steps", `"steps":[]`, "at least one"},
 			{"rollback_transaction", `"step":1`, "the fields are transaction_id, to_step, reason"},
 			{"rollback_transaction", `"to_step":0.5`, "to_step must be a whole number"},
+			{"rollback_transaction", `"to_step":1,"to_step":0`, "to_step is given twice"},
 			{"get_transaction", `"step_id":2`, "no output of step 2"},
 		} {
 			r := tx.do(c[0], c[1])

@@ -1,0 +1,55 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func claim(t *testing.T, l ledger, key callKey) ticket {
+	t.Helper()
+	claimed, err := l.claim(key)
+	require.NoError(t, err)
+	return claimed
+}
+
+func TestLedgerSweepsOnlyOldNotes(t *testing.T) {
+	l, fresh, old := ledger{t.TempDir()}, callKey{"fresh", "call"}, callKey{"old", "call"}
+	claim(t, l, fresh)
+	claim(t, l, old)
+	require.NoError(t, os.Chtimes(filepath.Dir(l.path(old)), time.Time{}, time.Now().AddDate(0, 0, -31)))
+	l.sweep()
+	assert.True(t, claim(t, l, fresh).resumed)
+	assert.False(t, claim(t, l, old).resumed)
+}
+
+func TestLedgerKeepsALaterCallsTicket(t *testing.T) {
+	l, key := ledger{t.TempDir()}, callKey{"transaction", "call"}
+	first := claim(t, l, key)
+	require.NoError(t, l.settle(key, first))
+	second := claim(t, l, key)
+	require.NoError(t, l.settle(key, first), "another server answers for the first call")
+	assert.Equal(t, second.ID, claim(t, l, key).ID)
+}
+
+func TestACallInDoubtKeepsItsTicket(t *testing.T) {
+	s := New(t.Context(), Options{DataDir: t.TempDir()})
+	ticketOfCall := func(code connect.Code) (id string) {
+		_, err := s.await(t.Context(), newArrival(""), job{transaction: "t", kind: stepJob, identity: "pay", run: func(_ context.Context, f *flight) result {
+			id = f.ticket.ID
+			return refusal(connect.NewError(code, errors.New("no")))
+		}})
+		require.NoError(t, err)
+		return id
+	}
+	lost := ticketOfCall(connect.CodeUnavailable)
+	assert.Equal(t, lost, ticketOfCall(connect.CodeNotFound))
+	assert.NotEqual(t, lost, ticketOfCall(connect.CodeNotFound), "a refusal is an answer")
+}
