@@ -15,6 +15,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/internal/spelling"
 	"github.com/agenttx-go/agenttx/internal/textfile"
+	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
 // readFile returns the values in a settings file, under their flags' names.
@@ -99,7 +100,11 @@ func decodeYAML(text []byte) (map[string]any, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("this is not YAML with a `name: value` on each line: %w", err)
+			line, cause := yamltree.Explain(err, text)
+			if line > 0 {
+				cause = fmt.Sprintf("line %d: %s", line, cause)
+			}
+			return nil, fmt.Errorf("this is not YAML with a `name: value` on each line: %s", cause)
 		}
 		if len(values) > 0 && len(document) > 0 {
 			return nil, errors.New("a line of --- starts a second document: remove it")

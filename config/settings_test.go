@@ -122,6 +122,8 @@ func TestBadFilesGetOneLine(t *testing.T) {
 		{"a.yaml", "ui-port: 1\n---\ntoken: s3cret", "second document"},
 		{"a.yaml", "token: [s3cret]", "one number or text"},
 		{"a.yaml", "token: s3cret s3cret", "no spaces"},
+		{"a.yaml", "ui-port:\u00a01\ntoken: s3cret", "no-break space"},
+		{"a.yaml", "```yaml\nui-port: 1\n```", "remove the lines with ```"},
 		{"a.yaml", "ui-port=1", "`name: value`"},
 		{"a.yaml", `data-dir: "C:\temp"`, "single quotes"},
 		{"a.json", `{"token": 12345678901234567890}`, "put it in quotes"},

@@ -24,10 +24,11 @@ var slips = []struct {
 	{regexp.MustCompile(``), regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "it has a no-break space, as text copied from a web page does"},
 }
 
-func syntaxError(path string, err error, text []byte) error {
+// Explain finds the line, or 0, and the cause of the YAML library's error about text.
+func Explain(err error, text []byte) (line int, cause string) {
 	m := libraryError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(m[1])
-	cause := m[2]
+	line, _ = strconv.Atoi(m[1])
+	cause = m[2]
 	if countsFromZero.MatchString(cause) {
 		line++
 	}
@@ -37,6 +38,11 @@ func syntaxError(path string, err error, text []byte) error {
 			break
 		}
 	}
+	return line, cause
+}
+
+func syntaxError(path string, err error, text []byte) error {
+	line, cause := Explain(err, text)
 	if line > 0 {
 		path += ":" + strconv.Itoa(line)
 	}
