@@ -169,10 +169,3 @@ func (a *Activities) Execute(ctx context.Context, request Request) (*Response, e
 }
 
 func (j *job) apply(change func(*store.Tx) error) error { return j.Store.Apply(&j.ticket, change) }
-
-func refuseIfRestored(tx *store.Tx) error {
-	if tx.Header.Restored {
-		return errHalted
-	}
-	return nil
-}

@@ -1,12 +1,10 @@
 package activities
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -116,12 +114,12 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
 
 // parseArguments returns compact arguments, or says what is wrong with them.
 func parseArguments(text string) (args *jsonval.Value, fault string) {
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, []byte(text)); err != nil {
+	compact, err := jsonval.Compact(text)
+	if err != nil {
 		return nil, "are not valid JSON: " + err.Error()
 	}
-	args = jsonval.Parse(compact.Bytes())
-	if args.IsString() && !json.Valid([]byte(args.Text())) && args.Text() != "" {
+	args = jsonval.Parse(compact)
+	if args.IsString() && !jsonval.Valid(args.Text()) && args.Text() != "" {
 		return parseArguments(args.Text())
 	}
 	if !args.IsObject() {

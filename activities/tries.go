@@ -1,10 +1,8 @@
 package activities
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/pause"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -168,12 +167,12 @@ func (j *job) note(progress *record.Progress, result tools.Result, anySize bool)
 	if len(result.Output) == 0 {
 		result.Output = []byte("{}")
 	}
-	var output bytes.Buffer
-	if result.TooLarge || len(result.Output) > tools.MaxResultBytes && !anySize || json.Compact(&output, result.Output) != nil {
+	output, err := jsonval.Compact(result.Output)
+	if result.TooLarge || len(result.Output) > tools.MaxResultBytes && !anySize || err != nil {
 		progress.Failure = j.explain(tooLarge())
 		return
 	}
-	progress.Output = strings.ToValidUTF8(output.String(), "\uFFFD")
+	progress.Output = strings.ToValidUTF8(string(output), "\uFFFD")
 }
 
 func tooLarge() tools.Result {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/internal/gateway"
 	"github.com/agenttx-go/agenttx/internal/loopback"
+	"github.com/agenttx-go/agenttx/internal/mcpserver"
 )
 
 // apiServer is the API's port. It is bound early, and requests wait for the node to be ready.
@@ -111,7 +112,8 @@ func (n *Node) health(ctx context.Context) error {
 func (n *Node) serve() {
 	n.api.routes = n.service.Routes(connect.WithInterceptors(n.observer.APIInterceptor()))
 	n.api.routes.Handle("GET /metrics", n.observer.Handler())
-	n.serveMCP(n.api.routes)
+	mcp := mcpserver.New(n.life, mcpserver.Options{API: n.service, DataDir: n.settings.DataDir})
+	n.api.routes.Handle("/mcp", n.service.LimitBodies(mcp.Handler(), mcpserver.MaxMessageBytes))
 	close(n.api.ready)
 }
 

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 
 	enumspb "go.temporal.io/api/enums/v1"
 
+	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
-	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 )
 
@@ -139,7 +138,7 @@ func (n *Node) keepClaim(ctx context.Context) error {
 func (n *Node) cutLoose(ctx context.Context, open []string) error {
 	for _, id := range open {
 		n.logger.Warn("ending a transaction whose workflow no longer agrees with this store", "transaction_id", id)
-		if err := n.leaveToPerson(id); err != nil {
+		if err := activities.LeaveToPerson(n.store, id); err != nil {
 			return err
 		}
 		latest, err := newJanitor(n).describe(id, "")
@@ -148,29 +147,6 @@ func (n *Node) cutLoose(ctx context.Context, open []string) error {
 		}
 		if err != nil {
 			return fmt.Errorf("end the workflow of transaction %q: %w", id, err)
-		}
-	}
-	return nil
-}
-
-func (n *Node) leaveToPerson(id string) (err error) {
-	// Doomed does not list what the same update has doomed.
-	for more := true; more && err == nil; {
-		err = n.store.Update(id, func(tx *store.Tx) error { more = tx.Header.Outcome != store.Committed && tx.Doom(1); return nil })
-	}
-	if err != nil {
-		return err
-	}
-	return n.store.Update(id, holdUndos)
-}
-
-func holdUndos(tx *store.Tx) error {
-	for action := range tx.Doomed(nil) {
-		// Files go back with the store's data, and their undo overwrites no later change.
-		if !slices.Contains(builtin.Names(), action.Tool) {
-			action.Problem, action.NeedsPerson = "the transaction may have committed after this copy of the store was made: check the step, and undo it yourself if it should not stand", true
-			tx.SetDoomed(action)
-			tx.Spill()
 		}
 	}
 	return nil

@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
-	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 )
 
@@ -35,37 +32,6 @@ type inbox struct {
 	woken, yielding, recheck bool
 	// failed is why this run could not go on.
 	failed error
-}
-
-// allSignals is the one channel that every signal is moved to. Temporal gives
-// each name its own, which would lose their order.
-const allSignals = "agenttx.signals"
-
-// signalNameKey carries a moved signal's name in its payload's metadata.
-const signalNameKey = "agenttx-signal"
-
-// Interceptor must be installed on the worker that runs these workflows.
-func Interceptor() interceptor.WorkerInterceptor { return &signalOrder{} }
-
-type signalOrder struct {
-	interceptor.WorkerInterceptorBase
-}
-
-func (*signalOrder) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
-	return &signalMover{interceptor.WorkflowInboundInterceptorBase{Next: next}}
-}
-
-type signalMover struct {
-	interceptor.WorkflowInboundInterceptorBase
-}
-
-func (m *signalMover) HandleSignal(ctx workflow.Context, in *interceptor.HandleSignalInput) error {
-	// The bytes are passed on unread: Temporal would drop a signal that does not decode.
-	moved := &commonpb.Payload{Metadata: map[string][]byte{signalNameKey: []byte(in.SignalName)}}
-	for _, payload := range in.Arg.GetPayloads() {
-		moved.Data = append(moved.Data, payload.GetData()...)
-	}
-	return m.Next.HandleSignal(ctx, &interceptor.HandleSignalInput{SignalName: allSignals, Arg: &commonpb.Payloads{Payloads: []*commonpb.Payload{moved}}})
 }
 
 // listen sets up the query and the updates.
@@ -118,22 +84,6 @@ func (t *transaction) handleUpdate(ctx workflow.Context, kind Kind, input []byte
 	return call.outcome.plain(kind), nil
 }
 
-func (t *transaction) collectSignals() {
-	var signal converter.RawValue
-	for t.signals.ReceiveAsync(&signal) {
-		switch name := string(signal.Payload().Metadata[signalNameKey]); name {
-		case SignalWake:
-			t.woken = true
-		case SignalRecheck:
-			t.woken, t.recheck = true, true
-		case SignalYield:
-			t.yielding = true
-		default:
-			t.enqueue(Kind(name), signal.Payload().Data)
-		}
-	}
-}
-
 func (t *transaction) enqueue(kind Kind, input []byte) *queued {
 	call, err := decodeCall(kind, input)
 	if err == nil && call.TransactionID != "" && call.TransactionID != id(t.ctx) {
@@ -178,38 +128,4 @@ func (t *transaction) answerTheRest(failed error) error {
 			_ = workflow.Await(t.ctx, func() bool { return len(t.Queue) > 0 || workflow.AllHandlersFinished(t.ctx) })
 		}
 	}
-}
-
-// One run takes 2,000 updates, 51,200 events and 50 MiB of history. It hands
-// over long before, since a short history is also quicker to load and extend.
-const (
-	roomyUpdates, fullUpdates = 250, 1800
-	roomyEvents, fullEvents   = 2500, 25_000
-	roomyBytes, fullBytes     = 4 << 20, 25 << 20
-	// maxCarriedBytes leaves room for the rest of State in a 2 MiB payload.
-	maxCarriedBytes = 640 << 10
-)
-
-func (t *transaction) historyPast(updates, events, size int) bool {
-	info := workflow.GetInfo(t.ctx)
-	return t.updates >= updates || info.GetCurrentHistoryLength() >= events || info.GetCurrentHistorySize() >= size
-}
-
-func (t *transaction) historyFull() bool { return t.historyPast(fullUpdates, fullEvents, fullBytes) }
-
-func (t *transaction) shouldContinueAsNew() bool {
-	return t.historyPast(roomyUpdates, roomyEvents, roomyBytes) &&
-		t.queuedBytes <= maxCarriedBytes && t.signals.Len() == 0 && workflow.AllHandlersFinished(t.ctx)
-}
-
-// admitUpdate turns updates away if they never leave a gap in which to continue as new.
-func (t *transaction) admitUpdate() error {
-	if t.historyFull() {
-		return (&Refusal{Code: ResourceExhausted, Message: "the transaction is busy; send the call again"}).Err()
-	}
-	return nil
-}
-
-func (t *transaction) rollbackWaits() bool {
-	return t.yielding || slices.ContainsFunc(t.Queue, func(call *queued) bool { return call.Kind == Rollback })
 }

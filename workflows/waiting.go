@@ -148,3 +148,7 @@ func (t *transaction) scheduleTending() {
 		t.TendAt = t.now().Add(slices.Min(pauses))
 	}
 }
+
+func (t *transaction) rollbackWaits() bool {
+	return t.yielding || slices.ContainsFunc(t.Queue, func(call *queued) bool { return call.Kind == Rollback })
+}

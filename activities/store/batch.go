@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 
@@ -33,7 +34,7 @@ type batch struct {
 // run calls fn with a new batch, and stores its writes if it succeeds.
 func (s *Store) run(fn func(*batch) error) error {
 	s.publishing.RLock()
-	if err := s.unpublished; err != nil {
+	if err := cmp.Or(s.unpublished, s.log.failure()); err != nil {
 		s.publishing.RUnlock()
 		return err
 	}

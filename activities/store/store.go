@@ -40,6 +40,7 @@ type Options struct {
 // Store is a node's Badger database. It is safe for concurrent use.
 type Store struct {
 	db      *badger.DB
+	log     *badgerLog
 	id      string
 	options Options
 	numbers atomic.Uint64
@@ -66,12 +67,13 @@ func Open(options Options) (*Store, error) {
 	if err := removeEmptyLogs(options.Dir); err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	db, err := badger.Open(badgerOptions(options))
+	log := &badgerLog{Logger: options.Logger}
+	db, err := badger.Open(badgerOptions(options).WithLogger(log))
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	s := &Store{db: db, options: options}
-	s.writer = groupcommit.Start(s.writeAll)
+	s := &Store{db: db, log: log, options: options}
+	s.writer = groupcommit.New(s.writeAll)
 	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -84,16 +86,15 @@ func Open(options Options) (*Store, error) {
 // ID tells this store from every other.
 func (s *Store) ID() string { return s.id }
 
+// Broken says why the store can no longer be trusted, or is nil.
+func (s *Store) Broken() error { return s.log.failure() }
+
 // Close flushes and closes the store.
-func (s *Store) Close() error {
-	s.writer.Stop()
-	return s.db.Close()
-}
+func (s *Store) Close() error { return s.db.Close() }
 
 func badgerOptions(options Options) badger.Options {
 	return badger.DefaultOptions(options.Dir).
 		WithSyncWrites(options.SyncWrites).
-		WithLogger(badgerLog{options.Logger}).
 		// Badger's detection sees no ranges; commit.go validates instead.
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
@@ -144,17 +145,3 @@ func (s *Store) countTransactions(b *batch) error {
 	}
 	return nil
 }
-
-// badgerLog passes on Badger's warnings and errors, and drops its chatter.
-type badgerLog struct{ *slog.Logger }
-
-func (l badgerLog) Errorf(format string, args ...any) {
-	l.Error("badger: " + fmt.Sprintf(format, args...))
-}
-
-func (l badgerLog) Warningf(format string, args ...any) {
-	l.Debug("badger: " + fmt.Sprintf(format, args...))
-}
-
-func (badgerLog) Infof(string, ...any)  {}
-func (badgerLog) Debugf(string, ...any) {}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -28,7 +29,7 @@ func (s *Store) writeAll(group []*batch) (rolledBack bool, err error) {
 			return true, err
 		}
 	}
-	return false, txn.Commit()
+	return false, errors.Join(txn.Commit(), s.log.failure())
 }
 
 func (b *batch) addTo(txn *badger.Txn) (err error) {

@@ -9,12 +9,12 @@ import (
 	"connectrpc.com/connect"
 )
 
-// limitBodies bounds each request, and all that are in progress together, while
+// LimitBodies bounds each request, and all that are in progress together, while
 // they are being read. Connect's own limit answers RESOURCE_EXHAUSTED for a
 // request that is too large, which would tell clients to send it again.
-func (s *Service) limitBodies(next http.Handler, limit int64) http.Handler {
+func (s *Service) LimitBodies(next http.Handler, limit int64) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := &limitedBody{ReadCloser: r.Body, limit: limit, all: &s.load.bodies}
+		body := &limitedBody{ReadCloser: r.Body, limit: limit, all: &s.bodies}
 		defer func() { body.all.Add(-body.counted) }()
 		// The server must keep its own request's body, or it would take an unread rest for the next request.
 		limited := r.WithContext(r.Context())

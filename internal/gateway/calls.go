@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -86,7 +85,7 @@ func toStep(sent *agenttxv1.Step) (activities.Step, error) {
 		return activities.Step{}, err
 	}
 	arguments := []byte(cmp.Or(strings.TrimSpace(sent.ArgumentsJson), "{}"))
-	if !json.Valid(arguments) {
+	if !jsonval.Valid(arguments) {
 		// It fails as a step. Its start is enough to say why, and stays within the limit once quoted.
 		const enough = workflows.MaxArgumentsBytes / 8
 		arguments = []byte(jsonval.Quote(string(arguments[:min(len(arguments), enough)])))

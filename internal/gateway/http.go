@@ -29,8 +29,8 @@ func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
 		// This bounds what a compressed request may grow to.
 		connect.WithReadMaxBytes(maxReportBytes),
 	)...)
-	mux.Handle(path, s.limitBodies(api, workflows.MaxRequestBytes))
-	mux.Handle(agenttxv1connect.AgentTxServiceReportCallProcedure, s.limitBodies(api, maxReportBytes))
+	mux.Handle(path, s.LimitBodies(api, workflows.MaxRequestBytes))
+	mux.Handle(agenttxv1connect.AgentTxServiceReportCallProcedure, s.LimitBodies(api, maxReportBytes))
 
 	small := connect.WithReadMaxBytes(maxSmallBytes)
 	reflector := grpcreflect.NewStaticReflector(agenttxv1connect.AgentTxServiceName, grpchealth.HealthV1ServiceName)

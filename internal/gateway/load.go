@@ -2,20 +2,24 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"connectrpc.com/connect"
 )
 
 const (
-	// maxPendingBytes bounds the memory that waiting calls' arguments take.
+	// maxPendingBytes bounds the memory of waiting calls' arguments, and that of requests' bodies.
 	maxPendingBytes = 128 << 20
 	// maxLine is how many calls may wait for one transaction.
 	maxLine = 256
 )
 
 // load is the calls that run or wait.
-type load struct{ calls, bytes, bodies atomic.Int64 }
+type load struct {
+	// bytes is of their arguments. An MCP call can outlive its request, so Service.bodies does not cover them.
+	calls, bytes atomic.Int64
+}
 
 // admit counts a call in, or refuses it at once. A rollback gives room back,
 // so it is let in on a full disk, and has a share of its own when the node is busy.
@@ -56,5 +60,5 @@ func (s *Service) Ready(context.Context) error {
 	if s.draining.Load() {
 		return fail(connect.CodeUnavailable, "the node is stopping")
 	}
-	return s.store.CheckRoom()
+	return errors.Join(s.store.Broken(), s.store.CheckRoom())
 }

@@ -44,8 +44,10 @@ type Service struct {
 	// on it and not on its caller, so that the next one cannot overtake it.
 	life context.Context
 	// lines keeps one update in flight for each transaction; Temporal allows only ten.
-	lines    keyed.Locks[waiters]
-	load     load
+	lines keyed.Locks[waiters]
+	load  load
+	// bodies is the bytes read so far of the requests in progress.
+	bodies   atomic.Int64
 	draining atomic.Bool
 }
 

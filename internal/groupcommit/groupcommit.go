@@ -2,28 +2,21 @@
 // transaction, and so one sync. No write waits for a group to fill.
 package groupcommit
 
-import (
-	"context"
-	"errors"
-	"sync"
-)
+import "context"
 
 // MaxGroup is the most writes that share one transaction.
 const MaxGroup = 64
-
-// ErrStopped means that a write was not tried.
-var ErrStopped = errors.New("the database is closing")
 
 // Commit applies all of a group, in order, or none of it. rolledBack says that
 // err is the fault of one write, and that nothing was stored.
 type Commit[Write any] func(group []Write) (rolledBack bool, err error)
 
-// Writer commits one group at a time.
+// Writer commits one group at a time. Whoever gets the turn commits for those
+// who wait, so a write that meets no other stays on its own goroutine.
 type Writer[Write any] struct {
-	commit            Commit[Write]
-	requests          chan request[Write]
-	stopping, stopped chan struct{}
-	stop              sync.Once
+	commit   Commit[Write]
+	turn     chan struct{}
+	requests chan request[Write]
 }
 
 type request[Write any] struct {
@@ -31,42 +24,23 @@ type request[Write any] struct {
 	result chan error
 }
 
-// Start returns a writer that runs until Stop.
-func Start[Write any](commit Commit[Write]) *Writer[Write] {
-	w := &Writer[Write]{commit: commit, requests: make(chan request[Write]), stopping: make(chan struct{}), stopped: make(chan struct{})}
-	go w.run()
-	return w
+// New returns a writer.
+func New[Write any](commit Commit[Write]) *Writer[Write] {
+	return &Writer[Write]{commit, make(chan struct{}, 1), make(chan request[Write])}
 }
 
-// Stop waits for the group in progress, and refuses later writes.
-func (w *Writer[Write]) Stop() {
-	w.stop.Do(func() { close(w.stopping) })
-	<-w.stopped
-}
-
-// Do returns once the write is committed or has failed. ctx limits only the wait for its turn.
+// Do returns once the write is committed or has failed. ctx limits only the wait for a group.
 func (w *Writer[Write]) Do(ctx context.Context, write Write) error {
 	r := request[Write]{write, make(chan error, 1)}
 	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+		w.settle(w.gather(r))
 	case w.requests <- r:
-		return <-r.result
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-w.stopping:
-		return ErrStopped
 	}
-}
-
-func (w *Writer[Write]) run() {
-	defer close(w.stopped)
-	for {
-		select {
-		case first := <-w.requests:
-			w.settle(w.gather(first))
-		case <-w.stopping:
-			return
-		}
-	}
+	return <-r.result
 }
 
 func (w *Writer[Write]) gather(first request[Write]) []request[Write] {

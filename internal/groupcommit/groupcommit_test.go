@@ -16,7 +16,7 @@ func behindOne(t *testing.T, writes ...string) (groups [][]string, results map[s
 	results = map[string]error{}
 	synctest.Test(t, func(t *testing.T) {
 		syncing := make(chan struct{})
-		w := Start(func(group []string) (bool, error) {
+		w := New(func(group []string) (bool, error) {
 			<-syncing
 			switch groups = append(groups, group); {
 			case slices.Contains(group, "bad"):
@@ -36,8 +36,6 @@ func behindOne(t *testing.T, writes ...string) (groups [][]string, results map[s
 		for i, write := range writes {
 			results[write] = errs[1+i]
 		}
-		w.Stop()
-		require.ErrorIs(t, w.Do(t.Context(), "late"), ErrStopped)
 	})
 	return groups[1:], results
 }

@@ -130,6 +130,10 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		require.Equal(t, json.Valid([]byte(text)), Valid(text))
 		require.Equal(t, text, MapScalars(text, func(raw string) string { return raw }))
+		var want bytes.Buffer
+		compact, err := Compact(text)
+		require.Equal(t, json.Compact(&want, []byte(text)), err)
+		require.Equal(t, want.String(), string(compact))
 		quoted, _ := Marshal(text)
 		require.Equal(t, string(quoted), Quote(text))
 		for node := range Parse(text).Walk() { // It must not panic on any text.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"unicode/utf8"
+
+	"github.com/tidwall/pretty"
 )
 
 // Marshal is json.Marshal without its escapes for HTML.
@@ -15,6 +17,15 @@ func Marshal(v any) ([]byte, error) {
 		return nil, err
 	}
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+}
+
+// Compact answers as json.Compact does, several times faster.
+func Compact[T ~string | ~[]byte](text T) ([]byte, error) {
+	if Valid(text) {
+		return pretty.UglyInPlace(append(make([]byte, 0, len(text)), text...)), nil
+	}
+	// The quick check does not say what is wrong.
+	return nil, json.Compact(new(bytes.Buffer), []byte(text))
 }
 
 // Quote is text as a JSON string.

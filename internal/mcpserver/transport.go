@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// maxMessageBytes lets the API's largest request through, also when it is sent as a string.
-	maxMessageBytes = 16 << 20
+	// MaxMessageBytes lets the API's largest request through, also when it is sent as a string.
+	MaxMessageBytes = 16 << 20
 	sessionHeader   = "Mcp-Session-Id"
 
 	// These headers are never sent. They carry values through the SDK, from a transport to a handler.
@@ -115,12 +116,15 @@ func (o *orderedStream) Write(ctx context.Context, message jsonrpc.Message) erro
 func (s *Server) Handler() http.Handler {
 	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
 		Stateless:           true,
-		MaxRequestBodyBytes: maxMessageBytes,
+		MaxRequestBodyBytes: MaxMessageBytes,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
-		if err != nil {
-			http.Error(w, fmt.Sprintf("%v; the limit is %d MiB", err, maxMessageBytes>>20), http.StatusRequestEntityTooLarge)
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessageBytes))
+		if connect.CodeOf(err) == connect.CodeResourceExhausted {
+			http.Error(w, err.Error(), http.StatusTooManyRequests)
+			return
+		} else if err != nil {
+			http.Error(w, fmt.Sprintf("%v; the limit is %d MiB", err, MaxMessageBytes>>20), http.StatusRequestEntityTooLarge)
 			return
 		}
 		r = r.Clone(r.Context())

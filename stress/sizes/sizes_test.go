@@ -181,6 +181,12 @@ func TestManyTransactionsAreOpenAtOnce(t *testing.T) {
 	lines := node.OutboxTags()
 	assert.Equal(t, len(all), len(lines))
 	assert.Equal(t, len(all), len(slices.Compact(slices.Sorted(slices.Values(lines)))))
+
+	// Go gives memory back slowly, and starts only at its next collection, within two minutes.
+	if nodetest.Full() {
+		time.Sleep(3 * time.Minute)
+		t.Logf("%d MB resident three minutes later", node.MemoryMB())
+	}
 }
 
 func TestLargeArgumentsAndContexts(t *testing.T) {

@@ -61,8 +61,7 @@ func TestTailAnswersOnlyWhatTheWholeHistoryWould(t *testing.T) {
 func TestAGroupWithAFailedWriteLeavesNothing(t *testing.T) {
 	db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default", SyncWrites: true})
 	require.NoError(t, err)
-	w := startWriter(db, log.NewNoopLogger())
-	defer w.Stop()
+	w := newWriter(db, log.NewNoopLogger())
 
 	appending := func(node int64, outcome error) change {
 		return func(ctx context.Context, store persistence.ExecutionStore) error {

@@ -44,10 +44,9 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 		primitives.MatchingService: static.SingleLocalHost(n.matching.address),
 		primitives.WorkerService:   static.SingleLocalHost(loopbackIP + ":3"), // required, and never dialled
 	}
-	writer := startWriter(db, serverLog)
 
 	server, err := temporal.NewServerFx(
-		fx.Options(temporal.TopLevelModule, frontendService(n), historyService(n, writer), matchingService(n),
+		fx.Options(temporal.TopLevelModule, frontendService(n), historyService(n, newWriter(db, serverLog)), matchingService(n),
 			fx.Replace([]trace.SpanExporter{}), // OTEL_* variables are meant for the program around us
 		),
 		temporal.ForServices(nil), // the stock providers give no say in how services connect
@@ -63,12 +62,10 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 		err = server.Start()
 	}
 	if err != nil {
-		writer.Stop()
 		return nil, err
 	}
 	return func() error {
 		serverLog.stopping.Store(true)
-		defer writer.Stop()
 		return server.Stop()
 	}, nil
 }

@@ -25,9 +25,9 @@ type writer struct {
 	serializer serialization.Serializer
 }
 
-func startWriter(db *database, logger log.Logger) *writer {
+func newWriter(db *database, logger log.Logger) *writer {
 	w := &writer{db: db, logger: logger, serializer: serialization.NewSerializer()}
-	w.Writer = groupcommit.Start(w.commit)
+	w.Writer = groupcommit.New(w.commit)
 	return w
 }
 

@@ -1,0 +1,92 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Resolve carries out a person's decision, and counts what it settled. The
+// transaction's workflow must then be told to look again.
+func (a *Activities) Resolve(ctx context.Context, decision *agenttxv1.ResolveTransactionRequest) (resolved uint32, err error) {
+	chosen := func(step uint32) bool { return decision.StepId == 0 || decision.StepId == step }
+	if decision.Restore {
+		return a.restoreFiles(ctx, decision.TransactionId, chosen)
+	}
+	err = a.Store.Update(decision.TransactionId, func(tx *store.Tx) error {
+		if decision.Retry || decision.Drop {
+			resolved = resolveEffects(tx, decision.Drop, chosen)
+		} else {
+			resolved = resolveResidue(tx, chosen)
+		}
+		tx.Header.Unseen = tx.Header.Unseen || resolved > 0
+		return nil
+	})
+	return resolved, err
+}
+
+func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
+	if tx.Header.Restored && chosen(0) {
+		tx.Header.Restored, resolved = false, 1
+		tx.Touch()
+	}
+	// An undo that only waits behind a resolved one is not resolved with it: it can now run.
+	freed := map[string]bool{}
+	for action := range tx.Doomed(nil) {
+		if action.Problem == "" || !chosen(action.Step) || action.Problem == waitsInLane && freed[action.Lane] {
+			continue
+		}
+		action.Settled, freed[action.Lane] = undoResolved, true
+		tx.SetDoomed(action)
+		tx.Spill()
+		resolved++
+	}
+	return resolved
+}
+
+func resolveEffects(tx *store.Tx, drop bool, chosen func(uint32) bool) (resolved uint32) {
+	var retrying *record.Effect
+	for effect := range tx.Effects(0) {
+		switch {
+		case !chosen(effect.Step):
+			continue
+		case !effect.Parked:
+			if retrying == nil && effect.Progress.GetFailure() != nil {
+				retrying = effect
+			}
+			continue
+		case drop:
+			tx.DropEffect(effect.Place)
+		default:
+			effect.Parked, effect.Progress = false, &record.Progress{Begun: effect.Progress.GetBegun()}
+			tx.SetEffect(effect)
+		}
+		tx.Spill()
+		resolved++
+	}
+	if drop && resolved == 0 && retrying != nil {
+		tx.DropEffect(retrying.Place)
+		resolved++
+	}
+	return resolved
+}
+
+// restoreFiles undoes the built-in tools' residue even where a file was changed from outside.
+func (a *Activities) restoreFiles(ctx context.Context, id string, chosen func(uint32) bool) (restored uint32, err error) {
+	p := (&job{a, store.Ticket{Transaction: id}}).newPass(1)
+	p.force = true
+	for at := (*store.ActionID)(nil); ; {
+		var action *record.Action
+		if err := a.Store.View(id, func(tx *store.Tx) error { action = firstDoomed(tx, at); return nil }); err != nil || action == nil {
+			return p.ran, err
+		}
+		if tool := a.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin || action.Problem == "" || !chosen(action.Step) {
+			p.blocked[action.Lane] = action.Lane != ""
+		} else if err := p.visit(ctx, action); err != nil {
+			return p.ran, err
+		}
+		at = below(action)
+	}
+}

@@ -1,0 +1,55 @@
+package workflows
+
+import (
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/workflow"
+)
+
+// allSignals is the one channel that every signal is moved to. Temporal gives
+// each name its own, which would lose their order.
+const allSignals = "agenttx.signals"
+
+// signalNameKey carries a moved signal's name in its payload's metadata.
+const signalNameKey = "agenttx-signal"
+
+// Interceptor must be installed on the worker that runs these workflows.
+func Interceptor() interceptor.WorkerInterceptor { return &signalOrder{} }
+
+type signalOrder struct {
+	interceptor.WorkerInterceptorBase
+}
+
+func (*signalOrder) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+	return &signalMover{interceptor.WorkflowInboundInterceptorBase{Next: next}}
+}
+
+type signalMover struct {
+	interceptor.WorkflowInboundInterceptorBase
+}
+
+func (m *signalMover) HandleSignal(ctx workflow.Context, in *interceptor.HandleSignalInput) error {
+	// The bytes are passed on unread: Temporal would drop a signal that does not decode.
+	moved := &commonpb.Payload{Metadata: map[string][]byte{signalNameKey: []byte(in.SignalName)}}
+	for _, payload := range in.Arg.GetPayloads() {
+		moved.Data = append(moved.Data, payload.GetData()...)
+	}
+	return m.Next.HandleSignal(ctx, &interceptor.HandleSignalInput{SignalName: allSignals, Arg: &commonpb.Payloads{Payloads: []*commonpb.Payload{moved}}})
+}
+
+func (t *transaction) collectSignals() {
+	var signal converter.RawValue
+	for t.signals.ReceiveAsync(&signal) {
+		switch name := string(signal.Payload().Metadata[signalNameKey]); name {
+		case SignalWake:
+			t.woken = true
+		case SignalRecheck:
+			t.woken, t.recheck = true, true
+		case SignalYield:
+			t.yielding = true
+		default:
+			t.enqueue(Kind(name), signal.Payload().Data)
+		}
+	}
+}
