@@ -17,8 +17,10 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
+	"golang.org/x/time/rate"
 
 	"github.com/agenttx-go/agenttx/internal/groupcommit"
 	"github.com/agenttx-go/agenttx/internal/keyed"
@@ -46,6 +48,8 @@ type Store struct {
 	numbers atomic.Uint64
 	room    room
 	writer  *groupcommit.Writer[*batch]
+	// newLogs is when to look for logs that Badger has begun.
+	newLogs rate.Sometimes
 
 	// writers lets one change at a time into each transaction.
 	writers keyed.Locks[struct{}]
@@ -72,7 +76,7 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	s := &Store{db: db, log: log, options: options}
+	s := &Store{db: db, log: log, options: options, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond}}
 	s.writer = groupcommit.New(s.writeAll)
 	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -20,6 +20,7 @@ func (s *Store) write(b *batch) error {
 
 // writeAll is a [groupcommit.Commit].
 func (s *Store) writeAll(group []*batch) (rolledBack bool, err error) {
+	s.newLogs.Do(func() { keepPagesSmall(s.options.Dir) })
 	s.writable.RLock()
 	defer s.writable.RUnlock()
 	txn := s.db.NewTransaction(true)
