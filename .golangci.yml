@@ -32,6 +32,22 @@ linters:
           files: ["!**/activities/store/**", "!$test"]
           deny:
             - {pkg: github.com/dgraph-io/badger, desc: only the store opens Badger}
+        commands:
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/agenttx-go/agenttx/internal/cli, desc: imports run one way}
+        gateway:
+          files: ["**/internal/gateway/**", "**/config/**", "!$test"]
+          deny:
+            - {pkg: github.com/agenttx-go/agenttx/worker, desc: imports run one way}
+            - {pkg: github.com/agenttx-go/agenttx/internal/mcpserver, desc: imports run one way}
+        mcp:
+          files: ["**/internal/mcpserver/**", "!$test"]
+          deny:
+            - {pkg: go.temporal.io, desc: MCP stands on the API alone}
+            - {pkg: github.com/agenttx-go/agenttx/activities, desc: MCP stands on the API alone}
+            - {pkg: github.com/agenttx-go/agenttx/workflows, desc: MCP stands on the API alone}
+            - {pkg: github.com/agenttx-go/agenttx/internal/gateway, desc: MCP stands on the API alone}
         client:
           files: ["**/client/*.go", "!$test"]
           deny:

@@ -34,7 +34,11 @@ var (
 	works = []work{single, httpStep, backToBack, batch, jump, early, late}
 )
 
-const crowd = 256
+const (
+	crowd = 256
+	// crowdSettles is the longest wait for a crowd to finish its first transactions.
+	crowdSettles = 12 * time.Second
+)
 
 // side is a system under measurement.
 type side struct {

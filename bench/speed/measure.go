@@ -75,14 +75,17 @@ func (a *agent) oneAtATime(step func(n int) error) error {
 
 // measure has some agents repeat a transaction. Counting starts once each has
 // taken a step, and their first transactions differ in length, so that they do
-// not begin and commit in step. A work in lumps is instead counted from the
-// first begin to the last commit.
+// not begin and commit in step. A crowd is also given time to finish those, or
+// all of it would be at its first steps. A work in lumps is instead counted from
+// the first begin to the last commit.
 func measure(ctx context.Context, run transaction, w work, count int, duration time.Duration) (measurement, error) {
 	ctx, cancel := context.WithTimeout(ctx, duration+3*time.Minute)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	shared, team, underWay := &window{}, make([]*agent, count), make(chan struct{}, count)
 	shared.open.Store(w.lumps)
+	var firstRound sync.WaitGroup
+	firstRound.Add(count)
 	began := time.Now()
 	for i := range team {
 		a := &agent{window: shared, steps: w.steps, underWay: sync.OnceFunc(func() { underWay <- struct{}{} })}
@@ -90,11 +93,13 @@ func measure(ctx context.Context, run transaction, w work, count int, duration t
 			a.steps -= i * w.steps / count
 		}
 		group.Go(func() (err error) {
+			finishedOne := sync.OnceFunc(firstRound.Done)
 			for goOn := true; goOn; goOn = err == nil && !a.over.Load() {
 				a.id = newID()
 				agents.Store(a.id, a)
 				err = run(ctx, a)
 				a.steps = w.steps
+				finishedOne()
 			}
 			return err
 		})
@@ -102,6 +107,11 @@ func measure(ctx context.Context, run transaction, w work, count int, duration t
 	if !w.lumps {
 		for range team {
 			await(ctx, underWay)
+		}
+		if count == crowd {
+			settling, settled := context.WithTimeout(ctx, crowdSettles)
+			go func() { firstRound.Wait(); settled() }()
+			<-settling.Done()
 		}
 		began = time.Now()
 		shared.open.Store(true)
