@@ -44,12 +44,11 @@ export interface Answer {
 }
 
 export function answerFrom(id: string, reply: Partial<StepReply>): Answer {
-  const { stepId = 0, outputJson = "null", replayed = [] } = reply;
+  const { stepId = 0, outputJson = "null", replayed = [], message = "", replayOffer = "" } = reply;
   const ok = reply.status === "STEP_STATUS_SUCCESS";
-  const [message, replayOffer = ""] = (reply.message ?? "").split(/ (Set replay to have .*)$/);
   const lines = [
     ...replayed.map((again) => `Step ${again.stepId} was replayed: ${again.outputJson ?? "null"}`),
-    message,
+    message.slice(0, message.length - replayOffer.length).trimEnd(),
   ];
   if (ok) lines.unshift(outputJson);
   // With an output, it is a replayed step that failed.

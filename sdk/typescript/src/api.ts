@@ -4,6 +4,7 @@ export interface Begun {
   nextStepId?: number;
   status?: string;
   ending?: boolean;
+  held?: boolean;
 }
 
 export interface StepReply {
@@ -13,6 +14,7 @@ export interface StepReply {
   nextStepId?: number;
   outputJson?: string;
   message?: string;
+  replayOffer?: string;
   error?: string;
   cleanHint?: string;
   errorCategory?: string;

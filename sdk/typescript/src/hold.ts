@@ -12,6 +12,10 @@ import type { Tool } from "./tool.js";
 const longPollMs = 25_000;
 /** For how long a holder that stops still tries to tell the node something. */
 const partingMs = 2000;
+/** The largest report that goes with a NextCall. The node never refuses one so small. */
+const maxRidingBytes = 32 * 1024;
+
+type CallReport = Report & { id: string };
 
 const within = new AsyncLocalStorage<Call>();
 
@@ -27,6 +31,7 @@ export class Hold {
 
   readonly #node: Node;
   readonly #names: { transactionId: string; holder: string };
+  readonly #poll: object;
   readonly #stop = new AbortController();
   readonly #parted = new AbortController();
   readonly #released = new AbortController();
@@ -40,6 +45,7 @@ export class Hold {
   constructor(node: Node, transactionId: string) {
     this.#node = node;
     this.#names = { transactionId, holder: randomUUID() };
+    this.#poll = { ...this.#names, waitMs: longPollMs };
   }
 
   /** Aborts, with an Error for its reason, when the functions must stop. */
@@ -52,14 +58,16 @@ export class Hold {
     return this.#running !== undefined && within.getStore() === this.#running;
   }
 
-  /** Waits for any other holder to let go. */
-  async take(signal?: AbortSignal): Promise<void> {
+  /** Begins or resumes the transaction, and waits for any other holder to let go. Returns true if it is new. */
+  async begin(request: object, signal?: AbortSignal): Promise<boolean> {
+    const { held: isNew = false } = await this.#node.send("BeginTransaction", { ...this.#names, ...request }, { signal });
     this.#asked = true;
-    while (!(await this.#node.send("HoldTransaction", { ...this.#names, waitMs: longPollMs }, { signal })).held);
+    if (!isNew) while (!(await this.#node.send("HoldTransaction", this.#poll, { signal })).held);
     await new Promise<void>((sent) => {
       const keep = this.#node.send("KeepHold", this.#names, { signal: this.#released.signal, onSent: sent });
       this.#kept = keep.then(() => (this.#over = true), this.#end).finally(sent);
     });
+    return isNew;
   }
 
   /** Starts asking the node for calls, unless that has started. */
@@ -96,17 +104,29 @@ export class Hold {
   };
 
   async #serve(): Promise<void> {
-    let last: { id: string; report: Report } | undefined;
+    let last: CallReport | undefined;
+    /** The last report, if it is to go with the next request. */
+    let riding: CallReport | undefined;
     while (!this.#over) {
-      const { call } = await this.#node.send(
-        "NextCall",
-        { ...this.#names, waitMs: longPollMs },
-        { signal: this.signal },
-      );
+      const call = await this.#nextCall(riding);
+      riding = undefined;
       if (!call) continue;
       // A call comes again until its report is taken, and must not run again.
-      if (call.id !== last?.id) last = { id: call.id, report: await this.#run(call) };
-      await this.#deliver(last.id, last.report);
+      if (call.id !== last?.id) {
+        last = { id: call.id, ...(await this.#run(call)) };
+        if (Buffer.byteLength(JSON.stringify(last)) <= maxRidingBytes) riding = last;
+      }
+      if (!riding) await this.#deliver(last);
+    }
+  }
+
+  async #nextCall(report?: CallReport): Promise<Call | undefined> {
+    try {
+      return (await this.#node.send("NextCall", { ...this.#poll, report }, { signal: this.signal })).call;
+    } catch (error) {
+      // The hold has stopped, so nobody would hear of a failure.
+      if (report && this.signal.aborted && !this.#over) await this.#deliver(report).catch(() => undefined);
+      throw error;
     }
   }
 
@@ -126,7 +146,7 @@ export class Hold {
     return report;
   }
 
-  async #deliver(id: string, report: Report): Promise<void> {
+  async #deliver({ id, ...report }: CallReport): Promise<void> {
     for (;;) {
       try {
         await this.#node.send("ReportCall", { ...this.#names, id, ...report }, { signal: this.#parted.signal });

@@ -166,7 +166,7 @@ export class Saga {
 
   async #run<Result>(body: (tx: Saga) => Result): Promise<Awaited<Result> | undefined> {
     try {
-      await this.#open();
+      if (!(await this.#session.beginHolding(this.signal))) await this.#readEarlierRuns();
     } catch (error) {
       await this.#verdict(error);
       return undefined;
@@ -193,10 +193,7 @@ export class Saga {
     return result;
   }
 
-  /** Takes the hold and reads what earlier runs did. */
-  async #open(): Promise<void> {
-    await this.#session.begin(this.signal);
-    await this.#session.hold.take(this.signal);
+  async #readEarlierRuns(): Promise<void> {
     // A crash is never a step's stored reply.
     this.#stored = (await this.#session.steps()).filter((step) => !step.failure?.interrupted).reverse();
     // Asked after the steps, so that one that is undone among them is not taken to stand.

@@ -79,6 +79,11 @@ export class Session {
     return this.send("BeginTransaction", this.#begin, { signal });
   }
 
+  /** Begins or resumes, and takes the hold. Returns true if the transaction is new, and so has no steps. */
+  beginHolding(signal?: AbortSignal): Promise<boolean> {
+    return this.hold.begin(this.#begin, signal);
+  }
+
   /** Runs a step. The reply has the whole output, however large. */
   async execute(request: StepRequest, args: Arguments = {}): Promise<StepReply> {
     const argumentsJson = typeof args === "string" ? clip(args) : stringify(args);

@@ -53,8 +53,8 @@ export class Transaction {
   ): Promise<Awaited<Result>> {
     const session = new Session(node, options.id ?? randomUUID(), options);
     try {
-      await session.begin(options.signal);
-      if (options.tools?.length) await session.hold.take(options.signal);
+      if (options.tools?.length) await session.beginHolding(options.signal);
+      else await session.begin(options.signal);
       session.hold.serve();
       return await new Transaction(session, options.signal).#block(body);
     } finally {

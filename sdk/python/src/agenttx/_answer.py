@@ -1,14 +1,11 @@
 """A model's tool calls, and what goes back to it."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ._json import Message
 from ._session import Arguments, succeeded
-
-_REPLAY_OFFER = re.compile(r" (Set replay to have .*)\Z")
 
 
 class ToolInfo(NamedTuple):
@@ -69,7 +66,8 @@ class Answer:
 def answer_from(id: str, reply: Message) -> Answer:
     ok, step, output = succeeded(reply), reply.get("stepId", 0), reply.get("outputJson", "null")
     replayed = {again["stepId"]: again.get("outputJson", "null") for again in reply.get("replayed", [])}
-    message, offer, *_ = *_REPLAY_OFFER.split(reply.get("message", "")), ""
+    offer = reply.get("replayOffer", "")
+    message = reply.get("message", "").removesuffix(offer).rstrip()
     lines = [f"Step {number} was replayed: {text}" for number, text in replayed.items()] + [message]
     if ok:
         lines.insert(0, output)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import time
 import uuid
 from collections.abc import Awaitable, Callable
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 _LONG_POLL_MS = 25_000
 _PARTING = 2  # For how many seconds a holder that stops still tries to tell the node something.
+_MAX_RIDING_BYTES = 32 << 10  # The largest report that goes with a NextCall. The node never refuses one so small.
 
 
 class Hold:
@@ -26,6 +28,7 @@ class Hold:
     def __init__(self, node: Node, runner: Runner, transaction_id: str, *, resumable: bool) -> None:
         self._node, self._runner, self._resumable = node, runner, resumable
         self._names = {"transactionId": transaction_id, "holder": str(uuid.uuid4())}
+        self._poll = self._names | {"waitMs": _LONG_POLL_MS}
         self._stopped, self._kept = asyncio.Event(), asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
         self._server: asyncio.Task[None] | None = None
@@ -42,12 +45,16 @@ class Hold:
         self.latest_output = (0, "")
         """The latest step that a function completed, and its output."""
 
-    async def take(self) -> None:
-        """Wait for any other holder to let go."""
+    async def begin(self, request: Message) -> bool:
+        """Begin or resume the transaction, and wait for any other holder to let go. Return True if it is new."""
+        reply = begun = await self._node.send("BeginTransaction", self._names | request)
         self._asked = True
-        while not (await self._node.send("HoldTransaction", self._names | {"waitMs": _LONG_POLL_MS})).get("held"):
-            pass
+        while not reply.get("held"):
+            reply = await self._node.send("HoldTransaction", self._poll)
         self._keeper = asyncio.create_task(self._keep())
+        # Code that keeps the interpreter's lock could keep that request from leaving.
+        await self._kept.wait()
+        return bool(begun.get("held"))
 
     def serve(self) -> None:
         """Start asking the node for calls, unless that has started."""
@@ -96,6 +103,8 @@ class Hold:
             self._over = True
         except Exception as error:
             self._end(error)
+        finally:
+            self._kept.set()
 
     def _end(self, error: Exception) -> None:
         """Take in the answer after which the node will hand this holder no call."""
@@ -107,20 +116,29 @@ class Hold:
             self.stop(error)
 
     async def _serve(self) -> None:
-        poll = self._names | {"waitMs": _LONG_POLL_MS}
-        report: Message = {}
+        last: Message = {}
+        riding = None  # The last report, if it is to go with the next request.
         try:
-            # A function that keeps the interpreter's lock could keep that request from leaving.
-            await self.unless_stopped(self._kept.wait)
             while not self._over:
-                if call := (await self.unless_stopped(lambda: self._node.send("NextCall", poll))).get("call"):
-                    # A call comes again until its report is taken, and must not run again.
-                    if call["id"] != report.get("id"):
-                        report = self._names | {"id": call["id"]} | await self._run(call)
-                    # This outlasts an interrupt, so that a function that finished is not left in doubt.
-                    await self.unless_stopped(lambda: self._deliver(report), _PARTING)  # noqa: B023
+                call, riding = await self._next_call(riding), None
+                if not call:
+                    continue
+                # A call comes again until its report is taken, and must not run again.
+                if call["id"] != last.get("id"):
+                    last = {"id": call["id"]} | await self._run(call)
+                    if len(json.dumps(last)) <= _MAX_RIDING_BYTES:
+                        riding = last
+                        continue
+                await self._deliver(last)
         except Exception as error:
+            if riding and self.reason and not self._over:
+                with contextlib.suppress(Exception):  # The hold has stopped, so nobody would hear of a failure.
+                    await self._deliver(riding)
             self._end(error)
+
+    async def _next_call(self, report: Message | None) -> Message | None:
+        reply = await self.unless_stopped(lambda: self._node.send("NextCall", self._poll | {"report": report}))
+        return reply.get("call")
 
     async def _run(self, call: Message) -> Message:
         step, name = call.get("stepId", 0), call["toolName"]
@@ -154,9 +172,13 @@ class Hold:
         return report
 
     async def _deliver(self, report: Message) -> None:
+        """This outlasts an interrupt by a moment, so that a function that finished is not left in doubt."""
+        await self.unless_stopped(lambda: self._send_until_taken(report), _PARTING)
+
+    async def _send_until_taken(self, report: Message) -> None:
         while True:
             try:
-                await self._node.send("ReportCall", report)
+                await self._node.send("ReportCall", self._names | report)
                 return
             except NodeError as error:
                 if error.code == "invalid_argument" and report.get("outputJson"):

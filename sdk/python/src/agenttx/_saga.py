@@ -83,17 +83,19 @@ class SagaSession(Session):
     async def open(self) -> bool:
         """Take the hold and read what earlier runs did. Return False if one of them has committed."""
         try:
-            await self.begin()
-            await self.hold.take()
-            # A crash is never a step's stored reply.
-            self._stored.extend(step for step in await self.steps() if not step.get("failure", {}).get("interrupted"))
-            # Asked after the steps, so that one that is undone among them is not taken to stand.
-            begun = await self.begin()
-            self._undoing, self._unfinished = begun.get("ending", False), begun.get("status") == "EXECUTING"
+            if not await self.begin_holding():
+                await self._read_earlier_runs()
         except NodeError as error:
             await self._verdict(error)
             return False
         return True
+
+    async def _read_earlier_runs(self) -> None:
+        # A crash is never a step's stored reply.
+        self._stored.extend(step for step in await self.steps() if not step.get("failure", {}).get("interrupted"))
+        # Asked after the steps, so that one that is undone among them is not taken to stand.
+        begun = await self.begin()
+        self._undoing, self._unfinished = begun.get("ending", False), begun.get("status") == "EXECUTING"
 
     async def step(self, function: Function) -> Any:
         if function.name in self.hold.functions and function.name not in self._names:

@@ -80,6 +80,10 @@ class Session:
     async def begin(self) -> Message:
         return await self.send("BeginTransaction", self._begin)
 
+    async def begin_holding(self) -> bool:
+        """Begin or resume, and take the hold. Return True if the transaction is new, and so has no steps."""
+        return await self.hold.begin(self._begin)
+
     async def execute(self, request: Message, arguments: Arguments) -> Message:
         """Run a step. The reply has the whole output, however large."""
         text = escaped(arguments) if isinstance(arguments, str) else encode({} if arguments is None else arguments)

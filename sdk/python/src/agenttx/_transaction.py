@@ -38,10 +38,11 @@ class AgentSession(Session):
         self._rewinds = 0
 
     async def open(self) -> None:
-        await self.begin()
         if self.hold.functions:
-            await self.hold.take()
+            await self.begin_holding()
             self.hold.serve()
+        else:
+            await self.begin()
         self._open = True
 
     async def end(self, escaped_error: BaseException | None) -> None:
