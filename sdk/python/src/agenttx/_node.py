@@ -2,23 +2,74 @@
 
 import asyncio
 import contextlib
+import functools
 import json
+import math
 import os
 import re
+import socket
 import ssl
 import time
 from collections.abc import Callable
 from http import HTTPStatus
-from urllib.parse import SplitResult, urlsplit
+
+import aiohttp
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from ._errors import NodeError
-from ._http import Origin, Response, pool_of
 from ._json import Message
 
 FIRST_PAUSE = 0.01
 LONGEST_PAUSE = 0.2  # Well within the time that a restarted node keeps a hold.
 _STEADY = 1.0  # A connection that lasted this long ended one outage, and its loss starts another.
 _PROXY_CODES = {401: "unauthenticated", 403: "permission_denied"} | dict.fromkeys((502, 503, 504), "unavailable")
+_TIMEOUT = aiohttp.ClientTimeout(connect=5)  # A reply has none: a step, or a hold, may take any time.
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """With no time limit on a reply, only probes find a node whose machine has gone."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPINTVL"):
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), 15)
+    return made
+
+
+@functools.cache
+def _session(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
+    """Return the connections that all clients share. A forked process has a loop of its own, and so shares none."""
+    connector = aiohttp.TCPConnector(
+        limit=0,  # Each hold keeps two requests open.
+        keepalive_timeout=5,
+        resolver=aiohttp.ThreadedResolver(),
+        use_dns_cache=False,  # A node may restart at another address.
+        socket_factory=_probing_socket,
+    )
+    session = aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar())
+    # The loop keeps it for good. Collected at exit, it would warn and, after a fork, close the parent's connections.
+    loop.call_later(math.inf, lambda: session)
+    return session
+
+
+class _Body(aiohttp.Payload):
+    """A request's JSON, which knows how far it got. aiohttp's tracing tells of a write only before it is made."""
+
+    def __init__(self, data: bytes, on_sent: Callable[[], None] | None) -> None:
+        super().__init__(data, content_type="application/json")
+        self._size, self._on_sent = len(data), on_sent
+        self.connected = False
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        self.connected = True
+        await writer.write(self._value)
+        if self._on_sent:
+            self._on_sent()
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self._value, encoding, errors)
 
 
 class Node:
@@ -28,13 +79,12 @@ class Node:
         if tls is None and (authority := os.environ.get("AGENTTX_TLS_CA")):
             with open(authority, encoding="utf-8-sig") as pem:
                 tls = ssl.create_default_context(cadata=pem.read())
-        url = _base_url(address or os.environ.get("AGENTTX_LISTEN_ADDR", ""), secure=tls is not None)
-        if url.scheme == "https":
+        self._url = _base_url(address or os.environ.get("AGENTTX_LISTEN_ADDR", ""), secure=tls is not None)
+        if self._url.startswith("https:"):
             tls = tls or ssl.create_default_context()
-        self._url, self._path = url.geturl(), f"{url.path}/agenttx.v1.AgentTxService/"
-        self._origin = Origin(url.hostname or "", url.port or (443 if tls else 80), tls)
+        self._tls: ssl.SSLContext | bool = tls or True
         self._resend_for = resend_for
-        self._headers = {"Host": url.netloc, "Content-Type": "application/json"}
+        self._headers = {"Accept-Encoding": "identity"}
         if token := (os.environ.get("AGENTTX_TOKEN", "") if token is None else token).strip():
             if not (token.isascii() and token.isprintable()):
                 raise ValueError("the token has a character that a header cannot carry")
@@ -51,66 +101,67 @@ class Node:
         self, method: str, request: Message, *, repeatable: bool = True, on_sent: Callable[[], None] | None = None
     ) -> Message:
         """Call a method of the API. A request that is not repeatable is sent again only if it cannot have arrived."""
-        pool, give_up, pause = pool_of(asyncio.get_running_loop()), None, FIRST_PAUSE
-        body = json.dumps(request, ensure_ascii=False).encode()
+        give_up, pause = None, FIRST_PAUSE
+        data = json.dumps(request, ensure_ascii=False).encode()
         while True:
-            began, connection = time.monotonic(), None
+            began, body = time.monotonic(), _Body(data, on_sent)
             try:
-                connection = await pool.take(self._origin)
-                self._seen = True
-                connection.post(self._path + method, self._headers, body)
-                if on_sent:
-                    on_sent()
-                return self._read(await connection.response())
+                return await self._post(method, body)
             except NodeError as refusal:
                 if refusal.code not in ("unavailable", "canceled"):
                     raise
                 failure = refusal
-            except OSError as broken:
-                failure = self._explain(broken, connected=connection is not None, repeatable=repeatable)
-                if connection and time.monotonic() - began > _STEADY:
+            except (aiohttp.ClientError, HttpProcessingError, OSError) as broken:
+                failure = self._explain(broken, maybe_ran=body.connected and not repeatable)
+                if body.connected and time.monotonic() - began > _STEADY:
                     give_up = None
             finally:
-                if connection:
-                    pool.give_back(connection)
+                self._seen |= body.connected
             give_up = give_up or time.monotonic() + self._resend_for
-            if not self._seen or time.monotonic() >= give_up or (connection and not repeatable):
+            if not self._seen or time.monotonic() >= give_up or (body.connected and not repeatable):
                 raise failure
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _read(self, response: Response) -> Message:
-        if response.content_type.startswith(b"application/json"):
-            reply: Message = json.loads(response.body)
+    async def _post(self, method: str, body: _Body) -> Message:
+        url, session = f"{self._url}/agenttx.v1.AgentTxService/{method}", _session(asyncio.get_running_loop())
+        async with session.post(
+            url, data=body, headers=self._headers, ssl=self._tls, allow_redirects=False
+        ) as response:
+            content = await response.read()
+        if response.headers.get("Content-Type", "").startswith("application/json"):
+            reply: Message = json.loads(content)
             if response.status == HTTPStatus.OK:
                 return reply
             if "code" in reply:
                 raise NodeError(reply.get("message") or reply["code"], reply["code"])
         raise NodeError(
-            f"{self._url} answered HTTP {response.status}: {response.body.decode(errors='replace').strip()[:200]!r}",
+            f"{self._url} answered HTTP {response.status}: {content.decode(errors='replace').strip()[:200]!r}",
             _PROXY_CODES.get(response.status, "unknown"),
         )
 
-    def _explain(self, broken: OSError, *, connected: bool, repeatable: bool) -> NodeError:
+    def _explain(self, broken: Exception, *, maybe_ran: bool) -> NodeError:
         url, why = self._url, str(broken) or type(broken).__name__
-        if connected and not repeatable:
+        if maybe_ran:
             text = f"the reply from {url} was lost ({why}), and the call may have run: inspect the transaction first"
-        elif connected or isinstance(broken, ssl.SSLError | TimeoutError):
-            text = f"cannot reach the agenttx node at {url}: {why}"
+        elif isinstance(broken, aiohttp.ClientConnectorError) and not isinstance(broken, aiohttp.ClientSSLError):
+            text = f"no agenttx node at {url} ({broken.os_error}): start one with `agenttx serve`"
         else:
-            text = f"no agenttx node at {url} ({why}): start one with `agenttx serve`"
+            text = f"cannot reach the agenttx node at {url}: {why}"
         return NodeError(text, "unavailable")
 
 
-def _base_url(address: str, *, secure: bool) -> SplitResult:
+def _base_url(address: str, *, secure: bool) -> str:
     scheme, _, rest = address.strip().rpartition("://")
     # A node that listens on every interface is dialled on loopback.
     rest = re.sub(r"^(0\.0\.0\.0|\[::\]|)(?=:\d)", "127.0.0.1", rest.rstrip("/")) or "127.0.0.1:50051"
-    if scheme.lower() in ("", "http", "https") and re.fullmatch(r"[\w.:\[\]-]+(/[\w./%~-]*)?", rest, re.ASCII):
-        with contextlib.suppress(ValueError):
-            url = urlsplit(f"{'https' if secure or scheme.lower() == 'https' else 'http'}://{rest}")
-            if url.hostname and url.port != 0:
-                return url
+    with contextlib.suppress(ValueError):
+        # A user and password in it would take the token's header.
+        url = URL(f"{'https' if secure or scheme.lower() == 'https' else 'http'}://{rest}").with_user(None)
+        with contextlib.suppress(OSError):  # aiohttp takes an IPv4 address only in full, and not as 127.1.
+            url = url.with_host(socket.inet_ntoa(socket.inet_aton(url.host or "")))
+        if scheme.lower() in ("", "http", "https") and url.host and url.port:
+            return str(url)
     raise ValueError(f"the address {address!r} is neither a host and port nor an http or https URL")
 
 
