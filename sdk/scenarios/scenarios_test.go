@@ -24,6 +24,7 @@ var scenarios = []struct {
 	{"jump-undoes-a-function", jumpUndoesAFunction},
 	{"error-escapes-a-block", errorEscapesABlock},
 	{"caught-error", caughtError},
+	{"few-requests", fewRequests},
 	{"big-integers", bigIntegers},
 	{"kill-and-resume", killAndResume},
 	{"interrupt-and-resume", interruptAndResume},
@@ -43,7 +44,7 @@ func TestScenarios(t *testing.T) {
 			for _, scenario := range scenarios {
 				t.Run(scenario.name, func(t *testing.T) {
 					scenario.play(&stage{
-						T: t, node: node, client: client.New(node.Address), command: command,
+						T: t, node: node, address: node.Address, client: client.New(node.Address), command: command,
 						id: language + "-" + scenario.name, gate: filepath.Join(t.TempDir(), "gate"),
 					})
 				})
@@ -109,6 +110,15 @@ func caughtError(s *stage) {
 	s.expect("COMMITTED", "a COMPLETED", "read FAILED", "b COMPLETED")
 
 	s.start(plan).ends("end committed")
+}
+
+func fewRequests(s *stage) {
+	count := s.countRequests()
+	s.start(saga(1, a, b, c)).ends("do a -", "got a 1", "do b -", "got b 2", "do c -", "got c 3", "end committed")
+	require.Equal(s, 1, count("BeginTransaction"))
+	require.Zero(s, count("HoldTransaction"))
+	require.Equal(s, 1, count("InspectTransaction"), "only before the commit")
+	require.LessOrEqual(s, count("ReportCall"), 1, "only the last report may go again, as the hold ends")
 }
 
 func bigIntegers(s *stage) {

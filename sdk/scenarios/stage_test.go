@@ -4,11 +4,18 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,6 +42,7 @@ var actors = map[string]func(t *testing.T) []string{
 type stage struct {
 	*testing.T
 	node    *nodetest.Node
+	address string // where the actors find the node
 	client  *client.Client
 	command []string
 	id      string
@@ -53,7 +61,7 @@ type actor struct {
 func (s *stage) start(plan Plan) *actor {
 	a := &actor{t: s.T, ledger: filepath.Join(s.TempDir(), "ledger"), exited: make(chan struct{})}
 	require.NoError(s, os.WriteFile(a.ledger, nil, 0o600))
-	plan.Address, plan.ID, plan.Ledger, plan.Gate = s.node.Address, s.id, a.ledger, s.gate
+	plan.Address, plan.ID, plan.Ledger, plan.Gate = s.address, s.id, a.ledger, s.gate
 	input, err := json.Marshal(plan)
 	require.NoError(s, err)
 	a.cmd = exec.Command(s.command[0], s.command[1:]...)
@@ -65,6 +73,28 @@ func (s *stage) start(plan Plan) *actor {
 	}()
 	s.Cleanup(a.kill)
 	return a
+}
+
+// countRequests puts a proxy before the node. The result tells how often the actors have called a method.
+func (s *stage) countRequests() func(method string) int {
+	var mu sync.Mutex
+	counts := map[string]int{}
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "http", Host: s.node.Address})
+			mu.Lock()
+			defer mu.Unlock()
+			counts[path.Base(r.In.URL.Path)]++
+		},
+		ErrorLog: log.New(io.Discard, "", 0),
+	})
+	s.Cleanup(proxy.Close)
+	s.address = proxy.URL
+	return func(method string) int {
+		mu.Lock()
+		defer mu.Unlock()
+		return counts[method]
+	}
 }
 
 func (s *stage) openGate() { require.NoError(s, os.WriteFile(s.gate, nil, 0o600)) }

@@ -66,6 +66,22 @@ def test_step_that_keeps_the_interpreter_busy_keeps_the_hold(id: str) -> None:
     assert asyncio.run(agenttx.AsyncClient().run(id, body)) == 0
 
 
+def test_a_function_that_outlasts_an_interrupt_keeps_its_result(client: agenttx.Client, id: str) -> None:
+    async def interrupted() -> None:
+        async def charge() -> str:
+            run.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+            return "first"
+
+        run = asyncio.create_task(agenttx.AsyncClient().run(id, lambda tx: tx.step("a", charge, irreversible=True)))
+        await asyncio.wait([run])
+        assert run.cancelled()
+
+    asyncio.run(interrupted())
+    assert client.run(id, lambda tx: tx.step("a", lambda: "second", irreversible=True)) == "first"
+
+
 def test_async_step_is_cancelled_at_its_timeout(id: str) -> None:
     async def body(tx: agenttx.AsyncSaga) -> None:
         with pytest.raises(agenttx.StepError) as failed:

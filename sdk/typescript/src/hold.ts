@@ -60,7 +60,11 @@ export class Hold {
 
   /** Begins or resumes the transaction, and waits for any other holder to let go. Returns true if it is new. */
   async begin(request: object, signal?: AbortSignal): Promise<boolean> {
-    const { held: isNew = false } = await this.#node.send("BeginTransaction", { ...this.#names, ...request }, { signal });
+    const { held: isNew = false } = await this.#node.send(
+      "BeginTransaction",
+      { ...this.#names, ...request },
+      { signal },
+    );
     this.#asked = true;
     if (!isNew) while (!(await this.#node.send("HoldTransaction", this.#poll, { signal })).held);
     await new Promise<void>((sent) => {
