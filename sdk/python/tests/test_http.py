@@ -43,7 +43,9 @@ def serving(reply: bytes, hang_up: bool = False) -> Iterator[tuple[int, list[Req
 
 def test_clients_share_a_connection_but_not_with_a_forked_process() -> None:
     program = """
-import agenttx, os, sys
+import agenttx, os, sys, threading, time
+# A module that is still in use at exit has its variables collected.
+threading.Thread(target=lambda module: time.sleep(60), args=[agenttx._node], daemon=True).start()
 agenttx.Client().request("Parent")
 if not os.fork():
     agenttx.Client().request("Child")
