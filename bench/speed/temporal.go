@@ -16,8 +16,8 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/agenttx-go/agenttx/internal/servers"
 	"github.com/agenttx-go/agenttx/internal/sdktuning"
+	"github.com/agenttx-go/agenttx/internal/servers"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 )
 
