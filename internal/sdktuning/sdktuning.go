@@ -20,8 +20,9 @@ func Worker() worker.Options {
 	// Most activities wait on a tool, and slow tools must not hold up undos.
 	slots, _ := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{NumActivitySlots: 20_000}) // it refuses no positive number
 	return worker.Options{
-		Tuner:                            tuner{slots},
-		MaxConcurrentWorkflowTaskPollers: 8,
+		Tuner: tuner{slots},
+		// A task that finds no poller waiting goes through Temporal's database.
+		MaxConcurrentWorkflowTaskPollers: 32,
 		MaxConcurrentActivityTaskPollers: 4,
 		// A busy machine is no deadlock.
 		DeadlockDetectionTimeout: 30 * time.Second,
