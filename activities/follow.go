@@ -27,10 +27,8 @@ const (
 
 func (j *job) follow(ctx context.Context, follow *Follow) (*Followed, error) {
 	// Only the first attempt has a line. A later one reports what that one did.
-	id := j.ticket.Transaction
-	if line := j.Relay.line(id); line != nil && line.after == follow.After {
-		err := j.takeSteps(ctx, follow, line)
-		if j.Relay.close(id, line); err != nil && !errors.Is(err, errHalted) {
+	if line := j.Relay.line(j.ticket.Transaction); line != nil && line.after == follow.After {
+		if err := j.takeSteps(ctx, follow, line); err != nil && !errors.Is(err, errHalted) {
 			return nil, err
 		}
 	}
@@ -39,13 +37,13 @@ func (j *job) follow(ctx context.Context, follow *Follow) (*Followed, error) {
 
 // takeSteps runs a line's steps until one does not succeed, or none comes.
 func (j *job) takeSteps(ctx context.Context, follow *Follow, line *relayLine) error {
+	defer j.Relay.close(j.ticket.Transaction, line)
 	pause := time.NewTimer(followPause)
 	defer pause.Stop()
 	for next, until := follow.First, time.Now().Add(followSlice); next <= follow.Last && time.Now().Before(until); next++ {
 		select {
 		case step := <-line.steps:
-			account, err := j.runRelayed(ctx, follow, next, step)
-			if step.answer <- account; account == nil {
+			if account, err := j.runRelayed(ctx, follow, next, step); account == nil {
 				return err
 			}
 			pause.Reset(followPause)
@@ -59,7 +57,8 @@ func (j *job) takeSteps(ctx context.Context, follow *Follow, line *relayLine) er
 	return nil
 }
 
-func (j *job) runRelayed(ctx context.Context, follow *Follow, next uint32, step *Relayed) (*Account, error) {
+func (j *job) runRelayed(ctx context.Context, follow *Follow, next uint32, step *Relayed) (account *Account, err error) {
+	defer func() { step.answer <- account }() // after a panic too
 	if step.StepID != 0 && step.StepID != next {
 		return nil, nil
 	}

@@ -2,10 +2,15 @@
 // transaction, and so one sync. No write waits for a group to fill.
 package groupcommit
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // MaxGroup is the most writes that share one transaction.
 const MaxGroup = 64
+
+var errPanicked = errors.New("the commit of a group of writes panicked")
 
 // Commit applies all of a group, in order, or none of it. rolledBack says that
 // err is the fault of one write, and that nothing was stored.
@@ -34,13 +39,26 @@ func (w *Writer[Write]) Do(ctx context.Context, write Write) error {
 	r := request[Write]{write, make(chan error, 1)}
 	select {
 	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-		w.settle(w.gather(r))
+		w.lead(w.gather(r))
 	case w.requests <- r:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return <-r.result
+	if err, answered := <-r.result; answered {
+		return err
+	}
+	return errPanicked
+}
+
+// lead settles a group and gives up the turn. A panic, which the leader's caller may recover, leaves nobody waiting.
+func (w *Writer[Write]) lead(group []request[Write]) {
+	defer func() {
+		for _, r := range group {
+			close(r.result)
+		}
+		<-w.turn
+	}()
+	w.settle(group)
 }
 
 func (w *Writer[Write]) gather(first request[Write]) []request[Write] {

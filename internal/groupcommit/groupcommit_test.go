@@ -23,12 +23,17 @@ func behindOne(t *testing.T, writes ...string) (groups [][]string, results map[s
 				return true, errBad
 			case slices.Contains(group, "lost"):
 				return false, errDisk
+			case slices.Contains(group, "bug"):
+				panic("a bug")
 			}
 			return false, nil
 		})
 		errs := make([]error, 1+len(writes))
 		for i, write := range append([]string{"first"}, writes...) {
-			go func() { errs[i] = w.Do(t.Context(), write) }()
+			go func() {
+				defer func() { _ = recover() }() // as Temporal and net/http do
+				errs[i] = w.Do(t.Context(), write)
+			}()
 			synctest.Wait()
 		}
 		close(syncing)
@@ -56,4 +61,9 @@ func TestAGroupThatMayBeStoredIsNotTriedAgain(t *testing.T) {
 	groups, results := behindOne(t, "a", "lost")
 	require.Len(t, groups, 1)
 	require.Equal(t, map[string]error{"a": errDisk, "lost": errDisk}, results)
+}
+
+func TestAPanicLeavesNoWriteWaiting(t *testing.T) {
+	_, results := behindOne(t, "bug", "b")
+	require.Error(t, results["b"])
 }

@@ -79,6 +79,8 @@ func TestAGroupWithAFailedWriteLeavesNothing(t *testing.T) {
 	rolledBack, err := w.commit([]change{appending(3, nil), appending(1, failure)})
 	assert.True(t, rolledBack)
 	assert.Equal(t, failure, err)
+	require.Panics(t, func() { _, _ = w.commit([]change{appending(4, nil), nil}) })
+	require.Zero(t, db.pool.Stats().InUse, "Temporal recovers, and all of it needs this connection")
 	_, err = w.commit([]change{appending(0, nil), appending(2, nil)})
 	require.NoError(t, err)
 

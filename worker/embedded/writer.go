@@ -38,12 +38,12 @@ func (w *writer) commit(group []change) (rolledBack bool, err error) {
 	if err != nil {
 		return false, serviceerror.NewUnavailablef("begin a transaction: %v", err)
 	}
+	defer func() { _ = tx.Rollback() }() // it fails only where the transaction has ended already
 	store, err := persistencesql.NewSQLExecutionStore(sharedTx{tx, w.db.stock}, w.logger, w.serializer)
 	for i := 0; err == nil && i < len(group); i++ {
 		err = group[i](ctx, store)
 	}
 	if err != nil {
-		_ = tx.Rollback() // it fails only where SQLite has rolled back by itself
 		return true, err
 	}
 	if err := tx.Commit(); err != nil {
