@@ -78,13 +78,16 @@ func (s *Service) holdNew(ctx context.Context, id, holder string) (held bool) {
 	if !s.callers().Take(now, id, holder) {
 		return false
 	}
+	// The same begin may have been sent again, and its holder have taken the hold already.
+	overtaken := false
 	err := s.store.Update(id, func(tx *store.Tx) error {
+		overtaken = tx.Header.Holder == holder
 		if held = tx.Header.Holder == "" && tx.Header.Outcome == "" && tx.Length() == 0 && !s.lines.Busy(id); held {
 			tx.SetHolder(holder)
 		}
 		return nil
 	})
-	if held = held && err == nil; !held {
+	if held = held && err == nil; !held && !overtaken {
 		s.callers().Release(id, holder)
 	}
 	return held
