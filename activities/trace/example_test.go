@@ -1,0 +1,53 @@
+package trace_test
+
+import (
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Step 3 fails on an id that the agent copied from the output of step 1.
+func ExampleBlame() {
+	dir, err := os.MkdirTemp("", "agenttx-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	db, err := store.Open(store.Options{Dir: dir, Logger: slog.Default()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	ticket := &store.Ticket{Transaction: "order-7", Run: "run-1"}
+	if _, err := db.Claim(ticket, store.Claim{}); err != nil {
+		log.Fatal(err)
+	}
+
+	err = db.Apply(ticket, func(tx *store.Tx) error {
+		for _, entry := range []*record.Entry{
+			{Step: 1, Call: &record.Call{Tool: "customer.find", Arguments: `{}`}, Output: `{"id":"cus-404"}`},
+			{Step: 2, Call: &record.Call{Tool: "price.get", Arguments: `{}`}, Output: `{"cents":950}`},
+		} {
+			tx.AppendStep(entry, tx.NewView())
+			trace.Index(tx, entry)
+		}
+		cause, why := trace.Blame(tx, &record.Entry{
+			Step:    3,
+			Call:    &record.Call{Tool: "invoice.create", Arguments: `{"customer_id":"cus-404","cents":"${steps.2.cents}"}`},
+			Failure: &agenttxv1.Failure{Key: "customer_id"},
+		})
+		fmt.Printf("step %d: %s\n", cause, why)
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// step 1: customer_id was copied from step 1
+}
