@@ -99,3 +99,14 @@ func TestAPanicInAFollowLeavesNoStepWaiting(t *testing.T) {
 	require.Nil(t, <-account)
 	require.Nil(t, r.Relay.line("tx"), "the next attempt would start again from the first step")
 }
+
+// The Follow activity has the transaction's turn, so Unfollow must not wait for that.
+func TestUnfollowClosesTheLineOutOfTurn(t *testing.T) {
+	r := newRig(t)
+	r.Relay.Open("tx", "earlier")
+	unlock, err := r.turns.Lock(t.Context(), "tx")
+	require.NoError(t, err)
+	defer unlock()
+	r.attempt(Request{Unfollow: true})
+	require.Nil(t, r.Relay.line("tx"))
+}

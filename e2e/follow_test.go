@@ -65,3 +65,11 @@ func TestOnlyANewTransactionIsHeldFromItsBegin(t *testing.T) {
 	require.False(t, begin("second"), "it must read the steps that the first one took")
 	require.True(t, h.tryHold("third", 0))
 }
+
+// A step that came as a signal may be waiting for a caller, and only HoldTransaction wakes it.
+func TestABeginThatResumesTakesNoHold(t *testing.T) {
+	x := shared(t).begin(t)
+	begun, err := x.api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{TransactionId: x.id, Holder: "late"})
+	require.NoError(t, err)
+	require.False(t, begun.Held)
+}

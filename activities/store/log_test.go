@@ -1,6 +1,10 @@
 package store
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -20,4 +24,13 @@ func TestNoWriteIsAcknowledgedAfterAFailedSync(t *testing.T) {
 	require.Error(t, s.Broken())
 	_, err = s.Header("a")
 	require.ErrorContains(t, err, "restart the node")
+}
+
+// No test can make a disk fail, and a Badger that logged other words would pass the one above.
+func TestBadgerStillLogsAFailedSyncInThoseWords(t *testing.T) {
+	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/dgraph-io/badger/v4").Output()
+	require.NoError(t, err)
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "value.go"))
+	require.NoError(t, err)
+	require.True(t, strings.Contains(string(source), `Errorf("Error while curlf sync: %v\n"`), "see how valueLog.write reports it now")
 }

@@ -1,10 +1,12 @@
 package groupcommit
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -66,4 +68,29 @@ func TestAGroupThatMayBeStoredIsNotTriedAgain(t *testing.T) {
 func TestAPanicLeavesNoWriteWaiting(t *testing.T) {
 	_, results := behindOne(t, "bug", "b")
 	require.Error(t, results["b"])
+}
+
+func TestAGroupIsBounded(t *testing.T) {
+	groups, _ := behindOne(t, slices.Repeat([]string{"a"}, MaxGroup+1)...)
+	require.Len(t, groups, 2)
+	require.Len(t, groups[0], MaxGroup)
+}
+
+func TestOnlyAWriteThatIsInNoGroupCanBeGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var stored []string
+		w := New(func(group []string) (bool, error) {
+			time.Sleep(time.Minute)
+			stored = append(stored, group...)
+			return false, nil
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		begun := make(chan error)
+		go func() { begun <- w.Do(ctx, "begun") }()
+		synctest.Wait()
+		require.ErrorIs(t, w.Do(ctx, "waiting"), context.DeadlineExceeded)
+		require.NoError(t, <-begun)
+		require.Equal(t, []string{"begun"}, stored)
+	})
 }

@@ -112,6 +112,12 @@ func TestStatementsStillWorkAfterTheirCacheHasFilled(t *testing.T) {
 		require.NoError(t, db.pool.QueryRow("SELECT ?", i).Scan(&repeated))
 		require.Equal(t, []int{i + 1, i}, []int{fresh, repeated})
 	}
+	conn, err := db.pool.Conn(t.Context())
+	require.NoError(t, err)
+	kept := 0
+	require.NoError(t, errors.Join(conn.Raw(func(c any) error { kept = len(c.(*preparing).statements); return nil }), conn.Close()))
+	require.Positive(t, kept)
+	require.LessOrEqual(t, kept, maxStatements)
 	require.NoError(t, db.close())
 	require.NoError(t, checkFormat(db.file), "a statement that is left open keeps the file locked")
 }
