@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -72,4 +73,19 @@ func TestABeginThatResumesTakesNoHold(t *testing.T) {
 	begun, err := x.api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{TransactionId: x.id, Holder: "late"})
 	require.NoError(t, err)
 	require.False(t, begun.Held)
+}
+
+// The shared activity hears of a terminate only at its next heartbeat.
+func TestNoIrreversibleStepRunsAfterASagaIsTerminated(t *testing.T) {
+	w := shared(t)
+	h := w.begin(t).hold()
+	f := w.workflow(t, h.id)
+	for h.next < 8 || !f.query().Get("back_to_back").Bool() {
+		h.sagaStep()
+	}
+	require.NoError(t, f.client.TerminateWorkflow(f.ctx(), h.id, "", "test"))
+	request := h.named("print", call("print", obj{}))
+	request.Tool = &pb.Tool{Kind: pb.ToolKind_TOOL_KIND_IRREVERSIBLE, TimeoutMs: 100, Tries: 1}
+	requireCode(t, connect.CodeNotFound, errorOf(h.try(request)))
+	require.NotContains(t, text(h.story()), "print")
 }

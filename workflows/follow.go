@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/agenttx-go/agenttx/activities"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 const (
@@ -17,8 +18,9 @@ const (
 )
 
 // MayFollow reports whether a call is a saga's step, which may share an activity with those right before it.
+// That activity can outlive a terminated workflow by a heartbeat, so it takes only what can be undone.
 func (c *Call) MayFollow(kind Kind) bool {
-	return kind == Step && c.CallID != "" && c.Declared != nil && !c.Replay
+	return kind == Step && c.CallID != "" && !c.Replay && c.Declared != nil && c.Declared.Kind != agenttxv1.ToolKind_TOOL_KIND_IRREVERSIBLE
 }
 
 // shouldFollow decides, as a call is answered, whether to take the next ones straight from the gateway.
