@@ -101,7 +101,7 @@ func (s *Store) finishPublishing() error {
 func (tx *Tx) footprints() iter.Seq2[uint32, *record.Footprint] {
 	return func(yield func(uint32, *record.Footprint) bool) {
 		for step := uint32(1); step <= tx.Steps(); step++ {
-			id, _ := tx.Slot(step)
+			id := tx.standingID(step)
 			footprint := tx.Footprint(id)
 			if id <= tx.Header.RestoredLength {
 				for _, effect := range footprint.Effects {

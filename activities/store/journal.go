@@ -47,13 +47,19 @@ func (tx *Tx) At(step uint32) *record.Entry {
 	return tx.Entry(id)
 }
 
+// standingID is the id of the entry that stands at a step.
+func (tx *Tx) standingID(step uint32) uint32 {
+	// With no failure and no decision in the journal, its entries are the steps.
+	if tx.Length() == tx.Steps() {
+		return step
+	}
+	id, _ := tx.Slot(step)
+	return id
+}
+
 // Stands reports whether an entry is the one that counts for its step.
 func (tx *Tx) Stands(step, id uint32) bool {
-	if step > tx.Steps() {
-		return false
-	}
-	standing, _ := tx.Slot(step)
-	return standing == id
+	return step <= tx.Steps() && tx.standingID(step) == id
 }
 
 func (tx *Tx) append(entry *record.Entry, steps uint32) {
@@ -72,7 +78,12 @@ func (tx *Tx) AppendStep(entry *record.Entry, view *View) {
 		entry.Sources = append(entry.Sources, view.sources...)
 		tx.append(entry, entry.Step)
 	}
-	tx.write(txSlot+small(entry.Step), []byte(small(entry.Id)+entry.Call.Tool))
+	// Every earlier try at this step would have an entry, as every step before it has.
+	key, earlier := txSlot+small(entry.Step), []byte(nil)
+	if entry.Id > entry.Step {
+		earlier = tx.read(key)
+	}
+	tx.replace(key, earlier, []byte(small(entry.Id)+entry.Call.Tool))
 	if entry.Failure == nil {
 		view.keep(mark{entry.Step, entry.Id})
 	}

@@ -15,6 +15,8 @@ import (
 type journal struct {
 	revision *record.Revision
 	cursor   *record.Cursor
+	// clock is the store's, once a step has read it.
+	clock *uint64
 	// freshWrites are the private keys first written in this batch, sorted, for scans.
 	freshWrites []string
 }

@@ -191,7 +191,10 @@ func (v *View) keep(m mark) {
 	if len(footprint.Reads)+len(footprint.Scans)+len(footprint.Writes)+len(footprint.Effects) == 0 {
 		return
 	}
-	footprint.Clock = tx.getNumber(keyClock)
+	if tx.clock == nil {
+		tx.clock = new(tx.getNumber(keyClock))
+	}
+	footprint.Clock = *tx.clock
 	for _, write := range footprint.Writes {
 		if key := string(write.Key); tx.push(txWrite+key, m) {
 			at, _ := slices.BinarySearch(tx.freshWrites, key)
