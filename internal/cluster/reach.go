@@ -59,20 +59,29 @@ func (r *Reach) DialOptions() []grpc.DialOption {
 	}
 }
 
-type probing struct{}
+type (
+	probing struct{}
+	awaited struct{}
+)
+
+// Awaited marks the start of a workflow that a caller waits for. An activity
+// tool's start is not one: failing it early would leave its outcome unknown.
+func Awaited(ctx context.Context) context.Context { return context.WithValue(ctx, awaited{}, true) }
 
 func (r *Reach) intercept(ctx context.Context, method string, request, reply any,
 	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
+	impatient := ctx.Value(awaited{}) != nil
 	switch path.Base(method) {
 	case "PollWorkflowTaskQueue", "PollActivityTaskQueue":
 		// A poll that failed would back off, and miss the cluster's return by up to ten seconds.
 		options = append(options, grpc.WaitForReady(true))
-	case "ExecuteMultiOperation", "UpdateWorkflowExecution", "PollWorkflowExecutionUpdate", "QueryWorkflow",
+	case "UpdateWorkflowExecution", "PollWorkflowExecutionUpdate", "QueryWorkflow",
 		"SignalWorkflowExecution", "DescribeWorkflowExecution", "ShutdownWorker":
-		if ctx.Value(probing{}) == nil {
-			return r.whileInReach(ctx, func(ctx context.Context) error { return invoke(ctx, method, request, reply, conn, options...) })
-		}
+		impatient = ctx.Value(probing{}) == nil
+	}
+	if impatient {
+		return r.whileInReach(ctx, func(ctx context.Context) error { return invoke(ctx, method, request, reply, conn, options...) })
 	}
 	return invoke(ctx, method, request, reply, conn, options...)
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/cluster"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -80,7 +81,7 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 // startWorkflow reports false if the id is taken. It makes the run's claim in
 // the store itself, so that the reply need not wait for the run to make the same one.
 func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.Start) (isNew bool, err error) {
-	run, err := s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+	run, err := s.Temporal.ExecuteWorkflow(cluster.Awaited(ctx), client.StartWorkflowOptions{
 		ID:                                       id,
 		TaskQueue:                                s.TaskQueue,
 		WorkflowTaskTimeout:                      taskTimeout,
