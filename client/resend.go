@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -47,8 +48,12 @@ func (c *Client) ExecuteSteps(ctx context.Context, req *pb.ExecuteStepsRequest) 
 }
 
 // over fills defaults with the fields that req sets, and leaves the caller's message alone.
+// The two share their lists, which proto.Merge would copy item by item.
 func over[M proto.Message](defaults, req M) M {
-	proto.Merge(defaults, req)
+	req.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		defaults.ProtoReflect().Set(field, value)
+		return true
+	})
 	return defaults
 }
 

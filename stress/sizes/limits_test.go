@@ -64,6 +64,7 @@ func TestWhatIsPastALimitIsRefusedInLittleTimeAndMemory(t *testing.T) {
 		began := time.Now()
 		peak := node.PeakMemoryMB(func() { assert.ErrorContains(t, test.call(), test.says, name) })
 		slowest, most = max(slowest, time.Since(began)), max(most, peak)
+		t.Logf("%s: %v", name, time.Since(began))
 		assert.Less(t, peak, memoryCapMB, name)
 	}
 	rig.AtMost(t, "the slowest refusal", slowest, time.Second)
