@@ -41,18 +41,20 @@ func (j *job) takeSteps(ctx context.Context, follow *Follow, line *relayLine) er
 	pause := time.NewTimer(followPause)
 	defer pause.Stop()
 	for next, until := follow.First, time.Now().Add(followSlice); next <= follow.Last && time.Now().Before(until); next++ {
+		var step *Relayed
 		select {
-		case step := <-line.steps:
-			if account, err := j.runRelayed(ctx, follow, next, step); account == nil {
-				return err
-			}
-			pause.Reset(followPause)
-			continue
+		case step = <-line.steps:
 		case <-line.closed:
 		case <-pause.C:
 		case <-ctx.Done():
 		}
-		break
+		if step == nil {
+			return nil
+		}
+		if account, err := j.runRelayed(ctx, follow, next, step); account == nil {
+			return err
+		}
+		pause.Reset(followPause)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 // Options describe the outside cluster that the settings name. What they leave
@@ -46,10 +47,8 @@ func Dial(ctx context.Context, options client.Options, logger *slog.Logger) (cli
 			logger.Warn("waiting for Temporal", "address", options.HostPort, "namespace", options.Namespace, "error", err)
 			warned = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, probeInterval) {
 			return nil, fmt.Errorf("stopped waiting for Temporal at %s: %w", options.HostPort, ctx.Err())
-		case <-time.After(probeInterval):
 		}
 	}
 }

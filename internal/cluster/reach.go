@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 const (
@@ -103,12 +105,7 @@ func (r *Reach) whileInReach(ctx context.Context, call func(context.Context) err
 
 // Watch keeps r up to date by calling probe, until ctx ends.
 func (r *Reach) Watch(ctx context.Context, probe func(context.Context) error, logger *slog.Logger) {
-	for misses := 0; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(probeInterval):
-		}
+	for misses := 0; pause.For(ctx, probeInterval); {
 		limited, cancel := context.WithTimeout(context.WithValue(ctx, probing{}, true), probeTimeout)
 		err := probe(limited)
 		cancel()
