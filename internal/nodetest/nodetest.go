@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -46,11 +45,10 @@ func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := servers.Binary("")
 	require.NoError(t, err)
-	require.NoError(t, dependOnGoFiles())
+	// Each time, since go test does not see what TestMain looks at.
+	require.NoError(t, DependOn(Root(), "*.go"))
 	return path
 }
-
-var dependOnGoFiles = sync.OnceValue(func() error { return DependOn(Root(), "*.go") })
 
 // DependOn looks at the source files below dir whose names match pattern, since
 // go test keeps a result until a file that the test has looked at changes.
