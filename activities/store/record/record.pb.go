@@ -63,9 +63,11 @@ type Header struct {
 	// The journal's length when it was restored. The effects that it had staged are parked at commit.
 	RestoredLength uint32 `protobuf:"varint,21,opt,name=restored_length,json=restoredLength,proto3" json:"restored_length,omitempty"`
 	// Its residue or effects were changed from outside, and its workflow has not looked since.
-	Unseen        bool `protobuf:"varint,22,opt,name=unseen,proto3" json:"unseen,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unseen bool `protobuf:"varint,22,opt,name=unseen,proto3" json:"unseen,omitempty"`
+	// When it was last begun, or its journal last grew.
+	ActiveUnixMilli int64 `protobuf:"varint,23,opt,name=active_unix_milli,json=activeUnixMilli,proto3" json:"active_unix_milli,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -252,6 +254,13 @@ func (x *Header) GetUnseen() bool {
 	return false
 }
 
+func (x *Header) GetActiveUnixMilli() int64 {
+	if x != nil {
+		return x.ActiveUnixMilli
+	}
+	return 0
+}
+
 // Setup is what a transaction was begun with.
 type Setup struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -299,8 +308,10 @@ func (x *Setup) GetMetadata() map[string]string {
 
 // Toolset is the tools that a transaction's caller runs.
 type Toolset struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tools         []*v1.Tool             `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tools []*v1.Tool             `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	// If set, a model may call only these.
+	ModelTools    *v1.ModelTools `protobuf:"bytes,2,opt,name=model_tools,json=modelTools,proto3" json:"model_tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +349,13 @@ func (*Toolset) Descriptor() ([]byte, []int) {
 func (x *Toolset) GetTools() []*v1.Tool {
 	if x != nil {
 		return x.Tools
+	}
+	return nil
+}
+
+func (x *Toolset) GetModelTools() *v1.ModelTools {
+	if x != nil {
+		return x.ModelTools
 	}
 	return nil
 }
@@ -468,7 +486,11 @@ type Call struct {
 	Context   string                 `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
 	OnFailure string                 `protobuf:"bytes,4,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
 	// Set if the call declared its own tool.
-	Declared      *v1.Tool `protobuf:"bytes,5,opt,name=declared,proto3" json:"declared,omitempty"`
+	Declared *v1.Tool `protobuf:"bytes,5,opt,name=declared,proto3" json:"declared,omitempty"`
+	// The arguments hold no references.
+	Literal bool `protobuf:"varint,6,opt,name=literal,proto3" json:"literal,omitempty"`
+	// Set if a model wrote the call.
+	ModelCallId   *string `protobuf:"bytes,7,opt,name=model_call_id,json=modelCallId,proto3,oneof" json:"model_call_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +560,20 @@ func (x *Call) GetDeclared() *v1.Tool {
 	return nil
 }
 
+func (x *Call) GetLiteral() bool {
+	if x != nil {
+		return x.Literal
+	}
+	return false
+}
+
+func (x *Call) GetModelCallId() string {
+	if x != nil && x.ModelCallId != nil {
+		return *x.ModelCallId
+	}
+	return ""
+}
+
 // Entry is a line of the journal: a step that was tried, or a decision.
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -554,7 +590,7 @@ type Entry struct {
 	BadCall  bool         `protobuf:"varint,8,opt,name=bad_call,json=badCall,proto3" json:"bad_call,omitempty"`
 	Decision *v1.Decision `protobuf:"bytes,9,opt,name=decision,proto3" json:"decision,omitempty"`
 	Replayed bool         `protobuf:"varint,10,opt,name=replayed,proto3" json:"replayed,omitempty"`
-	// The last entry that succeeded at this step before this one failed there.
+	// For a failure in a repair or a replay: the last entry that succeeded in its place.
 	Replaces uint32 `protobuf:"varint,11,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	// The latest irreversible step up to this one.
 	Irreversible uint32 `protobuf:"varint,12,opt,name=irreversible,proto3" json:"irreversible,omitempty"`
@@ -565,7 +601,13 @@ type Entry struct {
 	// The steps of this transaction that wrote what this one read.
 	Sources []uint32 `protobuf:"varint,15,rep,packed,name=sources,proto3" json:"sources,omitempty"`
 	// Of a call with a call id.
-	Digest        string `protobuf:"bytes,16,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest string `protobuf:"bytes,16,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The entry that had been tried last at this step.
+	Displaced uint32 `protobuf:"varint,17,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	// For a repair or a replayed step: the first entry of those that it stands in for.
+	Origin uint32 `protobuf:"varint,18,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Its tool only reads.
+	LookUp        bool `protobuf:"varint,19,opt,name=look_up,json=lookUp,proto3" json:"look_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +754,181 @@ func (x *Entry) GetDigest() string {
 	return ""
 }
 
+func (x *Entry) GetDisplaced() uint32 {
+	if x != nil {
+		return x.Displaced
+	}
+	return 0
+}
+
+func (x *Entry) GetOrigin() uint32 {
+	if x != nil {
+		return x.Origin
+	}
+	return 0
+}
+
+func (x *Entry) GetLookUp() bool {
+	if x != nil {
+		return x.LookUp
+	}
+	return false
+}
+
+// ModelCall is the call that a model's id names.
+type ModelCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the tool and the arguments. Empty once the id has named two different calls.
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Its latest try.
+	Entry         uint32 `protobuf:"varint,2,opt,name=entry,proto3" json:"entry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelCall) Reset() {
+	*x = ModelCall{}
+	mi := &file_record_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelCall) ProtoMessage() {}
+
+func (x *ModelCall) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelCall.ProtoReflect.Descriptor instead.
+func (*ModelCall) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ModelCall) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ModelCall) GetEntry() uint32 {
+	if x != nil {
+		return x.Entry
+	}
+	return 0
+}
+
+// Owners are the transactions that have had a file since an idle one yielded it, oldest first.
+type Owners struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Owners) Reset() {
+	*x = Owners{}
+	mi := &file_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Owners) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Owners) ProtoMessage() {}
+
+func (x *Owners) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Owners.ProtoReflect.Descriptor instead.
+func (*Owners) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Owners) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+// Yielded is a file that its transaction gave up while it was idle.
+type Yielded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// A later owner whose committed write the transaction has read.
+	Accepted      string `protobuf:"bytes,2,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Yielded) Reset() {
+	*x = Yielded{}
+	mi := &file_record_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Yielded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Yielded) ProtoMessage() {}
+
+func (x *Yielded) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Yielded.ProtoReflect.Descriptor instead.
+func (*Yielded) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Yielded) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Yielded) GetAccepted() string {
+	if x != nil {
+		return x.Accepted
+	}
+	return ""
+}
+
 // Footprint is what a step read, wrote and staged. It is apart from the entry
 // so that a commit need not read arguments and outputs.
 type Footprint struct {
@@ -728,7 +945,7 @@ type Footprint struct {
 
 func (x *Footprint) Reset() {
 	*x = Footprint{}
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +957,7 @@ func (x *Footprint) String() string {
 func (*Footprint) ProtoMessage() {}
 
 func (x *Footprint) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +970,7 @@ func (x *Footprint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Footprint.ProtoReflect.Descriptor instead.
 func (*Footprint) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{7}
+	return file_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Footprint) GetClock() uint64 {
@@ -803,7 +1020,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +1032,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +1045,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{8}
+	return file_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Range) GetPrefix() []byte {
@@ -863,7 +1080,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1092,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1105,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{9}
+	return file_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Write) GetKey() []byte {
@@ -934,7 +1151,7 @@ type Effect struct {
 
 func (x *Effect) Reset() {
 	*x = Effect{}
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1163,7 @@ func (x *Effect) String() string {
 func (*Effect) ProtoMessage() {}
 
 func (x *Effect) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1176,7 @@ func (x *Effect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Effect.ProtoReflect.Descriptor instead.
 func (*Effect) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{10}
+	return file_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Effect) GetStep() uint32 {
@@ -1057,7 +1274,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1286,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1299,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{11}
+	return file_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Progress) GetBegun() uint32 {
@@ -1189,7 +1406,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_record_proto_msgTypes[12]
+	mi := &file_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1418,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[12]
+	mi := &file_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1431,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{12}
+	return file_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Action) GetTurn() uint64 {
@@ -1358,7 +1575,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1587,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1600,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{13}
+	return file_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reply) GetDigest() string {
@@ -1426,7 +1643,7 @@ type Changed struct {
 
 func (x *Changed) Reset() {
 	*x = Changed{}
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1655,7 @@ func (x *Changed) String() string {
 func (*Changed) ProtoMessage() {}
 
 func (x *Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1668,7 @@ func (x *Changed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed.ProtoReflect.Descriptor instead.
 func (*Changed) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{14}
+	return file_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Changed) GetValues() []*Changed_Value {
@@ -1475,14 +1692,16 @@ type Changed_Value struct {
 	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	Step uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
 	// Another value took its place, as opposed to the place being gone.
-	Replaced      bool `protobuf:"varint,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	Replaced bool `protobuf:"varint,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	// That value as JSON, if there is no doubt which it is.
+	Successor     string `protobuf:"bytes,5,opt,name=successor,proto3" json:"successor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Changed_Value) Reset() {
 	*x = Changed_Value{}
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1713,7 @@ func (x *Changed_Value) String() string {
 func (*Changed_Value) ProtoMessage() {}
 
 func (x *Changed_Value) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1726,7 @@ func (x *Changed_Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed_Value.ProtoReflect.Descriptor instead.
 func (*Changed_Value) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{14, 0}
+	return file_record_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Changed_Value) GetName() string {
@@ -1538,11 +1757,18 @@ func (x *Changed_Value) GetReplaced() bool {
 	return false
 }
 
+func (x *Changed_Value) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
+}
+
 var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xfe\x04\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xaa\x05\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -1566,28 +1792,34 @@ const file_record_proto_rawDesc = "" +
 	"\brestored\x18\x13 \x01(\bR\brestored\x12\x1c\n" +
 	"\tdelivered\x18\x14 \x01(\rR\tdelivered\x12'\n" +
 	"\x0frestored_length\x18\x15 \x01(\rR\x0erestoredLength\x12\x16\n" +
-	"\x06unseen\x18\x16 \x01(\bR\x06unseen\"\x84\x01\n" +
+	"\x06unseen\x18\x16 \x01(\bR\x06unseen\x12*\n" +
+	"\x11active_unix_milli\x18\x17 \x01(\x03R\x0factiveUnixMilli\"\x84\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"1\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
 	"\aToolset\x12&\n" +
-	"\x05tools\x18\x01 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\"N\n" +
+	"\x05tools\x18\x01 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x127\n" +
+	"\vmodel_tools\x18\x02 \x01(\v2\x16.agenttx.v1.ModelToolsR\n" +
+	"modelTools\"N\n" +
 	"\bRevision\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\x04R\x06parent\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x16\n" +
 	"\x06values\x18\x03 \x03(\fR\x06values\"6\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\rR\x06length\"\x9f\x01\n" +
+	"\x06length\x18\x02 \x01(\rR\x06length\"\xf4\x01\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x02 \x01(\tR\targuments\x12\x18\n" +
 	"\acontext\x18\x03 \x01(\tR\acontext\x12\x1d\n" +
 	"\n" +
 	"on_failure\x18\x04 \x01(\tR\tonFailure\x12,\n" +
-	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\"\xd8\x03\n" +
+	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x18\n" +
+	"\aliteral\x18\x06 \x01(\bR\aliteral\x12'\n" +
+	"\rmodel_call_id\x18\a \x01(\tH\x00R\vmodelCallId\x88\x01\x01B\x10\n" +
+	"\x0e_model_call_id\"\xa7\x04\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -1606,7 +1838,18 @@ const file_record_proto_rawDesc = "" +
 	"on_failure\x18\r \x01(\tR\tonFailure\x12\x14\n" +
 	"\x05acted\x18\x0e \x01(\bR\x05acted\x12\x18\n" +
 	"\asources\x18\x0f \x03(\rR\asources\x12\x16\n" +
-	"\x06digest\x18\x10 \x01(\tR\x06digest\"\xc2\x01\n" +
+	"\x06digest\x18\x10 \x01(\tR\x06digest\x12\x1c\n" +
+	"\tdisplaced\x18\x11 \x01(\rR\tdisplaced\x12\x16\n" +
+	"\x06origin\x18\x12 \x01(\rR\x06origin\x12\x17\n" +
+	"\alook_up\x18\x13 \x01(\bR\x06lookUp\"9\n" +
+	"\tModelCall\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
+	"\x05entry\x18\x02 \x01(\rR\x05entry\"\x1a\n" +
+	"\x06Owners\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"9\n" +
+	"\aYielded\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
+	"\baccepted\x18\x02 \x01(\tR\baccepted\"\xc2\x01\n" +
 	"\tFootprint\x12\x14\n" +
 	"\x05clock\x18\x01 \x01(\x04R\x05clock\x12\x14\n" +
 	"\x05reads\x18\x02 \x03(\fR\x05reads\x12*\n" +
@@ -1673,15 +1916,16 @@ const file_record_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\rR\x04step\x12\x14\n" +
-	"\x05entry\x18\x04 \x01(\rR\x05entry\"\xbc\x01\n" +
+	"\x05entry\x18\x04 \x01(\rR\x05entry\"\xda\x01\n" +
 	"\aChanged\x124\n" +
 	"\x06values\x18\x01 \x03(\v2\x1c.agenttx.store.Changed.ValueR\x06values\x12\x1a\n" +
-	"\boverflow\x18\x02 \x01(\bR\boverflow\x1a_\n" +
+	"\boverflow\x18\x02 \x01(\bR\boverflow\x1a}\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\rR\x04step\x12\x1a\n" +
-	"\breplaced\x18\x04 \x01(\bR\breplacedB7Z5github.com/agenttx-go/agenttx/activities/store/recordb\x06proto3"
+	"\breplaced\x18\x04 \x01(\bR\breplaced\x12\x1c\n" +
+	"\tsuccessor\x18\x05 \x01(\tR\tsuccessorB7Z5github.com/agenttx-go/agenttx/activities/store/recordb\x06proto3"
 
 var (
 	file_record_proto_rawDescOnce sync.Once
@@ -1695,7 +1939,7 @@ func file_record_proto_rawDescGZIP() []byte {
 	return file_record_proto_rawDescData
 }
 
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_record_proto_goTypes = []any{
 	(*Header)(nil),        // 0: agenttx.store.Header
 	(*Setup)(nil),         // 1: agenttx.store.Setup
@@ -1704,42 +1948,47 @@ var file_record_proto_goTypes = []any{
 	(*Cursor)(nil),        // 4: agenttx.store.Cursor
 	(*Call)(nil),          // 5: agenttx.store.Call
 	(*Entry)(nil),         // 6: agenttx.store.Entry
-	(*Footprint)(nil),     // 7: agenttx.store.Footprint
-	(*Range)(nil),         // 8: agenttx.store.Range
-	(*Write)(nil),         // 9: agenttx.store.Write
-	(*Effect)(nil),        // 10: agenttx.store.Effect
-	(*Progress)(nil),      // 11: agenttx.store.Progress
-	(*Action)(nil),        // 12: agenttx.store.Action
-	(*Reply)(nil),         // 13: agenttx.store.Reply
-	(*Changed)(nil),       // 14: agenttx.store.Changed
-	nil,                   // 15: agenttx.store.Setup.MetadataEntry
-	(*Changed_Value)(nil), // 16: agenttx.store.Changed.Value
-	(*v1.Tool)(nil),       // 17: agenttx.v1.Tool
-	(*v1.Failure)(nil),    // 18: agenttx.v1.Failure
-	(*v1.Decision)(nil),   // 19: agenttx.v1.Decision
+	(*ModelCall)(nil),     // 7: agenttx.store.ModelCall
+	(*Owners)(nil),        // 8: agenttx.store.Owners
+	(*Yielded)(nil),       // 9: agenttx.store.Yielded
+	(*Footprint)(nil),     // 10: agenttx.store.Footprint
+	(*Range)(nil),         // 11: agenttx.store.Range
+	(*Write)(nil),         // 12: agenttx.store.Write
+	(*Effect)(nil),        // 13: agenttx.store.Effect
+	(*Progress)(nil),      // 14: agenttx.store.Progress
+	(*Action)(nil),        // 15: agenttx.store.Action
+	(*Reply)(nil),         // 16: agenttx.store.Reply
+	(*Changed)(nil),       // 17: agenttx.store.Changed
+	nil,                   // 18: agenttx.store.Setup.MetadataEntry
+	(*Changed_Value)(nil), // 19: agenttx.store.Changed.Value
+	(*v1.Tool)(nil),       // 20: agenttx.v1.Tool
+	(*v1.ModelTools)(nil), // 21: agenttx.v1.ModelTools
+	(*v1.Failure)(nil),    // 22: agenttx.v1.Failure
+	(*v1.Decision)(nil),   // 23: agenttx.v1.Decision
 }
 var file_record_proto_depIdxs = []int32{
-	15, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
-	17, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
-	17, // 2: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
-	5,  // 3: agenttx.store.Entry.call:type_name -> agenttx.store.Call
-	18, // 4: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
-	19, // 5: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
-	8,  // 6: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
-	9,  // 7: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
-	10, // 8: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
-	17, // 9: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
-	11, // 10: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
-	18, // 11: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
-	17, // 12: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
-	11, // 13: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
-	6,  // 14: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
-	16, // 15: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
+	20, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
+	21, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
+	20, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
+	5,  // 4: agenttx.store.Entry.call:type_name -> agenttx.store.Call
+	22, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
+	23, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
+	11, // 7: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
+	12, // 8: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
+	13, // 9: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
+	20, // 10: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
+	14, // 11: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
+	22, // 12: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
+	20, // 13: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
+	14, // 14: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
+	6,  // 15: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
+	19, // 16: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -1747,14 +1996,15 @@ func file_record_proto_init() {
 	if File_record_proto != nil {
 		return
 	}
-	file_record_proto_msgTypes[10].OneofWrappers = []any{}
+	file_record_proto_msgTypes[5].OneofWrappers = []any{}
+	file_record_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -269,9 +269,9 @@ type RollbackPolicy struct {
 	MaxGlobalResets *uint32 `protobuf:"varint,2,opt,name=max_global_resets,json=maxGlobalResets,proto3,oneof" json:"max_global_resets,omitempty"`
 	// 0.1 to 1000.
 	ReplayBudgetFactor *float64 `protobuf:"fixed64,3,opt,name=replay_budget_factor,json=replayBudgetFactor,proto3,oneof" json:"replay_budget_factor,omitempty"`
-	// 0 is never.
+	// After this long without a call the transaction is undone. 0 is never.
 	IdleTimeoutSecs *uint32 `protobuf:"varint,100,opt,name=idle_timeout_secs,json=idleTimeoutSecs,proto3,oneof" json:"idle_timeout_secs,omitempty"`
-	// "rewind" (the default) or "report".
+	// "rewind", "report", or empty for the planner's own rules.
 	OnFailure     string `protobuf:"bytes,101,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -468,7 +468,9 @@ type BeginTransactionRequest struct {
 	// Tools that the caller runs itself. Given again on resuming, they replace the earlier ones.
 	Tools []*Tool `protobuf:"bytes,101,rep,name=tools,proto3" json:"tools,omitempty"`
 	// Takes the hold for this holder, as HoldTransaction would, if the transaction is new.
-	Holder        string `protobuf:"bytes,102,opt,name=holder,proto3" json:"holder,omitempty"`
+	Holder string `protobuf:"bytes,102,opt,name=holder,proto3" json:"holder,omitempty"`
+	// If given, a model sees and can call only these. Given again on resuming, they replace the earlier ones.
+	ModelTools    *ModelTools `protobuf:"bytes,103,opt,name=model_tools,json=modelTools,proto3" json:"model_tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -545,6 +547,58 @@ func (x *BeginTransactionRequest) GetHolder() string {
 	return ""
 }
 
+func (x *BeginTransactionRequest) GetModelTools() *ModelTools {
+	if x != nil {
+		return x.ModelTools
+	}
+	return nil
+}
+
+// ModelTools names tools of the node and of the caller.
+type ModelTools struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelTools) Reset() {
+	*x = ModelTools{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelTools) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelTools) ProtoMessage() {}
+
+func (x *ModelTools) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelTools.ProtoReflect.Descriptor instead.
+func (*ModelTools) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ModelTools) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 type BeginTransactionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -561,7 +615,7 @@ type BeginTransactionResponse struct {
 
 func (x *BeginTransactionResponse) Reset() {
 	*x = BeginTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[3]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +627,7 @@ func (x *BeginTransactionResponse) String() string {
 func (*BeginTransactionResponse) ProtoMessage() {}
 
 func (x *BeginTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[3]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +640,7 @@ func (x *BeginTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginTransactionResponse.ProtoReflect.Descriptor instead.
 func (*BeginTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{3}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BeginTransactionResponse) GetTransactionId() string {
@@ -644,14 +698,29 @@ type ExecuteStepRequest struct {
 	Tool *Tool `protobuf:"bytes,103,opt,name=tool,proto3" json:"tool,omitempty"`
 	// Marks a resend. If it equals the latest call's, that call's reply comes
 	// back even when a failure has made step_id the next step again.
-	RequestId     string `protobuf:"bytes,104,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,104,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// If the step fails, undo other steps only on proof, and never an outside write.
+	Careful bool `protobuf:"varint,105,opt,name=careful,proto3" json:"careful,omitempty"`
+	// Undo this step and the later ones, run in its place, and replay the rest,
+	// the failed call too. step_id may then be left out.
+	Replaces uint32 `protobuf:"varint,106,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// The arguments hold no references: every string is text.
+	Literal bool `protobuf:"varint,107,opt,name=literal,proto3" json:"literal,omitempty"`
+	// With replaces or replay: where a kept call has an old value typed in, put
+	// in the value that took its place, instead of stopping there.
+	UpdateCopies bool `protobuf:"varint,108,opt,name=update_copies,json=updateCopies,proto3" json:"update_copies,omitempty"`
+	// Set, even to nothing, for a call as a model wrote it: the model's own id for
+	// the call, of any length. tool_name may then be any name that ListTools gives
+	// for_model, and no other. A write that stands under the same id, tool and
+	// arguments is not run again, unless the id is empty or has named another call.
+	ModelCallId   *string `protobuf:"bytes,109,opt,name=model_call_id,json=modelCallId,proto3,oneof" json:"model_call_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecuteStepRequest) Reset() {
 	*x = ExecuteStepRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[4]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +732,7 @@ func (x *ExecuteStepRequest) String() string {
 func (*ExecuteStepRequest) ProtoMessage() {}
 
 func (x *ExecuteStepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[4]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +745,7 @@ func (x *ExecuteStepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteStepRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteStepRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{4}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ExecuteStepRequest) GetTransactionId() string {
@@ -749,6 +818,41 @@ func (x *ExecuteStepRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ExecuteStepRequest) GetCareful() bool {
+	if x != nil {
+		return x.Careful
+	}
+	return false
+}
+
+func (x *ExecuteStepRequest) GetReplaces() uint32 {
+	if x != nil {
+		return x.Replaces
+	}
+	return 0
+}
+
+func (x *ExecuteStepRequest) GetLiteral() bool {
+	if x != nil {
+		return x.Literal
+	}
+	return false
+}
+
+func (x *ExecuteStepRequest) GetUpdateCopies() bool {
+	if x != nil {
+		return x.UpdateCopies
+	}
+	return false
+}
+
+func (x *ExecuteStepRequest) GetModelCallId() string {
+	if x != nil && x.ModelCallId != nil {
+		return *x.ModelCallId
+	}
+	return ""
+}
+
 type ExecuteStepResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status StepStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=agenttx.v1.StepStatus" json:"status,omitempty"`
@@ -771,7 +875,7 @@ type ExecuteStepResponse struct {
 	Message string `protobuf:"bytes,100,opt,name=message,proto3" json:"message,omitempty"`
 	// The step that the failure was traced to, or 0.
 	CauseStep uint32 `protobuf:"varint,101,opt,name=cause_step,json=causeStep,proto3" json:"cause_step,omitempty"`
-	// The first 100 steps undone.
+	// The first 100 steps undone, for a failure or for replaces.
 	Undone []*UndoneStep `protobuf:"bytes,102,rep,name=undone,proto3" json:"undone,omitempty"`
 	// The kept calls that ran after this step.
 	Replayed []*ReplayedStep `protobuf:"bytes,103,rep,name=replayed,proto3" json:"replayed,omitempty"`
@@ -783,15 +887,21 @@ type ExecuteStepResponse struct {
 	Interrupted bool `protobuf:"varint,106,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	// The step that this reply is about. For a failure in a replay, the replayed step.
 	StepId uint32 `protobuf:"varint,107,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	// The end of message, if that offers replay. Cut it off for a model that cannot ask for one.
-	ReplayOffer   string `protobuf:"bytes,108,opt,name=replay_offer,json=replayOffer,proto3" json:"replay_offer,omitempty"`
+	// Tells an agent what replay would run again. It is the end of message, unless the call was careful or a model's.
+	ReplayOffer string `protobuf:"bytes,108,opt,name=replay_offer,json=replayOffer,proto3" json:"replay_offer,omitempty"`
+	// Nothing proves that cause_step is at fault.
+	CauseIsGuess bool `protobuf:"varint,109,opt,name=cause_is_guess,json=causeIsGuess,proto3" json:"cause_is_guess,omitempty"`
+	// A way back that was not taken.
+	Offer *Offer `protobuf:"bytes,110,opt,name=offer,proto3" json:"offer,omitempty"`
+	// Nothing ran: this is the output of the write that stands under the same model_call_id.
+	Repeated      bool `protobuf:"varint,111,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecuteStepResponse) Reset() {
 	*x = ExecuteStepResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[5]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +913,7 @@ func (x *ExecuteStepResponse) String() string {
 func (*ExecuteStepResponse) ProtoMessage() {}
 
 func (x *ExecuteStepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[5]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +926,7 @@ func (x *ExecuteStepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteStepResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteStepResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{5}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExecuteStepResponse) GetStatus() StepStatus {
@@ -966,17 +1076,102 @@ func (x *ExecuteStepResponse) GetReplayOffer() string {
 	return ""
 }
 
+func (x *ExecuteStepResponse) GetCauseIsGuess() bool {
+	if x != nil {
+		return x.CauseIsGuess
+	}
+	return false
+}
+
+func (x *ExecuteStepResponse) GetOffer() *Offer {
+	if x != nil {
+		return x.Offer
+	}
+	return nil
+}
+
+func (x *ExecuteStepResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// Offer is what a step with replaces would do.
+type Offer struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Replaces uint32                 `protobuf:"varint,1,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// The later outside writes that it would undo and repeat, oldest first: up to 20, and the number of the rest.
+	Writes        []*UndoneStep `protobuf:"bytes,2,rep,name=writes,proto3" json:"writes,omitempty"`
+	MoreWrites    uint32        `protobuf:"varint,3,opt,name=more_writes,json=moreWrites,proto3" json:"more_writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offer) Reset() {
+	*x = Offer{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offer) ProtoMessage() {}
+
+func (x *Offer) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offer.ProtoReflect.Descriptor instead.
+func (*Offer) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Offer) GetReplaces() uint32 {
+	if x != nil {
+		return x.Replaces
+	}
+	return 0
+}
+
+func (x *Offer) GetWrites() []*UndoneStep {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *Offer) GetMoreWrites() uint32 {
+	if x != nil {
+		return x.MoreWrites
+	}
+	return 0
+}
+
 type UndoneStep struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	StepId        uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	ToolName      string                 `protobuf:"bytes,2,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	StepId   uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	ToolName string                 `protobuf:"bytes,2,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
+	// In an offer, the argument that best tells the step from others, such as its path.
+	Subject       string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UndoneStep) Reset() {
 	*x = UndoneStep{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[6]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1183,7 @@ func (x *UndoneStep) String() string {
 func (*UndoneStep) ProtoMessage() {}
 
 func (x *UndoneStep) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[6]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1196,7 @@ func (x *UndoneStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoneStep.ProtoReflect.Descriptor instead.
 func (*UndoneStep) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{6}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UndoneStep) GetStepId() uint32 {
@@ -1018,17 +1213,26 @@ func (x *UndoneStep) GetToolName() string {
 	return ""
 }
 
+func (x *UndoneStep) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 type ReplayedStep struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	StepId        uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	OutputJson    string                 `protobuf:"bytes,2,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	StepId     uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	OutputJson string                 `protobuf:"bytes,2,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
+	// Its tool and subject, as in: fs.write "notes.txt". A long replay leaves out the later ones.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReplayedStep) Reset() {
 	*x = ReplayedStep{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[7]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1244,7 @@ func (x *ReplayedStep) String() string {
 func (*ReplayedStep) ProtoMessage() {}
 
 func (x *ReplayedStep) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[7]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1257,7 @@ func (x *ReplayedStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayedStep.ProtoReflect.Descriptor instead.
 func (*ReplayedStep) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{7}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReplayedStep) GetStepId() uint32 {
@@ -1070,6 +1274,13 @@ func (x *ReplayedStep) GetOutputJson() string {
 	return ""
 }
 
+func (x *ReplayedStep) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Step is one call of a batch.
 type Step struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1077,13 +1288,14 @@ type Step struct {
 	ArgumentsJson string                 `protobuf:"bytes,2,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
 	RawContext    string                 `protobuf:"bytes,3,opt,name=raw_context,json=rawContext,proto3" json:"raw_context,omitempty"`
 	OnFailure     string                 `protobuf:"bytes,4,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
+	Literal       bool                   `protobuf:"varint,5,opt,name=literal,proto3" json:"literal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[8]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1307,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[8]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1320,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{8}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Step) GetToolName() string {
@@ -1139,6 +1351,13 @@ func (x *Step) GetOnFailure() string {
 	return ""
 }
 
+func (x *Step) GetLiteral() bool {
+	if x != nil {
+		return x.Literal
+	}
+	return false
+}
+
 type ExecuteStepsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -1146,15 +1365,16 @@ type ExecuteStepsRequest struct {
 	StepId uint32 `protobuf:"varint,2,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	// At most 1,000.
 	Steps []*Step `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
-	// As in ExecuteStepRequest.
+	// These two are as in ExecuteStepRequest.
 	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Careful       bool   `protobuf:"varint,5,opt,name=careful,proto3" json:"careful,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecuteStepsRequest) Reset() {
 	*x = ExecuteStepsRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[9]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1386,7 @@ func (x *ExecuteStepsRequest) String() string {
 func (*ExecuteStepsRequest) ProtoMessage() {}
 
 func (x *ExecuteStepsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[9]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1399,7 @@ func (x *ExecuteStepsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteStepsRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteStepsRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{9}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExecuteStepsRequest) GetTransactionId() string {
@@ -1210,6 +1430,13 @@ func (x *ExecuteStepsRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ExecuteStepsRequest) GetCareful() bool {
+	if x != nil {
+		return x.Careful
+	}
+	return false
+}
+
 type ExecuteStepsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each step that ran. Only the last can be a failure.
@@ -1221,7 +1448,7 @@ type ExecuteStepsResponse struct {
 
 func (x *ExecuteStepsResponse) Reset() {
 	*x = ExecuteStepsResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[10]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1460,7 @@ func (x *ExecuteStepsResponse) String() string {
 func (*ExecuteStepsResponse) ProtoMessage() {}
 
 func (x *ExecuteStepsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[10]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1473,7 @@ func (x *ExecuteStepsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteStepsResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteStepsResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{10}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExecuteStepsResponse) GetResults() []*ExecuteStepResponse {
@@ -1266,13 +1493,16 @@ func (x *ExecuteStepsResponse) GetNextStepId() uint32 {
 type CommitTransactionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// Refuse the commit if a failure took steps back, or a replay stopped short,
+	// and no write has succeeded since. A rollback to the next step lifts that.
+	Careful       bool `protobuf:"varint,100,opt,name=careful,proto3" json:"careful,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CommitTransactionRequest) Reset() {
 	*x = CommitTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[11]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1514,7 @@ func (x *CommitTransactionRequest) String() string {
 func (*CommitTransactionRequest) ProtoMessage() {}
 
 func (x *CommitTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[11]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1527,7 @@ func (x *CommitTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitTransactionRequest.ProtoReflect.Descriptor instead.
 func (*CommitTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{11}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CommitTransactionRequest) GetTransactionId() string {
@@ -1305,6 +1535,13 @@ func (x *CommitTransactionRequest) GetTransactionId() string {
 		return x.TransactionId
 	}
 	return ""
+}
+
+func (x *CommitTransactionRequest) GetCareful() bool {
+	if x != nil {
+		return x.Careful
+	}
+	return false
 }
 
 type CommitTransactionResponse struct {
@@ -1320,7 +1557,7 @@ type CommitTransactionResponse struct {
 
 func (x *CommitTransactionResponse) Reset() {
 	*x = CommitTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[12]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1569,7 @@ func (x *CommitTransactionResponse) String() string {
 func (*CommitTransactionResponse) ProtoMessage() {}
 
 func (x *CommitTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[12]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1582,7 @@ func (x *CommitTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitTransactionResponse.ProtoReflect.Descriptor instead.
 func (*CommitTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{12}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CommitTransactionResponse) GetCommitted() bool {
@@ -1388,7 +1625,7 @@ type RollbackTransactionRequest struct {
 
 func (x *RollbackTransactionRequest) Reset() {
 	*x = RollbackTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[13]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1637,7 @@ func (x *RollbackTransactionRequest) String() string {
 func (*RollbackTransactionRequest) ProtoMessage() {}
 
 func (x *RollbackTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[13]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1650,7 @@ func (x *RollbackTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackTransactionRequest.ProtoReflect.Descriptor instead.
 func (*RollbackTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{13}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RollbackTransactionRequest) GetTransactionId() string {
@@ -1450,7 +1687,7 @@ type RollbackTransactionResponse struct {
 
 func (x *RollbackTransactionResponse) Reset() {
 	*x = RollbackTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[14]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1699,7 @@ func (x *RollbackTransactionResponse) String() string {
 func (*RollbackTransactionResponse) ProtoMessage() {}
 
 func (x *RollbackTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[14]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1712,7 @@ func (x *RollbackTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackTransactionResponse.ProtoReflect.Descriptor instead.
 func (*RollbackTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{14}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RollbackTransactionResponse) GetRolledBack() bool {
@@ -1515,7 +1752,7 @@ type GetTransactionRequest struct {
 
 func (x *GetTransactionRequest) Reset() {
 	*x = GetTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[15]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1764,7 @@ func (x *GetTransactionRequest) String() string {
 func (*GetTransactionRequest) ProtoMessage() {}
 
 func (x *GetTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[15]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1777,7 @@ func (x *GetTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTransactionRequest.ProtoReflect.Descriptor instead.
 func (*GetTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{15}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetTransactionRequest) GetTransactionId() string {
@@ -1569,7 +1806,7 @@ type GetTransactionResponse struct {
 
 func (x *GetTransactionResponse) Reset() {
 	*x = GetTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[16]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1818,7 @@ func (x *GetTransactionResponse) String() string {
 func (*GetTransactionResponse) ProtoMessage() {}
 
 func (x *GetTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[16]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1831,7 @@ func (x *GetTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTransactionResponse.ProtoReflect.Descriptor instead.
 func (*GetTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{16}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetTransactionResponse) GetTransactionId() string {
@@ -1664,7 +1901,7 @@ type ContextEntry struct {
 
 func (x *ContextEntry) Reset() {
 	*x = ContextEntry{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[17]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1913,7 @@ func (x *ContextEntry) String() string {
 func (*ContextEntry) ProtoMessage() {}
 
 func (x *ContextEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[17]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1926,7 @@ func (x *ContextEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContextEntry.ProtoReflect.Descriptor instead.
 func (*ContextEntry) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{17}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ContextEntry) GetStepId() uint32 {
@@ -1725,7 +1962,7 @@ type InspectTransactionRequest struct {
 
 func (x *InspectTransactionRequest) Reset() {
 	*x = InspectTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[18]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1974,7 @@ func (x *InspectTransactionRequest) String() string {
 func (*InspectTransactionRequest) ProtoMessage() {}
 
 func (x *InspectTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[18]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +1987,7 @@ func (x *InspectTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectTransactionRequest.ProtoReflect.Descriptor instead.
 func (*InspectTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{18}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *InspectTransactionRequest) GetTransactionId() string {
@@ -1777,7 +2014,7 @@ func (x *InspectTransactionRequest) GetPageToken() string {
 type InspectTransactionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
-	// As in GetTransactionResponse, or COMMITTED, ROLLED_BACK or FAILED.
+	// As in GetTransactionResponse, or IDLE, COMMITTED, ROLLED_BACK or FAILED.
 	Status     string            `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
 	AgentId    string            `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	Metadata   map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1804,7 +2041,7 @@ type InspectTransactionResponse struct {
 
 func (x *InspectTransactionResponse) Reset() {
 	*x = InspectTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[19]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +2053,7 @@ func (x *InspectTransactionResponse) String() string {
 func (*InspectTransactionResponse) ProtoMessage() {}
 
 func (x *InspectTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[19]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +2066,7 @@ func (x *InspectTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectTransactionResponse.ProtoReflect.Descriptor instead.
 func (*InspectTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{19}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InspectTransactionResponse) GetTransactionId() string {
@@ -1944,7 +2181,8 @@ type StepRecord struct {
 	Sequence uint32 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	StepId   uint32 `protobuf:"varint,2,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	ToolName string `protobuf:"bytes,3,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
-	CallId   string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// The model_call_id, if the call had one.
+	CallId string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// COMPLETED, FAILED or UNDONE.
 	State         string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	ArgumentsJson string `protobuf:"bytes,6,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
@@ -1956,14 +2194,16 @@ type StepRecord struct {
 	Replayed bool     `protobuf:"varint,10,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	Failure  *Failure `protobuf:"bytes,11,opt,name=failure,proto3" json:"failure,omitempty"`
 	// Set once the step's outside effect had to be taken back.
-	Undo          *Undo `protobuf:"bytes,12,opt,name=undo,proto3" json:"undo,omitempty"`
+	Undo *Undo `protobuf:"bytes,12,opt,name=undo,proto3" json:"undo,omitempty"`
+	// The arguments hold no references.
+	Literal       bool `protobuf:"varint,13,opt,name=literal,proto3" json:"literal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepRecord) Reset() {
 	*x = StepRecord{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[20]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2215,7 @@ func (x *StepRecord) String() string {
 func (*StepRecord) ProtoMessage() {}
 
 func (x *StepRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[20]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2228,7 @@ func (x *StepRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRecord.ProtoReflect.Descriptor instead.
 func (*StepRecord) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{20}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StepRecord) GetSequence() uint32 {
@@ -2075,6 +2315,13 @@ func (x *StepRecord) GetUndo() *Undo {
 	return nil
 }
 
+func (x *StepRecord) GetLiteral() bool {
+	if x != nil {
+		return x.Literal
+	}
+	return false
+}
+
 type Failure struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Hint     string                 `protobuf:"bytes,1,opt,name=hint,proto3" json:"hint,omitempty"`
@@ -2087,13 +2334,14 @@ type Failure struct {
 	// Why cause_step was blamed.
 	Why           string `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`
 	Interrupted   bool   `protobuf:"varint,8,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
+	CauseIsGuess  bool   `protobuf:"varint,9,opt,name=cause_is_guess,json=causeIsGuess,proto3" json:"cause_is_guess,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[21]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2105,7 +2353,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[21]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2118,7 +2366,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{21}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Failure) GetHint() string {
@@ -2177,6 +2425,13 @@ func (x *Failure) GetInterrupted() bool {
 	return false
 }
 
+func (x *Failure) GetCauseIsGuess() bool {
+	if x != nil {
+		return x.CauseIsGuess
+	}
+	return false
+}
+
 type Undo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// DONE, RESIDUE, or RESOLVED by a person.
@@ -2189,7 +2444,7 @@ type Undo struct {
 
 func (x *Undo) Reset() {
 	*x = Undo{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[22]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2201,7 +2456,7 @@ func (x *Undo) String() string {
 func (*Undo) ProtoMessage() {}
 
 func (x *Undo) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[22]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2214,7 +2469,7 @@ func (x *Undo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undo.ProtoReflect.Descriptor instead.
 func (*Undo) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{22}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Undo) GetState() string {
@@ -2254,7 +2509,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[23]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2266,7 +2521,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[23]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2279,7 +2534,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{23}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Decision) GetSequence() uint32 {
@@ -2330,7 +2585,7 @@ type PendingChange struct {
 
 func (x *PendingChange) Reset() {
 	*x = PendingChange{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[24]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2342,7 +2597,7 @@ func (x *PendingChange) String() string {
 func (*PendingChange) ProtoMessage() {}
 
 func (x *PendingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[24]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2355,7 +2610,7 @@ func (x *PendingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
 func (*PendingChange) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{24}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PendingChange) GetStepId() uint32 {
@@ -2398,7 +2653,7 @@ type Residue struct {
 
 func (x *Residue) Reset() {
 	*x = Residue{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[25]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2410,7 +2665,7 @@ func (x *Residue) String() string {
 func (*Residue) ProtoMessage() {}
 
 func (x *Residue) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[25]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2423,7 +2678,7 @@ func (x *Residue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Residue.ProtoReflect.Descriptor instead.
 func (*Residue) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{25}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Residue) GetStepId() uint32 {
@@ -2491,7 +2746,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2503,7 +2758,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2771,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{26}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Delivery) GetStepId() uint32 {
@@ -2568,7 +2823,7 @@ type ListTransactionsRequest struct {
 
 func (x *ListTransactionsRequest) Reset() {
 	*x = ListTransactionsRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2580,7 +2835,7 @@ func (x *ListTransactionsRequest) String() string {
 func (*ListTransactionsRequest) ProtoMessage() {}
 
 func (x *ListTransactionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2593,7 +2848,7 @@ func (x *ListTransactionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTransactionsRequest.ProtoReflect.Descriptor instead.
 func (*ListTransactionsRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{27}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListTransactionsRequest) GetStatus() string {
@@ -2634,7 +2889,7 @@ type ListTransactionsResponse struct {
 
 func (x *ListTransactionsResponse) Reset() {
 	*x = ListTransactionsResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2646,7 +2901,7 @@ func (x *ListTransactionsResponse) String() string {
 func (*ListTransactionsResponse) ProtoMessage() {}
 
 func (x *ListTransactionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2659,7 +2914,7 @@ func (x *ListTransactionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTransactionsResponse.ProtoReflect.Descriptor instead.
 func (*ListTransactionsResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{28}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListTransactionsResponse) GetTransactions() []*TransactionSummary {
@@ -2694,7 +2949,7 @@ type TransactionSummary struct {
 
 func (x *TransactionSummary) Reset() {
 	*x = TransactionSummary{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2706,7 +2961,7 @@ func (x *TransactionSummary) String() string {
 func (*TransactionSummary) ProtoMessage() {}
 
 func (x *TransactionSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2719,7 +2974,7 @@ func (x *TransactionSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactionSummary.ProtoReflect.Descriptor instead.
 func (*TransactionSummary) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{29}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TransactionSummary) GetTransactionId() string {
@@ -2789,13 +3044,15 @@ type ListToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If given, this transaction's caller's tools are listed too.
 	TransactionId string `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// List what that transaction's model may call, and redo_step, under names that models' APIs accept.
+	ForModel      bool `protobuf:"varint,2,opt,name=for_model,json=forModel,proto3" json:"for_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2807,7 +3064,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2820,7 +3077,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{30}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListToolsRequest) GetTransactionId() string {
@@ -2828,6 +3085,13 @@ func (x *ListToolsRequest) GetTransactionId() string {
 		return x.TransactionId
 	}
 	return ""
+}
+
+func (x *ListToolsRequest) GetForModel() bool {
+	if x != nil {
+		return x.ForModel
+	}
+	return false
 }
 
 type ListToolsResponse struct {
@@ -2841,7 +3105,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2853,7 +3117,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2866,7 +3130,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{31}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListToolsResponse) GetTools() []*Tool {
@@ -2901,7 +3165,7 @@ type ResolveTransactionRequest struct {
 
 func (x *ResolveTransactionRequest) Reset() {
 	*x = ResolveTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2913,7 +3177,7 @@ func (x *ResolveTransactionRequest) String() string {
 func (*ResolveTransactionRequest) ProtoMessage() {}
 
 func (x *ResolveTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2926,7 +3190,7 @@ func (x *ResolveTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveTransactionRequest.ProtoReflect.Descriptor instead.
 func (*ResolveTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{32}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ResolveTransactionRequest) GetTransactionId() string {
@@ -2976,7 +3240,7 @@ type ResolveTransactionResponse struct {
 
 func (x *ResolveTransactionResponse) Reset() {
 	*x = ResolveTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2988,7 +3252,7 @@ func (x *ResolveTransactionResponse) String() string {
 func (*ResolveTransactionResponse) ProtoMessage() {}
 
 func (x *ResolveTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3001,7 +3265,7 @@ func (x *ResolveTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveTransactionResponse.ProtoReflect.Descriptor instead.
 func (*ResolveTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{33}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ResolveTransactionResponse) GetResolved() uint32 {
@@ -3045,7 +3309,7 @@ type HoldTransactionRequest struct {
 
 func (x *HoldTransactionRequest) Reset() {
 	*x = HoldTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3057,7 +3321,7 @@ func (x *HoldTransactionRequest) String() string {
 func (*HoldTransactionRequest) ProtoMessage() {}
 
 func (x *HoldTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3070,7 +3334,7 @@ func (x *HoldTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldTransactionRequest.ProtoReflect.Descriptor instead.
 func (*HoldTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{34}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *HoldTransactionRequest) GetTransactionId() string {
@@ -3104,7 +3368,7 @@ type HoldTransactionResponse struct {
 
 func (x *HoldTransactionResponse) Reset() {
 	*x = HoldTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3116,7 +3380,7 @@ func (x *HoldTransactionResponse) String() string {
 func (*HoldTransactionResponse) ProtoMessage() {}
 
 func (x *HoldTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3129,7 +3393,7 @@ func (x *HoldTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldTransactionResponse.ProtoReflect.Descriptor instead.
 func (*HoldTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{35}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *HoldTransactionResponse) GetHeld() bool {
@@ -3151,7 +3415,7 @@ type KeepHoldRequest struct {
 
 func (x *KeepHoldRequest) Reset() {
 	*x = KeepHoldRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3163,7 +3427,7 @@ func (x *KeepHoldRequest) String() string {
 func (*KeepHoldRequest) ProtoMessage() {}
 
 func (x *KeepHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3176,7 +3440,7 @@ func (x *KeepHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepHoldRequest.ProtoReflect.Descriptor instead.
 func (*KeepHoldRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{36}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *KeepHoldRequest) GetTransactionId() string {
@@ -3208,7 +3472,7 @@ type KeepHoldResponse struct {
 
 func (x *KeepHoldResponse) Reset() {
 	*x = KeepHoldResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3220,7 +3484,7 @@ func (x *KeepHoldResponse) String() string {
 func (*KeepHoldResponse) ProtoMessage() {}
 
 func (x *KeepHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3233,7 +3497,7 @@ func (x *KeepHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepHoldResponse.ProtoReflect.Descriptor instead.
 func (*KeepHoldResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{37}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{39}
 }
 
 type NextCallRequest struct {
@@ -3251,7 +3515,7 @@ type NextCallRequest struct {
 
 func (x *NextCallRequest) Reset() {
 	*x = NextCallRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3263,7 +3527,7 @@ func (x *NextCallRequest) String() string {
 func (*NextCallRequest) ProtoMessage() {}
 
 func (x *NextCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3276,7 +3540,7 @@ func (x *NextCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextCallRequest.ProtoReflect.Descriptor instead.
 func (*NextCallRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{38}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *NextCallRequest) GetTransactionId() string {
@@ -3317,7 +3581,7 @@ type NextCallResponse struct {
 
 func (x *NextCallResponse) Reset() {
 	*x = NextCallResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3329,7 +3593,7 @@ func (x *NextCallResponse) String() string {
 func (*NextCallResponse) ProtoMessage() {}
 
 func (x *NextCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3342,7 +3606,7 @@ func (x *NextCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextCallResponse.ProtoReflect.Descriptor instead.
 func (*NextCallResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{39}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *NextCallResponse) GetCall() *Call {
@@ -3375,7 +3639,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3387,7 +3651,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3400,7 +3664,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{40}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Call) GetId() string {
@@ -3484,7 +3748,7 @@ type ReportCallRequest struct {
 
 func (x *ReportCallRequest) Reset() {
 	*x = ReportCallRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3496,7 +3760,7 @@ func (x *ReportCallRequest) String() string {
 func (*ReportCallRequest) ProtoMessage() {}
 
 func (x *ReportCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3509,7 +3773,7 @@ func (x *ReportCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallRequest.ProtoReflect.Descriptor instead.
 func (*ReportCallRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{41}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ReportCallRequest) GetTransactionId() string {
@@ -3569,7 +3833,7 @@ type ReportCallResponse struct {
 
 func (x *ReportCallResponse) Reset() {
 	*x = ReportCallResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3581,7 +3845,7 @@ func (x *ReportCallResponse) String() string {
 func (*ReportCallResponse) ProtoMessage() {}
 
 func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3594,7 +3858,7 @@ func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallResponse.ProtoReflect.Descriptor instead.
 func (*ReportCallResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{42}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{44}
 }
 
 var File_agenttx_v1_agenttx_proto protoreflect.FileDescriptor
@@ -3627,25 +3891,30 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05tries\x18\a \x01(\rR\x05tries\x12\x1d\n" +
 	"\n" +
 	"on_failure\x18\b \x01(\tR\tonFailure\x12\x1e\n" +
-	"\vundo_by_key\x18\t \x01(\bR\tundoByKey\"\xeb\x02\n" +
+	"\vundo_by_key\x18\t \x01(\bR\tundoByKey\"\xa4\x03\n" +
 	"\x17BeginTransactionRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12M\n" +
 	"\bmetadata\x18\x02 \x03(\v21.agenttx.v1.BeginTransactionRequest.MetadataEntryR\bmetadata\x127\n" +
 	"\x06policy\x18\x03 \x01(\v2\x1a.agenttx.v1.RollbackPolicyH\x00R\x06policy\x88\x01\x01\x12%\n" +
 	"\x0etransaction_id\x18d \x01(\tR\rtransactionId\x12&\n" +
 	"\x05tools\x18e \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x16\n" +
-	"\x06holder\x18f \x01(\tR\x06holder\x1a;\n" +
+	"\x06holder\x18f \x01(\tR\x06holder\x127\n" +
+	"\vmodel_tools\x18g \x01(\v2\x16.agenttx.v1.ModelToolsR\n" +
+	"modelTools\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
-	"\a_policy\"\xa7\x01\n" +
+	"\a_policy\"\"\n" +
+	"\n" +
+	"ModelTools\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\xa7\x01\n" +
 	"\x18BeginTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
 	"nextStepId\x12\x16\n" +
 	"\x06status\x18d \x01(\tR\x06status\x12\x16\n" +
 	"\x06ending\x18e \x01(\bR\x06ending\x12\x12\n" +
-	"\x04held\x18f \x01(\bR\x04held\"\xce\x02\n" +
+	"\x04held\x18f \x01(\bR\x04held\"\xfe\x03\n" +
 	"\x12ExecuteStepRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12\x1b\n" +
@@ -3659,7 +3928,13 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"on_failure\x18f \x01(\tR\tonFailure\x12$\n" +
 	"\x04tool\x18g \x01(\v2\x10.agenttx.v1.ToolR\x04tool\x12\x1d\n" +
 	"\n" +
-	"request_id\x18h \x01(\tR\trequestId\"\xb7\x06\n" +
+	"request_id\x18h \x01(\tR\trequestId\x12\x18\n" +
+	"\acareful\x18i \x01(\bR\acareful\x12\x1a\n" +
+	"\breplaces\x18j \x01(\rR\breplaces\x12\x18\n" +
+	"\aliteral\x18k \x01(\bR\aliteral\x12#\n" +
+	"\rupdate_copies\x18l \x01(\bR\fupdateCopies\x12'\n" +
+	"\rmodel_call_id\x18m \x01(\tH\x00R\vmodelCallId\x88\x01\x01B\x10\n" +
+	"\x0e_model_call_id\"\xa2\a\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -3686,34 +3961,47 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05error\x18i \x01(\tR\x05error\x12 \n" +
 	"\vinterrupted\x18j \x01(\bR\vinterrupted\x12\x17\n" +
 	"\astep_id\x18k \x01(\rR\x06stepId\x12!\n" +
-	"\freplay_offer\x18l \x01(\tR\vreplayOffer\"B\n" +
+	"\freplay_offer\x18l \x01(\tR\vreplayOffer\x12$\n" +
+	"\x0ecause_is_guess\x18m \x01(\bR\fcauseIsGuess\x12'\n" +
+	"\x05offer\x18n \x01(\v2\x11.agenttx.v1.OfferR\x05offer\x12\x1a\n" +
+	"\brepeated\x18o \x01(\bR\brepeated\"t\n" +
+	"\x05Offer\x12\x1a\n" +
+	"\breplaces\x18\x01 \x01(\rR\breplaces\x12.\n" +
+	"\x06writes\x18\x02 \x03(\v2\x16.agenttx.v1.UndoneStepR\x06writes\x12\x1f\n" +
+	"\vmore_writes\x18\x03 \x01(\rR\n" +
+	"moreWrites\"\\\n" +
 	"\n" +
 	"UndoneStep\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
-	"\ttool_name\x18\x02 \x01(\tR\btoolName\"H\n" +
+	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\"\\\n" +
 	"\fReplayedStep\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
-	"outputJson\"\x8a\x01\n" +
+	"outputJson\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xa4\x01\n" +
 	"\x04Step\x12\x1b\n" +
 	"\ttool_name\x18\x01 \x01(\tR\btoolName\x12%\n" +
 	"\x0earguments_json\x18\x02 \x01(\tR\rargumentsJson\x12\x1f\n" +
 	"\vraw_context\x18\x03 \x01(\tR\n" +
 	"rawContext\x12\x1d\n" +
 	"\n" +
-	"on_failure\x18\x04 \x01(\tR\tonFailure\"\x9c\x01\n" +
+	"on_failure\x18\x04 \x01(\tR\tonFailure\x12\x18\n" +
+	"\aliteral\x18\x05 \x01(\bR\aliteral\"\xb6\x01\n" +
 	"\x13ExecuteStepsRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12&\n" +
 	"\x05steps\x18\x03 \x03(\v2\x10.agenttx.v1.StepR\x05steps\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"s\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12\x18\n" +
+	"\acareful\x18\x05 \x01(\bR\acareful\"s\n" +
 	"\x14ExecuteStepsResponse\x129\n" +
 	"\aresults\x18\x01 \x03(\v2\x1f.agenttx.v1.ExecuteStepResponseR\aresults\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
-	"nextStepId\"A\n" +
+	"nextStepId\"[\n" +
 	"\x18CommitTransactionRequest\x12%\n" +
-	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\"\xba\x01\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x18\n" +
+	"\acareful\x18d \x01(\bR\acareful\"\xba\x01\n" +
 	"\x19CommitTransactionResponse\x12\x1c\n" +
 	"\tcommitted\x18\x01 \x01(\bR\tcommitted\x12'\n" +
 	"\x0fsteps_committed\x18\x02 \x01(\rR\x0estepsCommitted\x12-\n" +
@@ -3775,7 +4063,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0fdetails_removed\x18\x0f \x01(\bR\x0edetailsRemoved\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x92\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
 	"\n" +
 	"StepRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\rR\bsequence\x12\x17\n" +
@@ -3792,7 +4080,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\breplayed\x18\n" +
 	" \x01(\bR\breplayed\x12-\n" +
 	"\afailure\x18\v \x01(\v2\x13.agenttx.v1.FailureR\afailure\x12$\n" +
-	"\x04undo\x18\f \x01(\v2\x10.agenttx.v1.UndoR\x04undo\"\xca\x01\n" +
+	"\x04undo\x18\f \x01(\v2\x10.agenttx.v1.UndoR\x04undo\x12\x18\n" +
+	"\aliteral\x18\r \x01(\bR\aliteral\"\xf0\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04hint\x18\x01 \x01(\tR\x04hint\x12\x1a\n" +
 	"\bcategory\x18\x02 \x01(\tR\bcategory\x12\x10\n" +
@@ -3802,7 +4091,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\n" +
 	"cause_step\x18\x06 \x01(\rR\tcauseStep\x12\x10\n" +
 	"\x03why\x18\a \x01(\tR\x03why\x12 \n" +
-	"\vinterrupted\x18\b \x01(\bR\vinterrupted\"H\n" +
+	"\vinterrupted\x18\b \x01(\bR\vinterrupted\x12$\n" +
+	"\x0ecause_is_guess\x18\t \x01(\bR\fcauseIsGuess\"H\n" +
 	"\x04Undo\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05tries\x18\x02 \x01(\rR\x05tries\x12\x14\n" +
@@ -3850,9 +4140,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\bended_at\x18\x06 \x01(\tR\aendedAt\x12\x18\n" +
 	"\aresidue\x18\a \x01(\rR\aresidue\x12 \n" +
 	"\vundelivered\x18\b \x01(\rR\vundelivered\x12\x16\n" +
-	"\x06parked\x18\t \x01(\rR\x06parked\"9\n" +
+	"\x06parked\x18\t \x01(\rR\x06parked\"V\n" +
 	"\x10ListToolsRequest\x12%\n" +
-	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\"W\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
+	"\tfor_model\x18\x02 \x01(\bR\bforModel\"W\n" +
 	"\x11ListToolsResponse\x12&\n" +
 	"\x05tools\x18\x01 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x1a\n" +
 	"\bchannels\x18\x02 \x03(\tR\bchannels\"\x9f\x01\n" +
@@ -3964,7 +4255,7 @@ func file_agenttx_v1_agenttx_proto_rawDescGZIP() []byte {
 }
 
 var file_agenttx_v1_agenttx_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(StepStatus)(0),                     // 0: agenttx.v1.StepStatus
 	(RollbackStrategy)(0),               // 1: agenttx.v1.RollbackStrategy
@@ -3973,111 +4264,116 @@ var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(*RollbackPolicy)(nil),              // 4: agenttx.v1.RollbackPolicy
 	(*Tool)(nil),                        // 5: agenttx.v1.Tool
 	(*BeginTransactionRequest)(nil),     // 6: agenttx.v1.BeginTransactionRequest
-	(*BeginTransactionResponse)(nil),    // 7: agenttx.v1.BeginTransactionResponse
-	(*ExecuteStepRequest)(nil),          // 8: agenttx.v1.ExecuteStepRequest
-	(*ExecuteStepResponse)(nil),         // 9: agenttx.v1.ExecuteStepResponse
-	(*UndoneStep)(nil),                  // 10: agenttx.v1.UndoneStep
-	(*ReplayedStep)(nil),                // 11: agenttx.v1.ReplayedStep
-	(*Step)(nil),                        // 12: agenttx.v1.Step
-	(*ExecuteStepsRequest)(nil),         // 13: agenttx.v1.ExecuteStepsRequest
-	(*ExecuteStepsResponse)(nil),        // 14: agenttx.v1.ExecuteStepsResponse
-	(*CommitTransactionRequest)(nil),    // 15: agenttx.v1.CommitTransactionRequest
-	(*CommitTransactionResponse)(nil),   // 16: agenttx.v1.CommitTransactionResponse
-	(*RollbackTransactionRequest)(nil),  // 17: agenttx.v1.RollbackTransactionRequest
-	(*RollbackTransactionResponse)(nil), // 18: agenttx.v1.RollbackTransactionResponse
-	(*GetTransactionRequest)(nil),       // 19: agenttx.v1.GetTransactionRequest
-	(*GetTransactionResponse)(nil),      // 20: agenttx.v1.GetTransactionResponse
-	(*ContextEntry)(nil),                // 21: agenttx.v1.ContextEntry
-	(*InspectTransactionRequest)(nil),   // 22: agenttx.v1.InspectTransactionRequest
-	(*InspectTransactionResponse)(nil),  // 23: agenttx.v1.InspectTransactionResponse
-	(*StepRecord)(nil),                  // 24: agenttx.v1.StepRecord
-	(*Failure)(nil),                     // 25: agenttx.v1.Failure
-	(*Undo)(nil),                        // 26: agenttx.v1.Undo
-	(*Decision)(nil),                    // 27: agenttx.v1.Decision
-	(*PendingChange)(nil),               // 28: agenttx.v1.PendingChange
-	(*Residue)(nil),                     // 29: agenttx.v1.Residue
-	(*Delivery)(nil),                    // 30: agenttx.v1.Delivery
-	(*ListTransactionsRequest)(nil),     // 31: agenttx.v1.ListTransactionsRequest
-	(*ListTransactionsResponse)(nil),    // 32: agenttx.v1.ListTransactionsResponse
-	(*TransactionSummary)(nil),          // 33: agenttx.v1.TransactionSummary
-	(*ListToolsRequest)(nil),            // 34: agenttx.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),           // 35: agenttx.v1.ListToolsResponse
-	(*ResolveTransactionRequest)(nil),   // 36: agenttx.v1.ResolveTransactionRequest
-	(*ResolveTransactionResponse)(nil),  // 37: agenttx.v1.ResolveTransactionResponse
-	(*HoldTransactionRequest)(nil),      // 38: agenttx.v1.HoldTransactionRequest
-	(*HoldTransactionResponse)(nil),     // 39: agenttx.v1.HoldTransactionResponse
-	(*KeepHoldRequest)(nil),             // 40: agenttx.v1.KeepHoldRequest
-	(*KeepHoldResponse)(nil),            // 41: agenttx.v1.KeepHoldResponse
-	(*NextCallRequest)(nil),             // 42: agenttx.v1.NextCallRequest
-	(*NextCallResponse)(nil),            // 43: agenttx.v1.NextCallResponse
-	(*Call)(nil),                        // 44: agenttx.v1.Call
-	(*ReportCallRequest)(nil),           // 45: agenttx.v1.ReportCallRequest
-	(*ReportCallResponse)(nil),          // 46: agenttx.v1.ReportCallResponse
-	nil,                                 // 47: agenttx.v1.BeginTransactionRequest.MetadataEntry
-	nil,                                 // 48: agenttx.v1.InspectTransactionResponse.MetadataEntry
+	(*ModelTools)(nil),                  // 7: agenttx.v1.ModelTools
+	(*BeginTransactionResponse)(nil),    // 8: agenttx.v1.BeginTransactionResponse
+	(*ExecuteStepRequest)(nil),          // 9: agenttx.v1.ExecuteStepRequest
+	(*ExecuteStepResponse)(nil),         // 10: agenttx.v1.ExecuteStepResponse
+	(*Offer)(nil),                       // 11: agenttx.v1.Offer
+	(*UndoneStep)(nil),                  // 12: agenttx.v1.UndoneStep
+	(*ReplayedStep)(nil),                // 13: agenttx.v1.ReplayedStep
+	(*Step)(nil),                        // 14: agenttx.v1.Step
+	(*ExecuteStepsRequest)(nil),         // 15: agenttx.v1.ExecuteStepsRequest
+	(*ExecuteStepsResponse)(nil),        // 16: agenttx.v1.ExecuteStepsResponse
+	(*CommitTransactionRequest)(nil),    // 17: agenttx.v1.CommitTransactionRequest
+	(*CommitTransactionResponse)(nil),   // 18: agenttx.v1.CommitTransactionResponse
+	(*RollbackTransactionRequest)(nil),  // 19: agenttx.v1.RollbackTransactionRequest
+	(*RollbackTransactionResponse)(nil), // 20: agenttx.v1.RollbackTransactionResponse
+	(*GetTransactionRequest)(nil),       // 21: agenttx.v1.GetTransactionRequest
+	(*GetTransactionResponse)(nil),      // 22: agenttx.v1.GetTransactionResponse
+	(*ContextEntry)(nil),                // 23: agenttx.v1.ContextEntry
+	(*InspectTransactionRequest)(nil),   // 24: agenttx.v1.InspectTransactionRequest
+	(*InspectTransactionResponse)(nil),  // 25: agenttx.v1.InspectTransactionResponse
+	(*StepRecord)(nil),                  // 26: agenttx.v1.StepRecord
+	(*Failure)(nil),                     // 27: agenttx.v1.Failure
+	(*Undo)(nil),                        // 28: agenttx.v1.Undo
+	(*Decision)(nil),                    // 29: agenttx.v1.Decision
+	(*PendingChange)(nil),               // 30: agenttx.v1.PendingChange
+	(*Residue)(nil),                     // 31: agenttx.v1.Residue
+	(*Delivery)(nil),                    // 32: agenttx.v1.Delivery
+	(*ListTransactionsRequest)(nil),     // 33: agenttx.v1.ListTransactionsRequest
+	(*ListTransactionsResponse)(nil),    // 34: agenttx.v1.ListTransactionsResponse
+	(*TransactionSummary)(nil),          // 35: agenttx.v1.TransactionSummary
+	(*ListToolsRequest)(nil),            // 36: agenttx.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),           // 37: agenttx.v1.ListToolsResponse
+	(*ResolveTransactionRequest)(nil),   // 38: agenttx.v1.ResolveTransactionRequest
+	(*ResolveTransactionResponse)(nil),  // 39: agenttx.v1.ResolveTransactionResponse
+	(*HoldTransactionRequest)(nil),      // 40: agenttx.v1.HoldTransactionRequest
+	(*HoldTransactionResponse)(nil),     // 41: agenttx.v1.HoldTransactionResponse
+	(*KeepHoldRequest)(nil),             // 42: agenttx.v1.KeepHoldRequest
+	(*KeepHoldResponse)(nil),            // 43: agenttx.v1.KeepHoldResponse
+	(*NextCallRequest)(nil),             // 44: agenttx.v1.NextCallRequest
+	(*NextCallResponse)(nil),            // 45: agenttx.v1.NextCallResponse
+	(*Call)(nil),                        // 46: agenttx.v1.Call
+	(*ReportCallRequest)(nil),           // 47: agenttx.v1.ReportCallRequest
+	(*ReportCallResponse)(nil),          // 48: agenttx.v1.ReportCallResponse
+	nil,                                 // 49: agenttx.v1.BeginTransactionRequest.MetadataEntry
+	nil,                                 // 50: agenttx.v1.InspectTransactionResponse.MetadataEntry
 }
 var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	2,  // 0: agenttx.v1.Tool.kind:type_name -> agenttx.v1.ToolKind
-	47, // 1: agenttx.v1.BeginTransactionRequest.metadata:type_name -> agenttx.v1.BeginTransactionRequest.MetadataEntry
+	49, // 1: agenttx.v1.BeginTransactionRequest.metadata:type_name -> agenttx.v1.BeginTransactionRequest.MetadataEntry
 	4,  // 2: agenttx.v1.BeginTransactionRequest.policy:type_name -> agenttx.v1.RollbackPolicy
 	5,  // 3: agenttx.v1.BeginTransactionRequest.tools:type_name -> agenttx.v1.Tool
-	5,  // 4: agenttx.v1.ExecuteStepRequest.tool:type_name -> agenttx.v1.Tool
-	0,  // 5: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
-	1,  // 6: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
-	10, // 7: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
-	11, // 8: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
-	12, // 9: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
-	9,  // 10: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
-	21, // 11: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
-	48, // 12: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
-	24, // 13: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
-	27, // 14: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
-	28, // 15: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
-	29, // 16: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	30, // 17: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	25, // 18: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
-	26, // 19: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
-	1,  // 20: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
-	33, // 21: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
-	5,  // 22: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
-	29, // 23: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	30, // 24: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	45, // 25: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	44, // 26: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 27: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	6,  // 28: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	8,  // 29: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	13, // 30: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	15, // 31: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	17, // 32: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	19, // 33: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	22, // 34: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	31, // 35: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	34, // 36: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	36, // 37: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	38, // 38: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	40, // 39: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	42, // 40: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	45, // 41: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	7,  // 42: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	9,  // 43: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	14, // 44: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	16, // 45: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	18, // 46: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	20, // 47: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	23, // 48: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	32, // 49: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	35, // 50: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	37, // 51: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	39, // 52: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	41, // 53: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	43, // 54: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	46, // 55: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	42, // [42:56] is the sub-list for method output_type
-	28, // [28:42] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	7,  // 4: agenttx.v1.BeginTransactionRequest.model_tools:type_name -> agenttx.v1.ModelTools
+	5,  // 5: agenttx.v1.ExecuteStepRequest.tool:type_name -> agenttx.v1.Tool
+	0,  // 6: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
+	1,  // 7: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
+	12, // 8: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
+	13, // 9: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
+	11, // 10: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
+	12, // 11: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
+	14, // 12: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
+	10, // 13: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
+	23, // 14: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
+	50, // 15: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
+	26, // 16: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
+	29, // 17: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
+	30, // 18: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
+	31, // 19: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 20: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	27, // 21: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
+	28, // 22: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
+	1,  // 23: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
+	35, // 24: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
+	5,  // 25: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
+	31, // 26: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 27: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	47, // 28: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	46, // 29: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 30: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	6,  // 31: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 32: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 33: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 34: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 35: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 36: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 37: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	33, // 38: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	36, // 39: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	38, // 40: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	40, // 41: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	42, // 42: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	44, // 43: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	47, // 44: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 45: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 46: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 47: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 48: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 49: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 50: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 51: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	34, // 52: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	37, // 53: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	39, // 54: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	41, // 55: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	43, // 56: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	45, // 57: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	48, // 58: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	45, // [45:59] is the sub-list for method output_type
+	31, // [31:45] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
@@ -4087,14 +4383,15 @@ func file_agenttx_v1_agenttx_proto_init() {
 	}
 	file_agenttx_v1_agenttx_proto_msgTypes[0].OneofWrappers = []any{}
 	file_agenttx_v1_agenttx_proto_msgTypes[2].OneofWrappers = []any{}
-	file_agenttx_v1_agenttx_proto_msgTypes[13].OneofWrappers = []any{}
+	file_agenttx_v1_agenttx_proto_msgTypes[5].OneofWrappers = []any{}
+	file_agenttx_v1_agenttx_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agenttx_v1_agenttx_proto_rawDesc), len(file_agenttx_v1_agenttx_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   45,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
