@@ -56,8 +56,6 @@ type Activities struct {
 	// turns lets one activity at a time work on a transaction, so that a retry
 	// waits for the attempt that Temporal has given up on.
 	turns keyed.Locks[struct{}]
-	// stepping is held while a step runs.
-	stepping keyed.Locks[struct{}]
 	// running is read-locked by each activity, for Wait.
 	running sync.RWMutex
 }
@@ -74,7 +72,7 @@ func (a *Activities) Wait() {
 }
 
 // Busy reports whether a step of a transaction is running.
-func (a *Activities) Busy(id string) bool { return a.stepping.Busy(id) }
+func (a *Activities) Busy(id string) bool { return a.Store.Working.Busy(id) }
 
 // Serve is the node's one activity function. It is registered as the dynamic
 // activity, so that a workflow can name each activity after what it does.
@@ -144,6 +142,8 @@ func (a *Activities) Execute(ctx context.Context, request Request) (*Response, e
 		err = j.apply(func(tx *store.Tx) error { request.Park.Into(tx); return nil })
 	case request.Run != nil:
 		response.Ran, err = j.newRunner(request.Run).run(ctx)
+	case request.Vet != nil:
+		response.Vetted, err = j.vet(request.Vet)
 	case request.Follow != nil:
 		response.Followed, err = j.follow(ctx, request.Follow)
 	case request.Rewind != nil:

@@ -3,10 +3,12 @@ package activities
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/errinfo"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -37,6 +39,14 @@ func (j *job) rewind(rewind *Rewind) (*Rewound, error) {
 			_, tool := tx.Slot(step)
 			rewound.Tools = append(rewound.Tools, tool)
 		}
+		for _, step := range slices.Compact([]uint32{to, tx.Steps()}) {
+			if to <= tx.Steps() {
+				rewound.Ends = append(rewound.Ends, trace.NameOf(tx.At(step)))
+			}
+		}
+		if rewind.Offer != 0 {
+			rewound.Crossed = crossedAfter(tx, rewind.Offer)
+		}
 		rewound.Next = newestToUndo(tx, to)
 		if strategy == agenttxv1.RollbackStrategy_ROLLBACK_STRATEGY_NONE || tx.Header.Outcome != "" && tx.Steps() == 0 {
 			return nil
@@ -51,10 +61,21 @@ func (j *job) rewind(rewind *Rewind) (*Rewound, error) {
 }
 
 func (j *job) commit() (*Settled, error) {
-	if err := j.apply(refuseIfRestored); err != nil {
+	defer j.Store.Working.Join(j.ticket.Transaction).Leave()
+	yielded := false
+	err := j.apply(func(tx *store.Tx) error {
+		yielded = tx.Header.Outcome == "" && tx.HasYielded()
+		return refuseIfRestored(tx)
+	})
+	if err != nil {
 		return nil, err
 	}
-	err := j.Store.Commit(&j.ticket, func(conflict store.Conflict) string {
+	if yielded {
+		if taken, err := j.takeBackFiles(); taken != "" || err != nil {
+			return &Settled{Taken: taken}, err
+		}
+	}
+	err = j.Store.Commit(&j.ticket, func(conflict store.Conflict) string {
 		return fmt.Sprintf("commit conflict: another transaction changed %s after step %d used it", builtin.Describe(conflict.Key), conflict.Step)
 	})
 	if errors.Is(err, store.ErrNoRoom) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/errinfo"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -16,6 +17,7 @@ type Request struct {
 	Open     *Open     `json:"open,omitempty"`
 	Park     *Park     `json:"park,omitempty"`
 	Run      *Run      `json:"run,omitempty"`
+	Vet      *Vet      `json:"vet,omitempty"`
 	Follow   *Follow   `json:"follow,omitempty"`
 	Rewind   *Rewind   `json:"rewind,omitempty"`
 	Undo     *Undo     `json:"undo,omitempty"`
@@ -35,6 +37,7 @@ type Request struct {
 type Response struct {
 	Opened    *Opened    `json:"opened,omitempty"`
 	Ran       *Ran       `json:"ran,omitempty"`
+	Vetted    *Vetted    `json:"vetted,omitempty"`
 	Followed  *Followed  `json:"followed,omitempty"`
 	Rewound   *Rewound   `json:"rewound,omitempty"`
 	Undone    *Undone    `json:"undone,omitempty"`
@@ -82,8 +85,9 @@ type Settled struct {
 	Steps   uint32 `json:"steps,omitempty"`
 	// Effects says that some are still to be delivered.
 	Effects bool `json:"effects,omitempty"`
-	// NoRoom says why a commit was not tried.
+	// NoRoom or Taken says why a commit was not tried. Taken is about a file that was yielded.
 	NoRoom string `json:"no_room,omitempty"`
+	Taken  string `json:"taken,omitempty"`
 }
 
 // Step is a tool call.
@@ -95,6 +99,16 @@ type Step struct {
 	OnFailure string          `json:"on_failure,omitempty"`
 	// Declared makes this a call of a tool that the caller runs.
 	Declared *agenttxv1.Tool `json:"tool,omitempty"`
+	// Literal means that the arguments hold no references.
+	Literal bool `json:"literal,omitempty"`
+	// Model is set if a model wrote the call.
+	Model ModelCall `json:"model,omitzero"`
+}
+
+// ModelCall is a model's own id for a call, which may be empty, and a digest of what it wrote.
+type ModelCall struct {
+	ID     string `json:"id,omitempty"`
+	Digest string `json:"digest"`
 }
 
 // Park moves large steps into the store, so that only their tools' names stay in the history.
@@ -113,10 +127,13 @@ type Run struct {
 	// Parked names calls in the store, of which Offset is the one for First.
 	Parked string `json:"parked,omitempty"`
 	Offset int    `json:"offset,omitempty"`
-	// Kept runs the calls that were last tried at these steps.
-	Kept bool `json:"kept,omitempty"`
-	// KeptSince is set in a repair and its replay: the turn whose failure kept the calls.
+	// InPlaceOf is set in a repair and its replay: the kept calls whose places the steps take.
+	// Kept runs those calls themselves. KeptSince is the turn that first kept them.
+	InPlaceOf Kept   `json:"in_place_of,omitempty"`
+	Kept      bool   `json:"kept,omitempty"`
 	KeptSince uint64 `json:"kept_since,omitempty"`
+	// UpdateCopies puts new values into kept calls that have old ones typed in.
+	UpdateCopies bool `json:"update_copies,omitempty"`
 
 	// Turn numbers the workflow's calls.
 	Turn uint64 `json:"turn"`
@@ -138,12 +155,19 @@ type Ran struct {
 	FirstEntry uint32   `json:"first_entry,omitempty"`
 	Failure    *Failure `json:"failure,omitempty"`
 	ReplyKept  bool     `json:"reply_kept,omitempty"`
+	// LookUps counts the steps among Outputs that only read.
+	LookUps int `json:"look_ups,omitempty"`
+	// Updated says, for the first few kept calls, which copies were updated.
+	Updated []string `json:"updated,omitempty"`
+	// Resent means that the first kept call was already sent again, so the step was no repair.
+	Resent bool `json:"resent,omitempty"`
 	// Recalled is the earlier answer to this call id.
 	Recalled *Recalled `json:"recalled,omitempty"`
 	// Stale says why the next kept call must go back to the agent.
 	Stale string `json:"stale,omitempty"`
-	// NextKept is the tool of the next kept call.
-	NextKept string `json:"next_kept,omitempty"`
+	// NextKept is the tool of the next kept call, and NextName names that call.
+	NextKept string     `json:"next_kept,omitempty"`
+	NextName trace.Name `json:"next_name,omitzero"`
 	// NeedsCaller means that the next step waits for a caller to take the hold.
 	NeedsCaller bool `json:"needs_caller,omitempty"`
 	// NoRoom says why the node takes no new work.
@@ -159,12 +183,16 @@ type Account struct {
 	FirstEntry  uint32   `json:"first_entry,omitempty"`
 	Next        uint32   `json:"next_step_id"`
 	Constraints []string `json:"constraints,omitempty"`
+	// Repeated means that nothing ran, and the one output is that of an equal call by the model.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // Output is a step's output, or its size if it stays in the store.
 type Output struct {
 	JSON    json.RawMessage `json:"output,omitempty"`
 	Omitted int             `json:"omitted_bytes,omitempty"`
+	// Name is a replayed step's tool and subject.
+	Name string `json:"name,omitempty"`
 }
 
 // Failure is what the planner and the agent need to know of a failed step.
@@ -177,6 +205,15 @@ type Failure struct {
 	Error string `json:"error,omitempty"`
 	Cause uint32 `json:"cause_step,omitempty"`
 	Why   string `json:"why,omitempty"`
+	// Guess means that nothing proves the cause.
+	Guess bool `json:"guess,omitempty"`
+	// Subject goes with Tool. Replayed means that the node, not the agent, sent the call.
+	Subject  string `json:"subject,omitempty"`
+	Replayed bool   `json:"replayed,omitempty"`
+	// LookUp means that the call could have changed nothing.
+	LookUp bool `json:"look_up,omitempty"`
+	// Written is the latest standing step that changed something outside the store.
+	Written uint32 `json:"written,omitempty"`
 	// BadCall means an unknown tool, or malformed or invalid arguments.
 	BadCall bool `json:"bad_call,omitempty"`
 	// Irreversible is the latest standing step that cannot be undone.
@@ -192,6 +229,31 @@ type Recalled struct {
 	// Refusal and Reason are set instead if that answer no longer applies.
 	Refusal string         `json:"refusal,omitempty"`
 	Reason  errinfo.Reason `json:"reason,omitempty"`
+}
+
+// Vet asks, before anything is undone, whether the call of Run can take the place of step Run.First.
+type Vet struct {
+	Run Run `json:"run"`
+}
+
+// Vetted answers Vet.
+type Vetted struct {
+	// Recalled and NoRoom are as in Ran.
+	Recalled *Recalled `json:"recalled,omitempty"`
+	NoRoom   string    `json:"no_room,omitempty"`
+	// Fault is the hint for a call that is malformed.
+	Fault string `json:"fault,omitempty"`
+	// Irreversible is a step in the way that cannot be undone.
+	Irreversible *trace.Name `json:"irreversible,omitempty"`
+	Crossed      Crossed     `json:"crossed,omitzero"`
+	// Parked names the call as it must be run, if that is not as it was sent.
+	Parked string `json:"parked,omitempty"`
+}
+
+// Crossed are the outside writes after a step, oldest first: the first few, and the number of the rest.
+type Crossed struct {
+	Writes []trace.Name `json:"writes,omitempty"`
+	More   uint32       `json:"more,omitempty"`
 }
 
 // Follow runs steps First to Last as the gateway hands them over. See follow.go.
@@ -229,12 +291,18 @@ type Rewind struct {
 	To      uint32 `json:"to"`
 	Outcome string `json:"outcome,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	// Offer is a step that the agent will be offered to replace.
+	Offer uint32 `json:"offer,omitempty"`
 }
 
 // Rewound answers Rewind.
 type Rewound struct {
 	// Tools are those of the first steps undone, from To on.
 	Tools []string `json:"undone,omitempty"`
+	// Ends names the first and the last step undone, or the only one.
+	Ends []trace.Name `json:"ends,omitempty"`
+	// Crossed is what replacing the offered step would undo and repeat.
+	Crossed Crossed `json:"crossed,omitzero"`
 	// Next is the newest action to undo.
 	Next *Pending `json:"next_undo,omitempty"`
 }

@@ -31,25 +31,44 @@ type runner struct {
 	deadline time.Time
 	// relayed means that the call is in no history, so its action must keep it.
 	relayed bool
+	// tookBack means that the files yielded while idle have been asked for, and taken says why one was not got.
+	tookBack bool
+	taken    string
 }
 
+var errYielded = errors.New("the transaction has yielded files")
+
 func (j *job) newRunner(run *Run) *runner {
+	if run.KeptSince != 0 && run.InPlaceOf == nil {
+		// An activity that was scheduled in format 1, when kept calls never moved.
+		run.InPlaceOf = Kept{{From: run.First, Until: run.Last + 1, AsOf: run.Turn - 1}}
+	}
 	return &runner{job: j, Run: run, inline: run.InlineBytes, deadline: time.Now().Add(runSlice)}
 }
 
 // run alternates between the store, where any number of steps that stay inside
 // it are one write, and the outside world, where a step runs without the store's lock.
 func (r *runner) run(ctx context.Context) (*Ran, error) {
-	defer r.stepping.Join(r.ticket.Transaction).Leave()
+	defer r.Store.Working.Join(r.ticket.Transaction).Leave()
 	var outside *step
-	err := r.apply(func(tx *store.Tx) error {
+	start := func(tx *store.Tx) error {
+		if !r.tookBack && tx.HasYielded() {
+			return errYielded
+		}
 		goOn, err := r.begin(tx)
 		if goOn {
 			outside = r.advance(ctx, tx)
 			r.save(tx)
 		}
 		return err
-	})
+	}
+	err := r.apply(start)
+	if errors.Is(err, errYielded) {
+		r.tookBack = true
+		if r.taken, err = r.takeBackFiles(); err == nil {
+			err = r.apply(start)
+		}
+	}
 	for err == nil && outside != nil {
 		if err = r.perform(ctx, outside); err != nil {
 			break
@@ -73,7 +92,7 @@ func (r *runner) begin(tx *store.Tx) (goOn bool, err error) {
 	if r.ticket.Durable && r.First <= r.Last {
 		for step := r.First; step <= tx.Steps()+1; step++ {
 			if entry := tx.At(step); entry.Turn == r.Turn {
-				r.report(entry)
+				r.report(tx, entry)
 			}
 		}
 	}
@@ -87,7 +106,7 @@ func (r *runner) begin(tx *store.Tx) (goOn bool, err error) {
 	if err := refuseIfRestored(tx); err != nil {
 		return false, err
 	}
-	if r.KeptSince != 0 {
+	if r.InPlaceOf != nil {
 		r.stale = trace.NewStale(tx.Changed(r.KeptSince))
 	}
 	if resuming || r.Offset > 0 || r.Kept {
@@ -119,25 +138,10 @@ func (r *runner) account() *Account {
 // advance runs steps until it must stop, or returns the one that must run outside the store.
 func (r *runner) advance(ctx context.Context, tx *store.Tx) *step {
 	for r.ran.Failure == nil {
-		id := tx.Steps() + 1
-		if r.KeptSince != 0 {
-			_, r.ran.NextKept = tx.Slot(id)
-		}
-		// An earlier attempt may have begun this step outside, and then it must be seen through.
-		begun := r.ticket.Durable && tx.Action(store.ActionID{Turn: r.Turn, Step: id}) != nil
-		if id > r.Last || id > r.First && !begun && (tx.Full() || time.Now().After(r.deadline)) {
+		s := r.next(tx)
+		if s == nil {
 			break
 		}
-		call := r.call(tx, id)
-		if !r.ticket.Durable && !Unobservable(call.Tool) {
-			break
-		}
-		if r.Kept {
-			if r.ran.Stale = r.stale.Check(call); r.ran.Stale != "" {
-				break
-			}
-		}
-		s := r.prepare(tx, &record.Entry{Step: id, Call: call, CallId: r.CallID, Digest: r.Digest, Turn: r.Turn, Replayed: r.Kept})
 		if s.entry.Failure == nil && !s.runInside(ctx, tx) {
 			return s
 		}
@@ -146,12 +150,51 @@ func (r *runner) advance(ctx context.Context, tx *store.Tx) *step {
 	return nil
 }
 
+// next prepares the next step, or returns nil if this activity must not take it.
+func (r *runner) next(tx *store.Tx) *step {
+	id := tx.Steps() + 1
+	kept := r.keptFor(tx, id)
+	if kept != nil {
+		r.ran.NextKept, r.ran.NextName = kept.Call.GetTool(), trace.NameOf(kept.Entry)
+		r.ran.NextName.Step = id
+	}
+	// An earlier attempt may have begun this step outside, and then it must be seen through.
+	begun := r.ticket.Durable && tx.Action(store.ActionID{Turn: r.Turn, Step: id}) != nil
+	// A file that was taken is asked for anew by the next activity, since a step may have read it.
+	if id > r.Last || id > r.First && !begun && (tx.Full() || time.Now().After(r.deadline) || r.taken != "") {
+		return nil
+	}
+	if r.Kept && !r.ticket.Durable && !Unobservable(r.ran.NextKept) {
+		return nil
+	}
+
+	var call *record.Call
+	if r.Kept {
+		if call, r.ran.Stale = r.replayOf(tx, kept, id); r.ran.Stale != "" {
+			return nil
+		}
+	} else {
+		call = r.call(tx, id)
+		r.ran.Recalled, r.ran.Resent = r.repeatOf(tx, call), kept != nil && kept.wasResent(tx, call)
+		if r.ran.Recalled != nil {
+			return nil
+		}
+		if r.ran.Resent {
+			kept = nil
+		}
+	}
+	s := r.prepare(tx, &record.Entry{Step: id, Call: call, CallId: r.CallID, Digest: r.Digest, Turn: r.Turn, Replayed: r.Kept})
+	s.inPlaceOf = kept
+	if r.taken != "" && !begun && !s.entry.LookUp && s.entry.Failure == nil {
+		s.args = nil // no argument is to blame
+		s.badCall(hints.New(hints.Conflict, "", "", r.taken))
+	}
+	return s
+}
+
 func (r *runner) call(tx *store.Tx, step uint32) *record.Call {
 	i := int(step - r.First)
-	switch {
-	case r.Kept:
-		return tx.At(step).Call
-	case r.Parked != "":
+	if r.Parked != "" {
 		return tx.Parked(r.Parked, r.Offset+i)
 	}
 	return r.Steps[i].record()
@@ -162,41 +205,39 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 	entry := s.entry
 	s.settleAction(tx)
 	if entry.Failure != nil && s.args != nil {
-		entry.Failure.CauseStep, entry.Failure.Why = trace.Blame(tx, entry)
+		cause := trace.Blame(tx, entry)
+		entry.Failure.CauseStep, entry.Failure.Why, entry.Failure.CauseIsGuess = cause.Step, cause.Why, cause.Guess
 	}
-	if entry.Failure != nil || r.stale != nil {
-		r.supersede(tx, tx.At(entry.Step), entry)
+	if s.inPlaceOf != nil {
+		r.supersede(tx, s.inPlaceOf.Entry, entry)
 	}
 	s.append(tx)
-	r.report(entry)
-}
-
-// supersede links an entry to what it replaces at its step, and notes what that makes stale.
-func (r *runner) supersede(tx *store.Tx, old, entry *record.Entry) {
-	lastSuccess := old.Id
-	if old.Failure != nil {
-		lastSuccess = old.Replaces
+	if !r.Kept {
+		noteModelCall(tx, entry.Call, entry.Id)
 	}
-	if entry.Failure != nil {
-		entry.Replaces = lastSuccess
-		return
-	}
-	r.stale.Compare(old, entry)
-	if lastSuccess != old.Id {
-		r.stale.Compare(tx.Entry(lastSuccess), entry)
-	}
+	r.report(tx, entry)
 }
 
 // report adds a finished step to the answer.
-func (r *runner) report(entry *record.Entry) {
+func (r *runner) report(tx *store.Tx, entry *record.Entry) {
 	if entry.Failure != nil {
 		r.ran.Failure = failureOf(entry)
+		r.ran.Failure.Written = lastWritten(tx, entry.Step)
 		return
+	}
+	if entry.LookUp {
+		r.ran.LookUps++
 	}
 	r.ran.FirstEntry = cmp.Or(r.ran.FirstEntry, entry.Id)
 	output := outputOf(entry, r.inline)
-	r.ran.Outputs, r.inline = append(r.ran.Outputs, output), r.inline-len(output.JSON)
+	if entry.Replayed && r.inline > 0 {
+		output.Name = trace.NameOf(entry).Call()
+	}
+	r.ran.Outputs, r.inline = append(r.ran.Outputs, output), r.inline-output.Size()
 }
+
+// Size is what the output takes of the room in an answer.
+func (o Output) Size() int { return len(o.JSON) + len(o.Name) }
 
 func outputOf(entry *record.Entry, room int) Output {
 	if len(entry.Output) > min(room, maxInlineOutput) || jsonval.TooDeep(entry.Output) {
@@ -214,6 +255,10 @@ func failureOf(entry *record.Entry) *Failure {
 		Tool:         entry.Call.Tool,
 		Cause:        entry.Failure.CauseStep,
 		Why:          entry.Failure.Why,
+		Guess:        entry.Failure.CauseIsGuess,
+		Subject:      trace.NameOf(entry).Subject,
+		Replayed:     entry.Replayed,
+		LookUp:       entry.LookUp,
 		BadCall:      entry.BadCall,
 		Irreversible: entry.Irreversible,
 		OnFailure:    cmp.Or(entry.Call.OnFailure, entry.OnFailure),

@@ -15,7 +15,6 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/spelling"
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
@@ -36,6 +35,8 @@ type step struct {
 	data stepData
 	// action is set for a step that may change something outside the store.
 	action *record.Action
+	// inPlaceOf is the kept call whose place the step takes, or nil.
+	inPlaceOf *keptCall
 	// reserved is a file that this step was the transaction's first to lock.
 	reserved string
 }
@@ -54,7 +55,10 @@ func (s Step) record() *record.Call {
 	if arguments == "" {
 		arguments = "{}"
 	}
-	return &record.Call{Tool: s.Tool, Arguments: arguments, Context: s.Context, OnFailure: s.OnFailure, Declared: s.Declared}
+	return &record.Call{
+		Tool: s.Tool, Arguments: arguments, Context: s.Context, OnFailure: s.OnFailure, Declared: s.Declared,
+		Literal: s.Literal, ModelCallId: s.Model.ID, ModelDigest: s.Model.Digest,
+	}
 }
 
 // Into stores the steps in a transaction.
@@ -80,19 +84,18 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
 	if j.ticket.Durable {
 		s.action = tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step})
 	}
-	if s.tool = j.Toolbox.findIn(tx, entry.Call.Tool, entry.Call.Declared); s.tool == nil {
-		advice := "List the tools and use one of their names."
-		if near, found := spelling.Nearest(entry.Call.Tool, j.Toolbox.names(tx)); found {
-			advice = fmt.Sprintf("Use '%s' if you meant that, or list the tools.", near)
-		}
-		return s.badCall(hints.New(hints.UnknownTool, "", "", fmt.Sprintf("There is no tool named '%s'. %s", entry.Call.Tool, advice)))
+	var unknown hints.Hint
+	s.tool, unknown = j.Toolbox.toolFor(tx, entry.Call)
+	entry.LookUp = s.tool == nil || s.tool.publicKind() == tools.ReadOnly
+	if s.tool == nil {
+		return s.badCall(unknown)
 	}
 	entry.OnFailure = s.tool.OnFailure
 	if s.tool.Kind == tools.ReadOnly && entry.CallId != "" {
 		// A read leaves no intent. Sent again after a crash, it is still the same try to a caller who has run it.
 		s.key = derive(tx.Header.Nonce, entry.CallId)
 	}
-	sent, fault := parseArguments(entry.Call.Arguments)
+	sent, fault := parseArguments(trace.Sent(entry.Call))
 	if fault != "" {
 		return s.badCall(hints.New(hints.MalformedJSON, "", "", "The arguments "+fault+". Send one JSON object."))
 	}
@@ -158,8 +161,9 @@ func (s *step) unresolved(tx *store.Tx, missing *template.MissingError) *step {
 	s.fail(tools.Refuse(hints.New(hints.UnresolvedReference, key, missing.Ref.String(),
 		fmt.Sprintf("The reference %.80s is not in the output of step %d (which has: %.80s). Correct the path or that step.",
 			missing.Ref, referent, cmp.Or(strings.Join(names, ", "), "no fields")))))
-	s.entry.Failure.CauseStep = referent
-	s.entry.Failure.Why = fmt.Sprintf("the reference is to step %d", referent)
+	// The path is as likely to be wrong as that step.
+	s.entry.Failure.CauseStep, s.entry.Failure.CauseIsGuess = referent, true
+	s.entry.Failure.Why = fmt.Sprintf("the reference is to %s", trace.NameOf(tx.At(referent)))
 	return s
 }
 
@@ -219,6 +223,10 @@ func (s *step) refuseHeld(path, holder string) bool {
 // append writes the entry, and indexes it if it stands.
 func (s *step) append(tx *store.Tx) {
 	entry := s.entry
+	if entry.LookUp && len(s.data.filesRead) > 0 && tx.HasYielded() {
+		// To find that a file has gone is to read it too.
+		tx.Accept(s.data.filesRead[0])
+	}
 	if entry.Failure != nil {
 		entry.Irreversible = tx.Noted(irreversibleLabel, entry.Step)
 		tx.AppendStep(entry, nil)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/caller"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -114,7 +115,7 @@ func (b *Toolbox) findIn(tx *store.Tx, name string, declared *agenttxv1.Tool) *t
 	if found := b.find(name, declared); found != nil || declared != nil {
 		return found
 	}
-	for _, declared := range tx.CallerTools() {
+	for _, declared := range tx.Toolset().Tools {
 		if declared.Name == name {
 			return b.find(name, declared)
 		}
@@ -122,10 +123,10 @@ func (b *Toolbox) findIn(tx *store.Tx, name string, declared *agenttxv1.Tool) *t
 	return nil
 }
 
-// names are all that a transaction's steps can call.
-func (b *Toolbox) names(tx *store.Tx) []string {
+// Names are all that a transaction's steps can call.
+func (b *Toolbox) Names(set *record.Toolset) []string {
 	names := slices.Sorted(maps.Keys(b.byName))
-	for _, declared := range tx.CallerTools() {
+	for _, declared := range set.Tools {
 		names = append(names, declared.Name)
 	}
 	return names

@@ -51,7 +51,7 @@ func (s *Settings) definitions() []definition {
 		{"max-global-resets", whole(&s.MaxGlobalResets, 0, 16), "times that a transaction may start over"},
 		{"replay-budget-factor", number(&s.ReplayBudgetFactor, 0.1, 1000), "scales how many steps recovery may repeat"},
 		{"step-timeout-ms", units(&s.StepTimeout, time.Millisecond, 1, year), "time for one try of a tool"},
-		{"tx-idle-timeout-secs", units(&s.TxIdleTimeout, time.Second, 0, 100*year), "time after which an idle transaction is rolled back; 0 is never"},
+		{"tx-idle-timeout-secs", units(&s.TxIdleTimeout, time.Second, 0, 100*year), "time without a call after which a transaction is rolled back or, if it stays open, yields its files; 0 is never"},
 		{"compensation-retries", whole(&s.CompensationRetries, 1, 100), "tries of an undo before the caller is answered"},
 		{"late-try-wait", duration(&s.LateTryWait, 100*time.Millisecond, year), "how long a try that got no answer may take to land; its undo runs again after it"},
 		{"max-constraints", whole(&s.MaxConstraints, 1, 1000), "hints that a transaction keeps; the oldest goes first"},

@@ -75,6 +75,7 @@ func OpenStore(settings config.Settings, logger *slog.Logger) (*store.Store, err
 		Dir:          filepath.Join(settings.DataDir, config.StoreDir),
 		SyncWrites:   settings.SyncWrites,
 		MinFreeBytes: uint64(settings.MinFreeDiskMB) << 20,
+		IdleAfter:    settings.TxIdleTimeout,
 		Logger:       logger,
 	})
 }

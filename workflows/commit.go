@@ -3,6 +3,7 @@ package workflows
 import (
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 )
 
 // commit publishes the steps that stand, and makes one round of tries at their effects.
@@ -19,6 +20,11 @@ func (t *transaction) commit() (*Outcome, error) {
 	settled := response.Settled
 	if settled.NoRoom != "" {
 		return refuse(ResourceExhausted, "%s", settled.NoRoom), nil
+	}
+	if settled.Taken != "" {
+		taken := refuse(Aborted, "commit conflict, for which nothing was undone. %s", settled.Taken)
+		taken.Refusal.Reason = errinfo.FileTaken
+		return taken, nil
 	}
 	if settled.Outcome != store.Committed {
 		_, err := t.end(settled.Outcome, settled.Reason)

@@ -64,6 +64,7 @@ func (p Policy) over(base planner.Policy) planner.Policy {
 		MaxLocalDepth:   *cmp.Or(p.MaxLocalDepth, &base.MaxLocalDepth),
 		MaxGlobalResets: *cmp.Or(p.MaxGlobalResets, &base.MaxGlobalResets),
 		BudgetFactor:    *cmp.Or(p.ReplayBudgetFactor, &base.BudgetFactor),
+		Own:             p.MaxLocalDepth != nil || p.MaxGlobalResets != nil || p.ReplayBudgetFactor != nil,
 	}
 }
 

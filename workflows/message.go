@@ -1,39 +1,108 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/modeltools"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	"github.com/agenttx-go/agenttx/workflows/planner"
 )
 
-// message tells a model what failed, why, what no longer holds and what to send next.
-func (f *Failure) message() string {
+// voice is whom a message is for, since each has its own way to ask for a repair.
+type voice string
+
+const (
+	// toLoop sends numbered steps, and can set replay.
+	toLoop voice = ""
+	// toAgent sends steps with replaces.
+	toAgent voice = "agent"
+	// toModel sees only tools, and calls redo_step.
+	toModel voice = "model"
+)
+
+func (c *Call) voice() voice {
+	switch {
+	case c.Model.Digest != "":
+		return toModel
+	case c.Careful || c.Replaces != 0:
+		return toAgent
+	}
+	return toLoop
+}
+
+// redo asks for a step's correction.
+func (v voice) redo(step uint32) string {
+	if v == toModel {
+		return fmt.Sprintf("call %s with step %d and the corrected call", modeltools.Redo, step)
+	}
+	return fmt.Sprintf("send the corrected call with replaces: %d", step)
+}
+
+func (f *Failure) name() trace.Name {
+	return trace.Name{Step: f.Step, Tool: f.Tool, Subject: f.Subject}
+}
+
+// failureMessage tells a model what failed, why, what no longer holds and what to send next.
+func (o *Outcome) failureMessage() string {
+	f := o.Failure
 	lines := []string{fmt.Sprintf("Step %d (%s) failed. %s", f.Step, f.Tool, f.Hint)}
-	if f.Why != "" {
+	if f.Replayed {
+		lines[0] = fmt.Sprintf("%s failed when it was replayed. %s", capital(f.name().String()), f.Hint)
+	}
+	if f.Guess {
+		lines = append(lines, "A guess at the cause: "+f.Why+".")
+	} else if f.Why != "" {
 		lines = append(lines, "Cause: "+f.Why+".")
 	}
-	lines = append(lines, f.whatWasUndone())
+	lines = append(lines, o.whatWasUndone())
+	lines = append(lines, o.whatWasUpdated()...)
 	if f.Attention == "" && len(f.Residue) > 0 {
 		lines = append(lines, "Still being cleaned up: "+f.Residue[0]+".")
 	}
-	return strings.Join(append(lines, "Next: "+f.whatToSend()), "\n")
+	return strings.Join(append(lines, "Next: "+o.whatToSend()), "\n")
 }
 
-func (f *Failure) whatWasUndone() string {
-	first, last := max(f.Resume, 1), f.Step-1
-	switch {
-	case last < first:
-		return "No other step was undone."
-	case last == first:
-		return fmt.Sprintf("Step %d (%s) was undone, and its result no longer holds.", first, strings.Join(f.Undone, ", "))
+func (o *Outcome) whatWasUndone() string {
+	f := o.Failure
+	var said []string
+	if o.Replaced != nil {
+		said = append(said, capital(stepsWere(o.Replaced.Ends))+" undone for the replacement.")
+		if len(o.Outputs) > 0 && len(f.Tools) == 0 {
+			said = append(said, fmt.Sprintf("Only those before step %d have run again.", f.Step))
+		}
 	}
-	return fmt.Sprintf("Steps %d to %d were undone, and their results no longer hold.", first, last)
+	switch first, last := max(f.Resume, 1), f.Step-1; {
+	case last < first:
+	case last == first:
+		said = append(said, capital(stepsWere(f.ends()))+" undone, and its result no longer holds.")
+	default:
+		said = append(said, capital(stepsWere(f.ends()))+" undone, and their results no longer hold.")
+	}
+	return cmp.Or(strings.Join(said, " "), "No other step was undone.")
 }
 
-func (f *Failure) whatToSend() string {
-	var next string
+// ends names the first and the last step undone. A reply that was kept in format 1 has only their numbers.
+func (f *Failure) ends() []trace.Name {
+	if len(f.Ends) > 0 {
+		return f.Ends
+	}
+	ends := []trace.Name{{Step: max(f.Resume, 1)}, {Step: f.Step - 1}}
+	return ends[:min(len(f.Tools), 2)]
+}
+
+func (o *Outcome) whatWasUpdated() []string {
+	if len(o.Updated) == 0 {
+		return nil
+	}
+	return []string{"Copies were updated: " + strings.Join(o.Updated, "; ") + "."}
+}
+
+func (o *Outcome) whatToSend() string {
+	f := o.Failure
 	switch {
 	case f.Attention != "":
 		return "stop and tell the user that " + f.Attention + "."
@@ -41,8 +110,18 @@ func (f *Failure) whatToSend() string {
 		return "nothing; the transaction has ended, because " + f.Reason + "."
 	case f.Strategy == planner.GlobalReset:
 		return "start again from step 1, in a way that meets the constraints."
+	}
+
+	var next string
+	switch more := f.KeptUntil > f.Resume; {
+	case more && o.Voice != toLoop:
+		next = fmt.Sprintf("%s. Then %s again.", o.Voice.redo(f.Resume), stepsRun(f.Resume+1, f.KeptUntil))
+	case f.Resume == f.Step && o.Voice == toModel:
+		next = "correct this call, or go on another way."
+	case f.Strategy == planner.None && o.Voice == toAgent:
+		next = fmt.Sprintf("correct this call, or send any other, as step %d.", f.Resume)
 	case f.Strategy == planner.None:
-		return fmt.Sprintf("send any call as step %d.", f.Resume)
+		next = fmt.Sprintf("send any call as step %d.", f.Resume)
 	case f.Resume == f.Step:
 		next = fmt.Sprintf("send step %d again, as the hint says.", f.Resume)
 	case f.Strategy == planner.DependencyJump:
@@ -50,24 +129,100 @@ func (f *Failure) whatToSend() string {
 	default:
 		next = fmt.Sprintf("go on from step %d, and change what led to the failure.", f.Resume)
 	}
-	if offer := f.replayOffer(); offer != "" {
+	if f.Offer != 0 {
+		next += "\n" + o.offer()
+	}
+	if offer := f.replayOffer(); offer != "" && o.Voice == toLoop {
 		next += " " + offer
 	}
 	return next
 }
 
+// offer tells of the way back that was not taken, and its price.
+func (o *Outcome) offer() string {
+	f := o.Failure
+	offer := fmt.Sprintf("Only if step %d itself was wrong, %s. Then %s again", f.Offer, o.Voice.redo(f.Offer), stepsRun(f.Offer+1, max(f.KeptUntil, f.Step)))
+	if f.Guess {
+		offer += "; with update_copies, they get its new values in place of the old"
+	}
+	if len(f.Crossed.Writes) > 0 {
+		offer += ". That undoes and repeats " + listWrites(f.Crossed)
+	}
+	return offer + "."
+}
+
 // replayOffer is empty unless the agent can go on and calls are kept after its next step.
 func (f *Failure) replayOffer() string {
-	wentBack := f.Strategy == planner.DependencyJump || f.Strategy == planner.LocalBacktrack
-	if !wentBack || f.Attention != "" || f.KeptUntil <= f.Resume {
+	if f.Attention != "" || f.KeptUntil <= f.Resume {
 		return ""
 	}
-	steps := fmt.Sprintf("steps %d to %d", f.Resume+1, f.KeptUntil)
-	if f.KeptUntil == f.Resume+1 {
-		steps = fmt.Sprintf("step %d", f.KeptUntil)
-	}
-	return "Set replay to have " + steps + " run again after it. Any step without replay, even a look-up, ends that offer."
+	return "Set replay to have " + numbers(f.Resume+1, f.KeptUntil) + " run again after it. A write without replay ends that offer."
 }
+
+// successMessage is empty if the output says it all.
+func (o *Outcome) successMessage() string {
+	if o.Repeated {
+		return fmt.Sprintf("This call repeats step %d, which stands, so it was not run again. That is its result.", o.FirstStep)
+	}
+	var lines []string
+	if o.Replaced != nil {
+		lines = append(lines, capital(stepsWere(o.Replaced.Ends))+" undone for the replacement. Only the results given here hold.")
+	}
+	lines = append(lines, o.whatWasUpdated()...)
+	switch {
+	case o.ReplayDropped:
+		lines = append(lines, "Nothing was replayed, because steps without replay came after the failure.",
+			fmt.Sprintf("Next: from step %d, send the undone steps that are still needed.", o.Next))
+	case o.ReplayStopped != "":
+		lines = append(lines, "The replay stopped: "+o.ReplayStopped+".", "Next: "+o.howToGoOn())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (o *Outcome) howToGoOn() string {
+	switch {
+	case o.Voice == toLoop:
+		return fmt.Sprintf("send step %d as it should be now, with replay set to go on.", o.Next)
+	case o.Waiting > 1:
+		return fmt.Sprintf("%s. Then %s again.", o.Voice.redo(o.Next), stepsRun(o.Next+1, o.Next+o.Waiting-1))
+	}
+	return "send that call as it should be now."
+}
+
+func numbers(first, last uint32) string {
+	if first == last {
+		return fmt.Sprintf("step %d", first)
+	}
+	return fmt.Sprintf("steps %d to %d", first, last)
+}
+
+func stepsRun(first, last uint32) string {
+	if first == last {
+		return numbers(first, last) + " runs"
+	}
+	return numbers(first, last) + " run"
+}
+
+// stepsWere starts a sentence about a run of steps, given the first and the last or the only one.
+func stepsWere(ends []trace.Name) string {
+	if len(ends) == 1 {
+		return ends[0].String() + " was"
+	}
+	return fmt.Sprintf("steps%s to%s were", strings.TrimPrefix(ends[0].String(), "step"), strings.TrimPrefix(ends[1].String(), "step"))
+}
+
+func listWrites(crossed activities.Crossed) string {
+	var names []string
+	for _, write := range crossed.Writes {
+		names = append(names, write.String())
+	}
+	if crossed.More > 0 {
+		names = append(names, fmt.Sprintf("and %d more", crossed.More))
+	}
+	return strings.Join(names, ", ")
+}
+
+func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // residueNotice says why a transaction has stopped and how it can go on.
 func residueNotice(id string, residue []string) string {

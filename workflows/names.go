@@ -48,6 +48,8 @@ const (
 	RollingBack    = "ROLLING_BACK"
 	Committing     = "COMMITTING"
 	NeedsAttention = "NEEDS_ATTENTION"
+	// Idle is Active past the node's idle timeout. Only the store knows it.
+	Idle = "IDLE"
 )
 
 // The values of on_failure.
@@ -82,12 +84,15 @@ type Call struct {
 	// StepID is 0 for "the next one".
 	StepID uint32 `json:"step_id,omitempty"`
 	activities.Step
-	CallID    string            `json:"call_id,omitempty"`
-	Replay    bool              `json:"replay,omitempty"`
-	Steps     []activities.Step `json:"steps,omitempty"`
-	ToStep    uint32            `json:"to_step,omitempty"`
-	Reason    string            `json:"reason,omitempty"`
-	RequestID string            `json:"request_id,omitempty"`
+	CallID       string            `json:"call_id,omitempty"`
+	Replay       bool              `json:"replay,omitempty"`
+	Replaces     uint32            `json:"replaces,omitempty"`
+	UpdateCopies bool              `json:"update_copies,omitempty"`
+	Careful      bool              `json:"careful,omitempty"`
+	Steps        []activities.Step `json:"steps,omitempty"`
+	ToStep       uint32            `json:"to_step,omitempty"`
+	Reason       string            `json:"reason,omitempty"`
+	RequestID    string            `json:"request_id,omitempty"`
 	// Gateway is set by the node's own API, which is answered with an Outcome.
 	Gateway *Stamp `json:"gateway,omitempty"`
 }

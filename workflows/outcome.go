@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/errinfo"
 	"github.com/agenttx-go/agenttx/workflows/planner"
 )
@@ -25,6 +26,12 @@ type Outcome struct {
 	ReplayStopped string   `json:"replay_stopped,omitempty"`
 	ReplayDropped bool     `json:"replay_dropped,omitempty"`
 	Failure       *Failure `json:"failure,omitempty"`
+	// Replaced is what was undone to make way for the call.
+	Replaced *Undone `json:"replaced,omitempty"`
+	// Updated says which copies a replay updated, and Waiting counts the calls that are still kept.
+	Updated []string `json:"updated,omitempty"`
+	Waiting uint32   `json:"waiting,omitempty"`
+	Voice   voice    `json:"voice,omitempty"`
 
 	// Following means that the workflow now takes steps through the relay.
 	Following bool `json:"following,omitempty"`
@@ -45,13 +52,22 @@ type Failure struct {
 	Resume   uint32           `json:"resume"`
 	// Reason is why it came to a reset or an abort.
 	Reason string `json:"reason,omitempty"`
-	// Undone are the tools of the first steps undone.
-	Undone    []string `json:"undone,omitempty"`
-	KeptUntil uint32   `json:"kept_until,omitempty"`
-	Residue   []string `json:"residue,omitempty"`
+	Undone
+	// Offer is a step that the agent may replace, and Crossed what that would undo and repeat.
+	Offer     uint32             `json:"offer,omitempty"`
+	Crossed   activities.Crossed `json:"crossed,omitzero"`
+	KeptUntil uint32             `json:"kept_until,omitempty"`
+	Residue   []string           `json:"residue,omitempty"`
 	// Attention is set if the residue stops the transaction.
 	Attention     string  `json:"attention,omitempty"`
 	LatencyMillis float64 `json:"latency_ms"`
+}
+
+// Undone is a run of steps that were taken back.
+type Undone struct {
+	// Tools are those of the first steps, and Ends names the first and the last.
+	Tools []string     `json:"undone,omitempty"`
+	Ends  []trace.Name `json:"ends,omitempty"`
 }
 
 // Setbacks reports what the calls that waited behind this one must be told.
@@ -60,16 +76,17 @@ func (o *Outcome) Setbacks(kind Kind) Setbacks {
 	case o.Yielded:
 		return Setbacks{Refusal: true, Rewind: true}
 	case o.Refusal != nil || o.CutShort:
-		return Setbacks{Refusal: kind != Commit}
+		return Setbacks{Refusal: kind != Commit, Rewind: o.Replaced != nil}
 	case o.Recalled:
 		return Setbacks{}
 	}
-	return Setbacks{Failure: o.Failure != nil, Rewind: kind == Rollback || o.Failure != nil && o.Failure.Strategy != planner.None}
+	wentBack := o.Replaced != nil || o.Failure != nil && (o.Failure.Strategy != planner.None || o.Failure.Replayed)
+	return Setbacks{Failure: o.Failure != nil, Rewind: kind == Rollback || wentBack}
 }
 
 // latest is the outcome of the last step alone.
 func (o *Outcome) latest() *Outcome {
-	latest := &Outcome{Failure: o.Failure, ReplayStopped: o.ReplayStopped}
+	latest := &Outcome{Failure: o.Failure, ReplayStopped: o.ReplayStopped, Waiting: o.Waiting, Voice: o.Voice}
 	latest.Next, latest.Constraints = o.Next, o.Constraints
 	if last := len(o.Outputs) - 1; o.Failure == nil {
 		latest.Outputs, latest.FirstStep = o.Outputs[last:], o.FirstStep+uint32(last)

@@ -40,9 +40,9 @@ func (c plainJSON) ToPayload(value any) (*commonpb.Payload, error) {
 
 // fields are what each kind of call may give.
 var fields = map[Kind][]string{
-	Step:     {"step_id", "tool_name", "arguments", "raw_context", "call_id", "replay", "on_failure", "tool"},
-	Steps:    {"step_id", "steps"},
-	Commit:   {},
+	Step:     {"step_id", "tool_name", "arguments", "raw_context", "call_id", "replay", "replaces", "update_copies", "careful", "literal", "on_failure", "tool", "model"},
+	Steps:    {"step_id", "steps", "careful"},
+	Commit:   {"careful"},
 	Rollback: {"to_step", "reason"},
 }
 
@@ -117,6 +117,7 @@ func (c *Call) Digest(kind Kind) string {
 	if c.CallID != "" {
 		same = Call{CallID: c.CallID, Step: activities.Step{Tool: c.Tool, Arguments: c.Arguments}}
 	}
+	same.Replaces, same.UpdateCopies = c.Replaces, c.UpdateCopies
 	sum := sha256.Sum256(append(encode(same), kind...))
 	return hex.EncodeToString(sum[:16])
 }
@@ -128,7 +129,7 @@ func (c *Call) Park(kind Kind, stamp *Stamp) *activities.Park {
 	steps, size := c.list(kind), 0
 	names := make([]activities.Step, len(steps))
 	for i, step := range steps {
-		names[i].Tool = step.Tool
+		names[i].Tool, names[i].Model = step.Tool, step.Model
 		size += len(step.Arguments) + len(step.Context) + len(step.Declared.GetInputSchemaJson())
 	}
 	if size <= maxInlineBytes {

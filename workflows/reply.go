@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -45,13 +46,14 @@ func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
 		ErrorCategory:      string(f.Category),
 		Error:              cmp.Or(f.Error, f.Hint),
 		CauseStep:          f.Cause,
+		CauseIsGuess:       f.Guess,
 		Interrupted:        f.Interrupted,
 		RollbackToStep:     f.Resume,
 		NextStepId:         f.Resume,
 		Constraints:        o.Constraints,
 		RollbackLatencyMs:  f.LatencyMillis,
 		CompensationErrors: f.Residue,
-		Message:            f.message(),
+		Message:            o.failureMessage(),
 		ReplayOffer:        f.replayOffer(),
 	}
 	if f.Strategy == planner.GlobalReset || f.Strategy == planner.Abort {
@@ -63,10 +65,21 @@ func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
 	if f.Strategy == planner.Abort && f.Attention != "" {
 		reply.AbortReason = f.Reason + "; " + f.Attention
 	}
-	for i, tool := range f.Undone {
-		reply.Undone = append(reply.Undone, &agenttxv1.UndoneStep{StepId: max(f.Resume, 1) + uint32(i), ToolName: tool})
+	reply.Undone = f.steps(max(f.Resume, 1))
+	if f.Offer != 0 {
+		reply.Offer = &agenttxv1.Offer{Replaces: f.Offer, MoreWrites: f.Crossed.More}
+		for _, write := range f.Crossed.Writes {
+			reply.Offer.Writes = append(reply.Offer.Writes, &agenttxv1.UndoneStep{StepId: write.Step, ToolName: write.Tool, Subject: write.Subject})
+		}
 	}
 	return reply
+}
+
+func (u *Undone) steps(first uint32) (steps []*agenttxv1.UndoneStep) {
+	for i, tool := range u.Tools {
+		steps = append(steps, &agenttxv1.UndoneStep{StepId: first + uint32(i), ToolName: tool})
+	}
+	return steps
 }
 
 // StepReply is the reply to a single step, and to the replay that followed it.
@@ -74,18 +87,18 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 	var reply *agenttxv1.ExecuteStepResponse
 	if o.Failure == nil {
 		reply = o.success(0)
+		reply.Message, reply.Repeated = o.successMessage(), o.Repeated
 	} else if reply = o.failure(); len(o.Outputs) > 0 {
 		reply.OutputJson = o.output(0)
 	}
 	for i := 1; i < len(o.Outputs); i++ {
-		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i)})
+		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i), Name: o.Outputs[i].Name})
 	}
 	reply.NextStepId, reply.ReplayStopped = o.Next, o.ReplayStopped
-	if o.ReplayDropped && o.Failure == nil {
-		reply.Message = fmt.Sprintf("Nothing was replayed, because a step without replay came after the failure.\nNext: from step %d, send the undone steps that are still needed.", o.Next)
-	}
-	if o.ReplayStopped != "" {
-		reply.Message = fmt.Sprintf("The replay stopped: %s.\nNext: send step %d as it should be now, with replay set to go on.", o.ReplayStopped, o.Next)
+	if o.Replaced != nil {
+		// A failure after it may have gone back further.
+		earlier := slices.DeleteFunc(reply.Undone, func(step *agenttxv1.UndoneStep) bool { return step.StepId >= o.FirstStep })
+		reply.Undone = append(earlier, o.Replaced.steps(o.FirstStep)...)
 	}
 	return reply
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/workflows/planner"
 )
 
@@ -14,31 +15,40 @@ import (
 const manual planner.Strategy = "MANUAL"
 
 // recoverFrom asks the planner how far back a failure takes the transaction, and goes there.
-func (t *transaction) recoverFrom(failure *Failure) error {
-	began, resets := t.now(), t.Planner.Resets
+func (t *transaction) recoverFrom(failure *Failure, call *Call) error {
+	began, mode := t.now(), t.mode(failure, call)
 	decision := planner.Decision{Strategy: planner.Abort, Reason: fmt.Sprintf("step %d of the plan failed", failure.Step)}
 	if !t.Saga {
 		decision = t.Planner.Decide(t.Policy, planner.Failure{
 			Step:         failure.Step,
 			Category:     failure.Category,
 			Cause:        failure.Cause,
+			Guess:        failure.Guess,
 			BadCall:      failure.BadCall,
-			Report:       cmp.Or(failure.OnFailure, t.OnFailure) == OnFailureReport,
+			LookUp:       failure.LookUp,
+			Mode:         mode,
+			Written:      failure.Written,
 			Irreversible: failure.Irreversible,
 		})
 	}
-	rewind := activities.Rewind{Strategy: string(decision.Strategy), To: decision.Resume, Reason: cmp.Or(decision.Reason, failure.Why)}
+	rewind := activities.Rewind{Strategy: string(decision.Strategy), To: decision.Resume, Offer: decision.Offer}
 	switch decision.Strategy {
-	case planner.None:
 	case planner.Abort:
-		rewind.Outcome, rewind.Reason = store.Failed, decision.Reason+". "+failure.Hint
+		t.Kept, rewind.Outcome, rewind.Reason = kept{}, store.Failed, decision.Reason+". "+failure.Hint
+	case planner.GlobalReset:
+		t.Kept, rewind.Reason = kept{}, decision.Reason
 	default:
-		t.Kept = kept{Until: max(t.Kept.Until, failure.Step), Since: cmp.Or(t.Kept.Since, t.Turn)}
+		rewind.Reason = failure.Why
+		wentBack := decision.Resume < failure.Step
+		if wentBack && !call.replays() {
+			t.Kept = kept{}
+		}
+		// A look-up that found nothing is an answer, not a call that is still to be made.
+		if !failure.LookUp || call.replays() || wentBack {
+			t.keep(activities.Stretch{From: decision.Resume, Until: failure.Step, AsOf: t.Turn})
+		}
 	}
-	if t.Planner.Resets != resets {
-		t.Kept = kept{}
-	}
-	if decision.Strategy != planner.None {
+	if mode != planner.Report && (mode != planner.Careful || !failure.LookUp) {
 		t.constrain(failure.Hint)
 	}
 
@@ -46,13 +56,40 @@ func (t *transaction) recoverFrom(failure *Failure) error {
 	if err != nil {
 		return err
 	}
-	failure.Strategy, failure.Resume, failure.Undone = decision.Strategy, decision.Resume, rewound.Tools
-	failure.Reason, failure.KeptUntil, failure.Residue = decision.Reason, t.Kept.Until, t.Residue.Lines
+	t.noteMissing(rewound.Ends)
+	if decision.Offer != 0 {
+		t.Offered = offered{Step: decision.Offer}
+	}
+	failure.Strategy, failure.Resume, failure.Reason = decision.Strategy, decision.Resume, decision.Reason
+	failure.Undone = Undone{Tools: rewound.Tools, Ends: rewound.Ends}
+	failure.Offer, failure.Crossed, failure.Residue = decision.Offer, rewound.Crossed, t.Residue.Lines
+	if t.Kept.At == decision.Resume {
+		failure.KeptUntil = decision.Resume + t.Kept.Calls.Len() - 1
+	}
 	if t.needsAttention() {
 		failure.Attention = residueNotice(id(t.ctx), t.Residue.Lines)
 	}
 	failure.LatencyMillis = float64(t.now().Sub(began).Microseconds()) / 1000
 	return nil
+}
+
+func (t *transaction) mode(failure *Failure, call *Call) planner.Mode {
+	switch onFailure := cmp.Or(failure.OnFailure, t.OnFailure); {
+	case onFailure == OnFailureReport:
+		return planner.Report
+	case onFailure == OnFailureRewind:
+		return planner.Rewind
+	case call.Careful:
+		return planner.Careful
+	}
+	return planner.Guarded
+}
+
+// noteMissing records that steps were taken back, given the first and the last of them.
+func (t *transaction) noteMissing(ends []trace.Name) {
+	if len(ends) > 0 {
+		t.Missing, t.Offered = stepsWere(ends)+" undone", offered{}
+	}
 }
 
 // constrain adds a hint. It makes a new list, since earlier outcomes share the old one.
@@ -69,7 +106,7 @@ func (t *transaction) rollback(to uint32, reason string) (*Outcome, error) {
 	if to == 0 {
 		rewind.Outcome = store.RolledBack
 	}
-	t.Kept = kept{}
+	t.Kept, t.Offered, t.Missing = kept{}, offered{}, ""
 	_, ran, err := t.goBack(rewind, "")
 	return &Outcome{Account: activities.Account{Next: t.Next}, Compensations: ran, Residue: t.Residue.Lines}, err
 }

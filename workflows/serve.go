@@ -80,7 +80,7 @@ func (t *transaction) serve(call *queued) (outcome *Outcome, err error) {
 	default:
 		outcome, err = t.runSteps(call)
 	}
-	if err != nil || outcome.Recalled || outcome.Refusal != nil && outcome.Refusal.Code != Aborted {
+	if err != nil || outcome.Recalled || outcome.Refusal != nil && (outcome.Refusal.Code != Aborted || t.Outcome == "") {
 		return outcome, err
 	}
 
@@ -103,6 +103,9 @@ func (t *transaction) repeats(call *queued) bool {
 	case call.Call.CallID != "":
 		// Otherwise the store knows, and also whether the step still stands.
 		return call.Stamp.Behind.Failure && t.Last.Outcome.Failure != nil
+	case call.Call.Replaces != 0:
+		// Its step id says nothing, since the replay can end at any step.
+		return len(t.Last.Outcome.Outputs) > 0 || call.Stamp.Behind.Failure
 	}
 	return call.Call.StepID != 0 && (call.Call.StepID != t.Next || call.Stamp.Behind.Failure)
 }
@@ -127,15 +130,25 @@ func (t *transaction) objection(call *queued) *Outcome {
 		return refuse(FailedPrecondition, "a step failed or was refused while this commit was waiting; look at the transaction, then commit again if that is what you want")
 	case t.Tripped && !call.update:
 		return refuse(FailedPrecondition, "the latest step failed or was refused, so a commit signal would commit half a plan")
+	case t.Missing != "" && (call.Call.Careful || call.Call.Gateway == nil):
+		return refuseFor(errinfo.Info{Reason: errinfo.StepsMissing, NextStep: t.Next}, fmt.Sprintf(
+			"nothing was committed, because work is missing: %s, and no write has succeeded since. "+
+				"Send what is still needed or, to commit the steps that stand without it, first roll back to step %d", t.Missing, t.Next))
 	}
 	return nil
 }
 
 func (t *transaction) stepObjection(call *queued) *Outcome {
-	switch given := call.Call.StepID; {
+	given, replaces := call.Call.StepID, call.Call.Replaces
+	if replaces != 0 && (given == 0 || given == replaces) {
+		given = t.Next
+	}
+	switch {
+	case replaces > t.Next:
+		return refuse(InvalidArgument, "step %d cannot be replaced: it does not stand, and the next step is %d", replaces, t.Next)
 	case given != 0 && given != t.Next:
 		return refuseFor(errinfo.Info{Reason: errinfo.WrongStep, NextStep: t.Next}, fmt.Sprintf("expected step %d, not %d", t.Next, given))
-	case call.Stamp.Behind.Rewind && (given == 0 || call.Call.CallID != ""):
+	case call.Stamp.Behind.Rewind && (given == 0 || call.Call.CallID != "" || replaces != 0):
 		return refuse(FailedPrecondition, "this call was not run, because steps were taken back while it waited; expected step %d", t.Next)
 	case call.Stamp.Behind.Failure && given != 0 && t.Tripped:
 		return refuse(FailedPrecondition, "this call was not run, because a step failed while it waited; expected step %d", t.Next)

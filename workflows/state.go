@@ -30,6 +30,10 @@ type State struct {
 	Constraints []string      `json:"constraints,omitempty"`
 	Planner     planner.State `json:"planner"`
 	Kept        kept          `json:"kept,omitzero"`
+	// Offered is the step whose replacement the agent has been told the price of.
+	Offered offered `json:"offered,omitzero"`
+	// Missing says what was taken back and has not been made up for, or is empty.
+	Missing string `json:"missing,omitempty"`
 	// FollowAfter is the step up to which no Follow activity is started.
 	FollowAfter uint32 `json:"follow_after,omitempty"`
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/trace"
 )
 
 const (
@@ -23,14 +24,6 @@ const (
 	inlineForUpdate  = 512 << 10
 )
 
-// kept says which undone calls can be replayed: those up to step Until, as the failure in turn Since left them.
-type kept struct {
-	Until uint32 `json:"until"`
-	Since uint64 `json:"since"`
-	// Dropped means that a step without replay has let some go, which the next step with it is told.
-	Dropped bool `json:"dropped,omitempty"`
-}
-
 // stepRun is a step or batch in progress, with the replay that may follow it.
 type stepRun struct {
 	*transaction
@@ -38,8 +31,13 @@ type stepRun struct {
 	outcome *Outcome
 	// inline is the room left for outputs, and named counts activities so far.
 	inline, named int
-	// nextKept is the tool of the kept call at the next step.
+	// nextKept is the tool of the kept call at the next step, and nextName names that call.
 	nextKept string
+	nextName trace.Name
+	// parked names the call's steps in the store, if they are there.
+	parked string
+	// wrote means that a step which is no look-up has succeeded.
+	wrote bool
 	// replyKept means that the step's own write has kept the reply under its call id.
 	replyKept bool
 }
@@ -60,26 +58,36 @@ func (t *transaction) runSteps(call *queued) (*Outcome, error) {
 		r.inline = inlineForUpdate
 	}
 
+	if call.Stamp.Parked {
+		r.parked = call.Stamp.Digest
+	}
+	if call.Call.Replaces != 0 {
+		if instead, err := r.makeWay(); instead != nil || err != nil {
+			return instead, err
+		}
+	}
+
 	instead, err := r.runAll()
-	if err != nil || instead != nil && len(r.outcome.Outputs) == 0 {
-		return instead, err
+	if err != nil {
+		return nil, err
 	}
 	outcome := r.outcome
-	outcome.ReplayDropped = call.Call.Replay && t.Kept.Dropped
-	if more := t.Next <= t.Kept.Until; !call.Call.Replay {
-		t.Kept = kept{Dropped: more || t.Kept.Dropped}
-	} else if !more {
-		t.Kept = kept{}
+	if instead != nil && len(outcome.Outputs) == 0 {
+		return r.refusedAfterUndoing(instead), nil
 	}
 	if instead != nil {
 		outcome.CutShort, outcome.Yielded = true, instead.Yielded
 	}
+	r.settleKept()
 	if t.Tripped = outcome.Failure != nil || instead != nil; outcome.Failure != nil {
-		if err := t.recoverFrom(outcome.Failure); err != nil {
+		if err := t.recoverFrom(outcome.Failure, &call.Call); err != nil {
 			return nil, err
 		}
 	}
-	outcome.Next, outcome.Constraints = t.Next, t.Constraints
+	outcome.Next, outcome.Constraints, outcome.Voice = t.Next, t.Constraints, call.Call.voice()
+	if call.Call.replays() || outcome.Failure != nil {
+		outcome.Waiting = t.Kept.Calls.Len()
+	}
 	t.LastStep = outcome.latest()
 	return outcome, r.remember()
 }
@@ -96,7 +104,7 @@ func (r *stepRun) runAll() (instead *Outcome, err error) {
 			return refuse(NotFound, "the transaction was cancelled, and is being undone"), nil
 		case done < len(steps):
 			task, run = r.ownSteps(steps[done:], done)
-		case !r.call.Call.Replay || r.Next > r.Kept.Until:
+		case !r.call.Call.replays() || len(r.Kept.Calls) == 0:
 			return nil, nil
 		case done > maxReplayed || r.historyFull():
 			r.outcome.ReplayStopped = fmt.Sprintf("step %d was not run: one reply lists no more", r.Next)
@@ -122,14 +130,11 @@ func (r *stepRun) ownSteps(steps []activities.Step, offset int) (task, activitie
 
 	run := activities.Run{First: r.Next, Last: r.Next + uint32(count) - 1, Offset: offset, CallID: r.call.Call.CallID}
 	if run.CallID != "" {
-		run.Digest = r.call.Stamp.Digest
+		run.Digest, run.Constraints = r.call.Stamp.Digest, r.Constraints
 	}
-	if run.KeepReply = run.CallID != "" && !r.call.Call.Replay; run.KeepReply {
-		run.Constraints = r.Constraints
-	}
-	if r.call.Stamp.Parked {
-		run.Parked = r.call.Stamp.Digest
-	} else {
+	run.KeepReply = run.CallID != "" && !r.call.Call.replays()
+	run.Parked = r.parked
+	if r.parked == "" {
 		run.Steps = steps[:count]
 	}
 	task := task{name: steps[0].Tool, summary: fmt.Sprintf("step %d", run.First), durable: durable}
@@ -145,14 +150,14 @@ func (r *stepRun) keptSteps(most int) (task, activities.Run) {
 	if durable && r.named < maxNamed {
 		most = 1
 	}
-	run := activities.Run{First: r.Next, Last: min(r.Kept.Until, r.Next+uint32(most)-1), Kept: true}
+	run := activities.Run{First: r.Next, Last: r.Next + min(r.Kept.Calls.Len(), uint32(most)) - 1, Kept: true, UpdateCopies: r.call.Call.UpdateCopies}
 	return task{name: "replay " + r.nextKept, summary: fmt.Sprintf("replay from step %d", r.Next), durable: durable}, run
 }
 
 func (r *stepRun) runOnce(task task, run activities.Run) (instead *Outcome, err error) {
 	run.Turn, run.InlineBytes = r.Turn, r.inline
-	if r.call.Call.Replay {
-		run.KeptSince = r.Kept.Since
+	if r.call.Call.replays() && len(r.Kept.Calls) > 0 {
+		run.InPlaceOf, run.KeptSince = r.Kept.Calls, r.Kept.Since
 	}
 	r.named++
 	response, err := r.execute(task, activities.Request{Run: &run})
@@ -170,17 +175,22 @@ func (r *stepRun) runOnce(task task, run activities.Run) (instead *Outcome, err 
 
 	ran, outcome := response.Ran, r.outcome
 	for _, output := range ran.Outputs {
-		r.inline -= len(output.JSON)
-		r.unflushed += 3 * len(output.JSON) // in the marker, and escaped in the reply
+		r.inline -= output.Size()
+		r.unflushed += 3 * output.Size() // in the marker, and escaped in the reply
 	}
 	outcome.FirstEntry, outcome.Outputs = cmp.Or(outcome.FirstEntry, ran.FirstEntry), append(outcome.Outputs, ran.Outputs...)
 	r.Next, r.nextKept, r.replyKept = r.Next+uint32(len(ran.Outputs)), ran.NextKept, ran.ReplyKept
+	r.nextName = ran.NextName
 	r.Planner.Tried(r.Next - 1)
+	r.wrote = r.wrote || ran.LookUps < len(ran.Outputs)
+	if run.InPlaceOf != nil {
+		r.useKept(ran)
+	}
 	switch {
 	case ran.Failure != nil:
 		outcome.Failure = &Failure{Failure: *ran.Failure}
 	case ran.Stale != "":
-		outcome.ReplayStopped = fmt.Sprintf("step %d (%s) was not run: %s", r.Next, ran.NextKept, ran.Stale)
+		outcome.ReplayStopped = fmt.Sprintf("%s was not run: %s", cmp.Or(ran.NextName, trace.Name{Step: r.Next, Tool: ran.NextKept}), ran.Stale)
 	case ran.NeedsCaller:
 		return r.awaitCaller()
 	}

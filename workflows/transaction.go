@@ -18,6 +18,7 @@ import (
 func AgentTransaction(ctx workflow.Context, input converter.RawValue, carried *State) (*View, error) {
 	if carried != nil {
 		t := newTransaction(ctx, *carried)
+		t.Kept.migrate(t.Next, t.Turn)
 		return t.run(func() error {
 			_, err := t.open(activities.Open{Heir: workflow.GetInfo(ctx).ContinuedExecutionRunID})
 			return err

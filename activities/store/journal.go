@@ -1,6 +1,9 @@
 package store
 
 import (
+	"cmp"
+	"strconv"
+
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -47,6 +50,25 @@ func (tx *Tx) At(step uint32) *record.Entry {
 	return tx.Entry(id)
 }
 
+// AsOf returns the entry that had been tried last at a step when a turn ended.
+func (tx *Tx) AsOf(step uint32, turn uint64) *record.Entry {
+	entry := tx.At(step)
+	for entry.Turn > turn {
+		entry = tx.Entry(entry.Displaced)
+	}
+	return entry
+}
+
+// StandIn is the step at which an entry stands, or else the repair or the replay that took its place, or 0.
+func (tx *Tx) StandIn(entry *record.Entry) uint32 {
+	if entry.Failure == nil && tx.Stands(entry.Step, entry.Id) {
+		return entry.Step
+	}
+	return tx.latest(originIndex(cmp.Or(entry.Origin, entry.Id))).step
+}
+
+func originIndex(origin uint32) string { return txIndex + hash("origin "+strconv.Itoa(int(origin))) }
+
 // standingID is the id of the entry that stands at a step.
 func (tx *Tx) standingID(step uint32) uint32 {
 	// With no failure and no decision in the journal, its entries are the steps.
@@ -65,6 +87,7 @@ func (tx *Tx) Stands(step, id uint32) bool {
 func (tx *Tx) append(entry *record.Entry, steps uint32) {
 	cursor := tx.position()
 	cursor.Length++
+	tx.Wake()
 	cursor.Steps, entry.Id = steps, cursor.Length
 	tx.replace(txEntry+small(entry.Id), nil, tx.encode(entry))
 	tx.write(txCursor, tx.encode(cursor))
@@ -72,20 +95,27 @@ func (tx *Tx) append(entry *record.Entry, steps uint32) {
 
 // AppendStep records the next step. If it succeeded it stands, with whatever it did to view.
 func (tx *Tx) AppendStep(entry *record.Entry, view *View) {
+	// Every earlier try at this step would have an entry, as every step before it has.
+	key, earlier := txSlot+small(entry.Step), []byte(nil)
+	if tx.Length() >= entry.Step {
+		earlier = tx.read(key)
+	}
+	if earlier != nil {
+		entry.Displaced = parseSmall(earlier)
+	}
 	if entry.Failure != nil {
 		tx.append(entry, entry.Step-1)
 	} else {
 		entry.Sources = append(entry.Sources, view.sources...)
 		tx.append(entry, entry.Step)
 	}
-	// Every earlier try at this step would have an entry, as every step before it has.
-	key, earlier := txSlot+small(entry.Step), []byte(nil)
-	if entry.Id > entry.Step {
-		earlier = tx.read(key)
-	}
 	tx.replace(key, earlier, []byte(small(entry.Id)+entry.Call.Tool))
-	if entry.Failure == nil {
-		view.keep(mark{entry.Step, entry.Id})
+	if entry.Failure != nil {
+		return
+	}
+	view.keep(mark{entry.Step, entry.Id})
+	if entry.Origin != 0 {
+		tx.push(originIndex(entry.Origin), mark{entry.Step, entry.Id})
 	}
 }
 
@@ -164,6 +194,16 @@ func (tx *Tx) Reply(callID string) *record.Reply { return tx.reply(txReply + has
 // SetReply keeps a reply under a call id.
 func (tx *Tx) SetReply(callID string, reply *record.Reply) {
 	tx.write(txReply+hash(callID), tx.encode(reply))
+}
+
+// ModelCall returns what a model's id has named so far. It is empty for a new id.
+func (tx *Tx) ModelCall(id string) *record.ModelCall {
+	return decode[record.ModelCall](tx.batch, tx.read(txModelCall+hash(id)))
+}
+
+// SetModelCall replaces what ModelCall returns.
+func (tx *Tx) SetModelCall(id string, call *record.ModelCall) {
+	tx.write(txModelCall+hash(id), tx.encode(call))
 }
 
 // FinalReply returns the reply to the call that ended the transaction, or nil.

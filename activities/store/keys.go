@@ -20,6 +20,7 @@ const (
 	prefixData      = "d" // key: a committed row
 	prefixTombstone = "g" // clock, hash: the key of a deleted row, until it is collected
 	prefixFileLock  = "l" // hash of the path: id
+	prefixOwners    = "y" // hash of the path: Owners
 	prefixTx        = "t" // number, then one of the keys below
 )
 
@@ -33,6 +34,7 @@ const (
 	txIndex      = "i" // hash: the mark of the latest step that it was noted for
 	txEarlier    = "p" // entry id, hash: the mark that this entry's replaced
 	txReply      = "r" // hash of the call id: Reply
+	txModelCall  = "m" // hash of a model's id: ModelCall
 	txFinalReply = "F" // Reply
 	txChanged    = "x" // the turn whose failure kept the calls: Changed
 )
@@ -48,6 +50,8 @@ const (
 	txDoomed   = "D" // turn, step: an action that must be undone
 	txEffect   = "E" // place: an Effect that is committed and not delivered
 	txFileLock = "L" // hash of the path
+	txYielded  = "Y" // hash of the path: Yielded
+	txHasYield = "Z" // there is such a key
 )
 
 // present is the value of a key that matters only by being there.

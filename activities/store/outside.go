@@ -1,9 +1,7 @@
 package store
 
 import (
-	"errors"
 	"iter"
-	"path"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -135,47 +133,3 @@ func ParkRestored(effect *record.Effect) {
 
 // DropEffect forgets an effect that was delivered or given up.
 func (tx *Tx) DropEffect(place uint32) { tx.delete(tx.prefix + txEffect + small(place)) }
-
-// FileHolder returns the other transaction that has not ended and has written a
-// file, or has deleted one where the file's folder would be.
-func (tx *Tx) FileHolder(file string) (holder string) {
-	for ; holder == "" && file != path.Dir(file); file = path.Dir(file) {
-		holder = tx.holderOf(file)
-	}
-	return holder
-}
-
-func (tx *Tx) holderOf(path string) string {
-	id := string(tx.get(prefixFileLock + hash(path)))
-	if id == "" || id == tx.Header.Id {
-		return ""
-	}
-	holder, err := tx.store.load(tx.batch, id)
-	if errors.Is(err, ErrNotFound) || holder.Header.Closed || holder.Header.Outcome == Committed {
-		return ""
-	}
-	return id
-}
-
-// LockFile reserves a file until the transaction ends, or returns the transaction that has it.
-// fresh means that this transaction did not have it before.
-func (s *Store) LockFile(ticket *Ticket, path string) (holder string, fresh bool, err error) {
-	s.fileLocks.Lock()
-	defer s.fileLocks.Unlock()
-	err = s.Apply(ticket, func(tx *Tx) error {
-		key := hash(path)
-		if holder = tx.FileHolder(path); holder == "" && tx.read(txFileLock+key) == nil {
-			tx.set(prefixFileLock+key, []byte(tx.Header.Id))
-			tx.set(tx.prefix+txFileLock+key, present)
-			fresh = true
-		}
-		return nil
-	})
-	return holder, fresh, err
-}
-
-// UnlockFile gives up a file that the transaction reserved and did not write.
-func (tx *Tx) UnlockFile(path string) {
-	tx.delete(prefixFileLock + hash(path))
-	tx.delete(tx.prefix + txFileLock + hash(path))
-}

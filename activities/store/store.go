@@ -36,11 +36,17 @@ type Options struct {
 	SyncWrites bool
 	// MinFreeBytes is the room that CheckRoom keeps for undoing.
 	MinFreeBytes uint64
-	Logger       *slog.Logger
+	// IdleAfter is how long a transaction goes without a call before it yields its files. 0 is never.
+	IdleAfter time.Duration
+	Logger    *slog.Logger
 }
 
 // Store is a node's Badger database. It is safe for concurrent use.
 type Store struct {
+	// Working is joined while a step of a transaction runs, however long that takes.
+	Working keyed.Locks[struct{}]
+
+	opened  time.Time
 	db      *badger.DB
 	log     *badgerLog
 	id      string
@@ -76,7 +82,7 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	s := &Store{db: db, log: log, options: options, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond}}
+	s := &Store{opened: time.Now(), db: db, log: log, options: options, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond}}
 	s.writer = groupcommit.New(s.writeAll)
 	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
 		return nil, errors.Join(err, s.Close())

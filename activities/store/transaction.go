@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
-	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 // The outcomes of a transaction.
@@ -193,12 +192,13 @@ func (s *Store) Claim(ticket *Ticket, claim Claim) (header *record.Header, err e
 
 func (s *Store) create(b *batch, id string, claim Claim) *Tx {
 	header := &record.Header{
-		Id:             id,
-		Number:         s.numbers.Add(1),
-		AgentId:        claim.AgentID,
-		BeganUnixMilli: time.Now().UnixMilli(),
-		Clock:          b.getNumber(keyClock),
-		Nonce:          rand.Text(),
+		Id:              id,
+		Number:          s.numbers.Add(1),
+		AgentId:         claim.AgentID,
+		BeganUnixMilli:  time.Now().UnixMilli(),
+		ActiveUnixMilli: time.Now().UnixMilli(),
+		Clock:           b.getNumber(keyClock),
+		Nonce:           rand.Text(),
 	}
 	tx := &Tx{batch: b, Header: header, prefix: prefixTx + number(header.Number)}
 	b.set(prefixAll+number(header.Number), []byte(id))
@@ -237,14 +237,18 @@ func (tx *Tx) Metadata() map[string]string {
 	return decode[record.Setup](tx.batch, tx.get(tx.prefix+txSetup)).Metadata
 }
 
-// CallerTools are the tools that the transaction's caller runs itself.
-func (tx *Tx) CallerTools() []*agenttxv1.Tool {
-	return decode[record.Toolset](tx.batch, tx.get(tx.prefix+txToolset)).Tools
+// Toolset is the tools that the transaction's caller runs itself, and those that its model may call.
+func (tx *Tx) Toolset() *record.Toolset {
+	return decode[record.Toolset](tx.batch, tx.get(tx.prefix+txToolset))
 }
 
-// SetCallerTools replaces the caller's tools.
-func (tx *Tx) SetCallerTools(tools []*agenttxv1.Tool) {
-	tx.set(tx.prefix+txToolset, tx.encode(&record.Toolset{Tools: tools}))
+// SetToolset replaces what Toolset returns.
+func (tx *Tx) SetToolset(set *record.Toolset) { tx.set(tx.prefix+txToolset, tx.encode(set)) }
+
+// Wake starts the idle time again.
+func (tx *Tx) Wake() {
+	tx.Header.ActiveUnixMilli = time.Now().UnixMilli()
+	tx.Touch()
 }
 
 // Park keeps calls that are too large for a workflow's history under a name.

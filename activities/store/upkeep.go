@@ -81,15 +81,7 @@ func (s *Store) purge(ctx context.Context, closedBefore time.Time) error {
 
 func (s *Store) removeDetails(id string) error {
 	s.fileLocks.Lock()
-	err := s.Update(id, func(tx *Tx) error {
-		for key := range tx.scan(tx.prefix+txFileLock, "", oldestFirst) {
-			if string(tx.get(prefixFileLock+key)) == id {
-				tx.delete(prefixFileLock + key)
-				tx.Spill()
-			}
-		}
-		return nil
-	})
+	err := s.Update(id, func(tx *Tx) error { tx.forgetFiles(); return nil })
 	s.fileLocks.Unlock()
 	if err != nil {
 		return err

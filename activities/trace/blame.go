@@ -11,16 +11,26 @@ import (
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// Blame finds the argument that a failure is about, follows it back to the
-// earliest step that it came from, and says how it got there. It returns 0 if
-// the value began in the failed step. Its cost is that of the steps on the way.
-func Blame(tx *store.Tx, failed *record.Entry) (cause uint32, why string) {
+// Cause is the step that a failure was traced to.
+type Cause struct {
+	// Step is 0 if the value began in the failed step.
+	Step uint32
+	// Why says how the value got from there to the failed step.
+	Why string
+	// Guess is false only if the error names the argument, and each link back is a reference or a read.
+	Guess bool
+}
+
+// Blame finds the argument that a failure is about, and follows it back to the
+// earliest step that it came from. Its cost is that of the steps on the way.
+func Blame(tx *store.Tx, failed *record.Entry) Cause {
 	t := tracer{journal: journal{tx: tx}, failure: failed.Failure, part: failed.Failure.Value}
 	args := t.argumentsOf(failed)
 	arg, ok := t.suspect(args)
 	if !ok {
-		return 0, ""
+		return Cause{}
 	}
+	t.guess = !t.singlesOut(args, arg)
 	subject := cmp.Or(arg.Name, "the value")
 	for ok {
 		var output place
@@ -29,9 +39,10 @@ func Blame(tx *store.Tx, failed *record.Entry) (cause uint32, why string) {
 		}
 	}
 	if len(t.hops) == 0 {
-		return 0, ""
+		return Cause{}
 	}
-	return t.hops[len(t.hops)-1].step, tell(subject, t.hops)
+	last := t.hops[len(t.hops)-1]
+	return Cause{Step: last.step, Why: t.tell(subject), Guess: last.guess}
 }
 
 type link int
@@ -46,6 +57,8 @@ const (
 type hop struct {
 	link link
 	step uint32
+	// guess means that this hop, or one before it, rests on no proof.
+	guess bool
 }
 
 type tracer struct {
@@ -54,10 +67,17 @@ type tracer struct {
 	// part is what to follow where the value is a longer text: at first, what the error blames.
 	part string
 	hops []hop
+	// guess is set once a choice on the way has rested on no proof.
+	guess bool
+}
+
+func (t *tracer) hop(link link, step uint32) {
+	t.guess = t.guess || link == copied
+	t.hops = append(t.hops, hop{link, step, t.guess})
 }
 
 func (t *tracer) argumentsOf(entry *record.Entry) arguments {
-	sent := jsonval.Parse(entry.Call.GetArguments())
+	sent := jsonval.Parse(Sent(entry.Call))
 	// They resolved when the step ran, and the steps before it have not changed.
 	resolved, _ := t.resolve(entry.Step, sent, 0)
 	return arguments{entry.Step, sent, jsonval.Parse(resolved)}
@@ -68,7 +88,9 @@ func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 	output, firmness := t.referent(args, arg)
 	typedPart := firmness <= unquoted && distinctive(t.part) && mentions(args.sent.Get(arg.Path...).Text(), t.part)
 	if firmness >= unquoted && !typedPart {
-		t.hops = append(t.hops, hop{referenced, output.step})
+		// Of several references in one text, only the error can tell which is meant.
+		t.guess = t.guess || firmness == unquoted && len(referencesAt(args.sent, arg.Path)) > 1
+		t.hop(referenced, output.step)
 		return output, true
 	}
 	if !linkable(arg.Value) {
@@ -80,7 +102,7 @@ func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 		output, found = t.copiedFrom(args.step, "", t.part)
 	}
 	if found {
-		t.hops = append(t.hops, hop{copied, output.step})
+		t.hop(copied, output.step)
 	}
 	return output, found
 }
@@ -112,10 +134,17 @@ func (t *tracer) origin(output place) (args arguments, arg place, found bool) {
 		return args, arg, true
 	}
 	if writer, written, ok := t.writer(entry, output); ok {
-		t.hops = append(t.hops, hop{read, writer.step})
+		t.hop(read, writer.step)
+		t.guess = t.guess || written.Value != nil && byChance(written, output) && !general(fold(written.Name))
 		return writer, written, written.Value != nil
 	}
+	t.guess = t.guess || found && byChance(arg, output)
 	return args, arg, found
+}
+
+// byChance reports that an output may equal an argument without coming from it.
+func byChance(arg, output place) bool {
+	return fold(arg.Name) != fold(output.Name) && linkable(output.Value) && !distinctive(output.Text())
 }
 
 // repeating finds the argument that an output repeats, by the same name if there is one.
@@ -182,21 +211,22 @@ func (a arguments) holding(output place, part string) (place, bool) {
 	})
 }
 
-// tell reads like "customer_id came from step 6, which read what step 2 wrote".
-func tell(subject string, hops []hop) string {
+// tell reads like: customer_id came from step 6 (kv.get "a"), which read what step 2 (kv.put "a") wrote.
+func (t *tracer) tell(subject string) string {
 	const maxTold, maxSubject = 4, 64
-	first := [...]string{referenced: "%.*s came from step %d", copied: "%.*s was copied from step %d"}
+	first := [...]string{referenced: "%.*s came from %s", copied: "%.*s may have been copied from %s"}
 	later := [...]string{
-		referenced: ", which got it from step %d",
-		copied:     ", which copied it from step %d",
-		read:       ", which read what step %d wrote",
+		referenced: ", which got it from %s",
+		copied:     ", which may have copied it from %s",
+		read:       ", which read what %s wrote",
 	}
-	story := fmt.Sprintf(first[hops[0].link], maxSubject, subject, hops[0].step)
-	for i, hop := range hops[1:] {
-		if i == maxTold-1 && len(hops) > maxTold+1 {
-			return story + fmt.Sprintf(", and so on back to step %d", hops[len(hops)-1].step)
+	name := func(to hop) string { return NameOf(t.at(to.step).Entry).String() }
+	story := fmt.Sprintf(first[t.hops[0].link], maxSubject, subject, name(t.hops[0]))
+	for i, hop := range t.hops[1:] {
+		if i == maxTold-1 && len(t.hops) > maxTold+1 {
+			return story + ", and so on back to " + name(t.hops[len(t.hops)-1])
 		}
-		story += fmt.Sprintf(later[hop.link], hop.step)
+		story += fmt.Sprintf(later[hop.link], name(hop))
 	}
 	return story
 }

@@ -37,17 +37,17 @@ func ExampleBlame() {
 			tx.AppendStep(entry, tx.NewView())
 			trace.Index(tx, entry)
 		}
-		cause, why := trace.Blame(tx, &record.Entry{
+		cause := trace.Blame(tx, &record.Entry{
 			Step:    3,
 			Call:    &record.Call{Tool: "invoice.create", Arguments: `{"customer_id":"cus-404","cents":"${steps.2.cents}"}`},
 			Failure: &agenttxv1.Failure{Key: "customer_id"},
 		})
-		fmt.Printf("step %d: %s\n", cause, why)
+		fmt.Println(cause.Step, cause.Guess, cause.Why)
 		return nil
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
 	// Output:
-	// step 1: customer_id was copied from step 1
+	// 1 true customer_id may have been copied from step 1 (customer.find)
 }

@@ -71,9 +71,12 @@ func distinctive(text string) bool {
 	return runes >= 5 && letter && digit
 }
 
+func endsWord(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune(`"',;:=!?()[]{}<>/\&#|*`+"`", r)
+}
+
 // idsIn visits the distinctive words of a text, such as a file or a URL.
 func idsIn(text string) iter.Seq[string] {
-	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;:=!?()[]{}<>/\&#|*`+"`", r) }
 	return func(yield func(string) bool) {
 		for word := range strings.FieldsFuncSeq(text, endsWord) {
 			if word = strings.TrimRight(word, "."); distinctive(word) && !yield(word) {

@@ -87,7 +87,7 @@ func TestAValueIsFoundAnywhereInAWideOutput(t *testing.T) {
 func TestAnAddressQuotesNoArgument(t *testing.T) {
 	newTransaction(t)(func(tx *store.Tx) {
 		appendStep(tx, `{}`, `{"seats":1}`)
-		cause, _ := Blame(tx, &record.Entry{Step: 2, Call: &record.Call{Arguments: `{"seats":"${steps.1.seats}"}`}, Failure: &agenttxv1.Failure{
+		cause := Blame(tx, &record.Entry{Step: 2, Call: &record.Call{Arguments: `{"seats":"${steps.1.seats}"}`}, Failure: &agenttxv1.Failure{
 			Category: "connection_failure", Hint: "Hint: Could not connect to 127.0.0.1:8080.", Error: "could not connect to 127.0.0.1:8080",
 		}})
 		require.Zero(t, cause)
@@ -113,8 +113,7 @@ func TestCostDependsOnThePathAndNotOnTheTransaction(t *testing.T) {
 		apply(func(tx *store.Tx) {
 			failed := &record.Entry{Step: tx.Steps() + 1, Call: &record.Call{Arguments: value}, Failure: &agenttxv1.Failure{Key: "customer_id"}}
 			allocations = testing.AllocsPerRun(1, func() {
-				cause, _ := Blame(tx, failed)
-				require.EqualValues(t, 1, cause)
+				require.EqualValues(t, 1, Blame(tx, failed).Step)
 			})
 		})
 		return allocations

@@ -14,8 +14,75 @@ import (
 	"github.com/agenttx-go/agenttx/internal/template"
 )
 
-// root is the first name of a reference to a step: ${steps.3.id}.
-const root = "steps"
+const root = template.Steps
+
+// Sent is a call's arguments in the syntax of references, in which a literal call's text is escaped.
+func Sent(call *record.Call) string {
+	if !call.GetLiteral() {
+		return call.GetArguments()
+	}
+	return rewriteStrings(call.Arguments, func(text string) []template.Part { return []template.Part{{Text: text}} })
+}
+
+// Redirect puts what change returns in place of each reference in arguments.
+func Redirect(arguments string, change func(template.Ref) template.Ref) string {
+	return rewriteStrings(arguments, func(text string) []template.Part {
+		parts := template.Parse(text, root)
+		for i, part := range parts {
+			if part.Ref != nil {
+				parts[i].Ref = new(change(*part.Ref))
+			}
+		}
+		return parts
+	})
+}
+
+// rewriteStrings changes the strings that may hold a reference.
+func rewriteStrings(arguments string, change func(text string) []template.Part) string {
+	if !template.MayHoldReference(arguments) || !jsonval.Valid(arguments) || jsonval.TooDeep(arguments) {
+		return arguments
+	}
+	return jsonval.Parse(arguments).Rewrite(func(_ string, leaf *jsonval.Value) string {
+		if !leaf.IsString() || !template.MayHoldReference(leaf.Raw()) {
+			return leaf.Raw()
+		}
+		return jsonval.Quote(template.Format(change(leaf.Text()), root))
+	})
+}
+
+// Inline returns arguments with the values themselves in place of the references
+// to the steps from `from` on. It reports false if one leads nowhere, or they add up to more than maxBytes.
+func Inline(tx *store.Tx, arguments string, from uint32, maxBytes int) (inlined string, ok bool) {
+	j, next, ok := &journal{tx: tx}, tx.Steps()+1, true
+	inlined = jsonval.Parse(arguments).Rewrite(func(_ string, leaf *jsonval.Value) string {
+		if !leaf.IsString() {
+			return leaf.Raw()
+		}
+		parts := template.Parse(leaf.Text(), root)
+		var joined []template.Part
+		for _, part := range parts {
+			if part.Ref != nil && Referent(*part.Ref, next) >= from {
+				value := j.lookUp(*part.Ref, next)
+				maxBytes -= len(value.Raw())
+				ok = ok && value != nil && maxBytes >= 0
+				if !ok {
+					return leaf.Raw()
+				}
+				if len(parts) == 1 {
+					return Sent(&record.Call{Arguments: value.Raw(), Literal: true})
+				}
+				part = template.Part{Text: value.Text()}
+			}
+			if last := len(joined) - 1; last >= 0 && part.Ref == nil && joined[last].Ref == nil {
+				joined[last].Text += part.Text
+			} else {
+				joined = append(joined, part)
+			}
+		}
+		return jsonval.Quote(template.Format(joined, root))
+	})
+	return inlined, ok
+}
 
 // Resolve puts the outputs of the steps before `step` in place of the references in args.
 // It fails with a *template.MissingError or template.ErrTooLarge.

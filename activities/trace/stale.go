@@ -27,14 +27,14 @@ type Stale struct {
 	// Record is for the store, and Grown says that it has changed.
 	Record *record.Changed
 	Grown  bool
-	known  map[[2]string]bool
+	known  map[[2]string]*record.Changed_Value
 }
 
 // NewStale goes on from a stored record.
 func NewStale(stored *record.Changed) *Stale {
-	s := &Stale{Record: stored, known: map[[2]string]bool{}}
+	s := &Stale{Record: stored, known: map[[2]string]*record.Changed_Value{}}
 	for _, old := range stored.Values {
-		s.known[[2]string{old.Name, old.Text}] = true
+		s.known[[2]string{old.Name, old.Text}] = old
 	}
 	return s
 }
@@ -43,7 +43,7 @@ func NewStale(stored *record.Changed) *Stale {
 func (s *Stale) Compare(old, current *record.Entry) {
 	s.compare(current.Step, jsonval.Parse(old.Output), jsonval.Parse(current.Output))
 	if old.Failure == nil || !old.BadCall {
-		s.compare(current.Step, jsonval.Parse(old.Call.GetArguments()), jsonval.Parse(current.Call.Arguments))
+		s.compare(current.Step, jsonval.Parse(Sent(old.Call)), jsonval.Parse(Sent(current.Call)))
 	}
 }
 
@@ -56,7 +56,7 @@ func (s *Stale) compare(step uint32, old, current *jsonval.Value) {
 		if !linkable(node.Value) || text == now.Text() {
 			continue
 		}
-		s.add(&record.Changed_Value{Name: node.Name, Text: text, Step: step, Replaced: now != nil})
+		s.add(&record.Changed_Value{Name: node.Name, Text: text, Step: step, Replaced: now != nil, Successor: successor(node, now)})
 		// An id can also be read out of a longer text, such as a file or a URL.
 		kept := map[string]bool{text: true}
 		for id := range idsIn(now.Text()) {
@@ -78,10 +78,13 @@ func abridge(text string) string {
 func (s *Stale) add(old *record.Changed_Value) {
 	old.Name, old.Text = abridge(old.Name), abridge(old.Text)
 	id := [2]string{old.Name, old.Text}
-	if s.known[id] || s.Record.Overflow {
+	if known := s.known[id]; known != nil && old.Successor != "" && known.Successor != "" && known.Successor != old.Successor {
+		known.Successor, s.Grown = "", true
+	}
+	if s.known[id] != nil || s.Record.Overflow {
 		return
 	}
-	s.known[id], s.Grown = true, true
+	s.known[id], s.Grown = old, true
 	s.Record.Values = append(s.Record.Values, old)
 	if len(s.Record.Values) > maxStale {
 		s.Record.Values, s.Record.Overflow = nil, true
@@ -99,7 +102,7 @@ func (s *Stale) Check(call *record.Call) string {
 	// names has, for each value that was typed, the names that it was typed under.
 	names := map[string][]string{}
 	var typed strings.Builder
-	for node := range jsonval.Parse(call.Arguments).Walk() {
+	for node := range jsonval.Parse(Sent(call)).Walk() {
 		if len(node.Path) > 0 && node.Name == node.Path[len(node.Path)-1] && distinctive(node.Name) {
 			typed.WriteString(node.Name + "\n")
 		}
@@ -113,14 +116,17 @@ func (s *Stale) Check(call *record.Call) string {
 	}
 	text := strings.ToLower(typed.String())
 	for _, old := range s.Record.Values {
-		links := func(name string) bool {
-			return slices.Contains(copyLabels(name, old.Text), sourceLabel(old.Name, old.Text))
-		}
+		links := func(name string) bool { return isCopy(name, old) }
 		if slices.ContainsFunc(names[old.Text], links) || appears(old, text) {
 			return fmt.Sprintf("its arguments have %.80q typed in, which step %d has changed", hints.Mask(old.Text), old.Step)
 		}
 	}
 	return ""
+}
+
+// isCopy reports that tracing would take an old value, typed under a name, for a copy.
+func isCopy(name string, old *record.Changed_Value) bool {
+	return slices.Contains(copyLabels(name, old.Text), sourceLabel(old.Name, old.Text))
 }
 
 // appears reports that an old value may be meant somewhere in a text, which is in lower case.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/template"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -81,23 +82,7 @@ func namesAnAddress(failure *agenttxv1.Failure) bool {
 // suspect is the argument with the hint's key, else one inside an argument
 // with that key, else one that the error quotes, else a text with a reference that it quotes.
 func (t *tracer) suspect(args arguments) (place, bool) {
-	const inside, named = quotedAsValue + 1, 2 * (quotedAsValue + 1)
-	key := fold(t.failure.Key)
-	hasKey := func(name string) bool { return key != "" && fold(name) == key }
-	whole, found := args.best(func(node jsonval.Node) int {
-		if len(node.Members()) > 0 {
-			return 0
-		}
-		rank := quoting(t.failure, node.Value)
-		switch {
-		case hasKey(node.Name):
-			rank += named
-		case slices.ContainsFunc(node.Path, hasKey):
-			rank += inside
-		}
-		return rank
-	})
-	if found {
+	if whole, found := args.best(t.suspicion); found {
 		return whole, true
 	}
 	return args.best(func(node jsonval.Node) int {
@@ -107,4 +92,37 @@ func (t *tracer) suspect(args arguments) (place, bool) {
 		_, firmness := t.referent(args, placeOf(args.step, node))
 		return max(firmness, unquoted)
 	})
+}
+
+// What the hint's key adds to an argument's suspicion.
+const insideKey, atKey = quotedAsValue + 1, 2 * (quotedAsValue + 1)
+
+func (t *tracer) suspicion(node jsonval.Node) int {
+	if len(node.Members()) > 0 {
+		return 0
+	}
+	key, rank := fold(t.failure.Key), quoting(t.failure, node.Value)
+	hasKey := func(name string) bool { return key != "" && fold(name) == key }
+	switch {
+	case hasKey(node.Name):
+		rank += atKey
+	case slices.ContainsFunc(node.Path, hasKey):
+		rank += insideKey
+	}
+	return rank
+}
+
+// singlesOut reports that the error names an argument, and no other that it could as well be.
+func (t *tracer) singlesOut(args arguments, arg place) bool {
+	rank, refs := t.suspicion(arg.Node), referencesAt(args.sent, arg.Path)
+	if rank < insideKey {
+		return false
+	}
+	sameStep := func(a, b template.Ref) bool { return a.Path[0] == b.Path[0] }
+	for node := range args.resolved.Walk() {
+		if t.suspicion(node) == rank && !slices.EqualFunc(referencesAt(args.sent, node.Path), refs, sameStep) {
+			return false
+		}
+	}
+	return true
 }

@@ -166,7 +166,7 @@ func BenchmarkBatch(b *testing.B) {
 func BenchmarkBlame(b *testing.B) {
 	failed := &record.Entry{Step: 1001, Call: &record.Call{Arguments: `{"key":"order-1"}`}, Failure: &agenttxv1.Failure{Key: "key"}}
 	inTransaction(b, 1000, func(tx *store.Tx) {
-		if cause, _ := trace.Blame(tx, failed); cause != 1 {
+		if cause := trace.Blame(tx, failed).Step; cause != 1 {
 			b.Fatal(cause)
 		}
 	})

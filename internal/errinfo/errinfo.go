@@ -20,6 +20,12 @@ const (
 	CallIDReused Reason = "CALL_ID_REUSED"
 	// CallUndone means that the call id's step ran, and has since been undone.
 	CallUndone Reason = "CALL_UNDONE"
+	// NotOffered means that a replacement would cross outside writes. Sent again, it does.
+	NotOffered Reason = "NOT_OFFERED"
+	// StepsMissing means that a commit would leave out steps that were taken back.
+	StepsMissing Reason = "STEPS_MISSING"
+	// FileTaken means that a commit met a file that was used while the transaction was idle. It is still open.
+	FileTaken Reason = "FILE_TAKEN"
 )
 
 const (
@@ -30,7 +36,7 @@ const (
 // Info is what a program can know of a refusal besides its code. Most have the zero value.
 type Info struct {
 	Reason Reason `json:"reason,omitempty"`
-	// NextStep goes with WrongStep.
+	// NextStep goes with WrongStep and StepsMissing.
 	NextStep uint32 `json:"next_step_id,omitempty"`
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/workflows"
@@ -46,8 +47,12 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 		invalid(workflows.CheckSize("holder", len(req.Holder), workflows.MaxIDBytes)), s.checkUnused(id)); err != nil {
 		return nil, err
 	}
-	_, err := s.store.Header(id)
-	resuming := err == nil
+	var earlier *record.Toolset
+	resuming := s.store.View(id, func(tx *store.Tx) error { earlier = tx.Toolset(); return nil }) == nil
+	toolset, err := s.toolset(earlier, req)
+	if err != nil {
+		return nil, err
+	}
 	// Resuming is the way to a rollback.
 	release, err := s.admit(proto.Size(req), resuming)
 	if err != nil {
@@ -67,8 +72,15 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 			return nil, err
 		}
 	}
-	if len(req.Tools) > 0 {
-		if err := s.store.Update(id, func(tx *store.Tx) error { tx.SetCallerTools(req.Tools); return nil }); err != nil {
+	if givesTools := len(req.Tools) > 0 || req.ModelTools != nil; givesTools || !isNew {
+		err := s.store.Update(id, func(tx *store.Tx) error {
+			tx.Wake()
+			if givesTools {
+				tx.SetToolset(toolset)
+			}
+			return nil
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -21,19 +21,31 @@ const maxReplyBytes = 4 << 20
 
 // ExecuteStep runs one step.
 func (s *Service) ExecuteStep(ctx context.Context, req *agenttxv1.ExecuteStepRequest) (*agenttxv1.ExecuteStepResponse, error) {
-	if req.StepId == 0 && req.CallId == "" {
-		return nil, fail(connect.CodeInvalidArgument, "step_id is missing: steps count from 1, and only a call with a call_id may leave it out")
+	if req.StepId == 0 && req.CallId == "" && req.Replaces == 0 {
+		return nil, fail(connect.CodeInvalidArgument, "step_id is missing: steps count from 1, and only a call with a call_id or replaces may leave it out")
 	}
-	step, err := toStep(&agenttxv1.Step{ToolName: req.ToolName, ArgumentsJson: req.ArgumentsJson, RawContext: req.RawContext, OnFailure: req.OnFailure})
+	call := &workflows.Call{
+		StepID: req.StepId, CallID: req.CallId, RequestID: req.RequestId,
+		Careful: req.Careful, Replay: req.Replay, Replaces: req.Replaces, UpdateCopies: req.UpdateCopies,
+	}
+	sent := &agenttxv1.Step{ToolName: req.ToolName, ArgumentsJson: req.ArgumentsJson, RawContext: req.RawContext, OnFailure: req.OnFailure, Literal: req.Literal}
+	var model activities.ModelCall
+	var err error
+	if req.ModelCallId != nil {
+		if model, err = s.readModelCall(ctx, req.TransactionId, *req.ModelCallId, sent, call); err != nil {
+			return nil, err
+		}
+	}
+	call.Step, err = toStep(sent, req.Careful)
+	call.Model = model
 	if err == nil && req.Tool != nil {
-		step.Declared = proto.CloneOf(req.Tool)
-		step.Declared.Name = req.ToolName
-		err = s.checkTools(step.Declared)
+		call.Declared = proto.CloneOf(req.Tool)
+		call.Declared.Name = call.Tool
+		err = s.checkTools(call.Declared)
 	}
 	if err != nil {
 		return nil, invalid(err)
 	}
-	call := &workflows.Call{StepID: req.StepId, Step: step, CallID: req.CallId, Replay: req.Replay, RequestID: req.RequestId}
 	outcome, err := s.submit(ctx, req.TransactionId, workflows.Step, call, proto.Size(req))
 	if err != nil {
 		return nil, err
@@ -46,10 +58,10 @@ func (s *Service) ExecuteSteps(ctx context.Context, req *agenttxv1.ExecuteStepsR
 	if req.StepId == 0 {
 		return nil, fail(connect.CodeInvalidArgument, "step_id is missing: steps count from 1")
 	}
-	call := &workflows.Call{StepID: req.StepId, RequestID: req.RequestId, Steps: make([]activities.Step, len(req.Steps))}
+	call := &workflows.Call{StepID: req.StepId, RequestID: req.RequestId, Careful: req.Careful, Steps: make([]activities.Step, len(req.Steps))}
 	for i, sent := range req.Steps {
 		var err error
-		if call.Steps[i], err = toStep(sent); err != nil {
+		if call.Steps[i], err = toStep(sent, req.Careful); err != nil {
 			return nil, invalid(fmt.Errorf("steps[%d]: %w", i, err))
 		}
 	}
@@ -62,7 +74,7 @@ func (s *Service) ExecuteSteps(ctx context.Context, req *agenttxv1.ExecuteStepsR
 
 // CommitTransaction commits.
 func (s *Service) CommitTransaction(ctx context.Context, req *agenttxv1.CommitTransactionRequest) (*agenttxv1.CommitTransactionResponse, error) {
-	outcome, err := s.submit(ctx, req.TransactionId, workflows.Commit, &workflows.Call{}, 0)
+	outcome, err := s.submit(ctx, req.TransactionId, workflows.Commit, &workflows.Call{Careful: req.Careful}, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -80,17 +92,20 @@ func (s *Service) RollbackTransaction(ctx context.Context, req *agenttxv1.Rollba
 	return outcome.RollbackReply(), nil
 }
 
-func toStep(sent *agenttxv1.Step) (activities.Step, error) {
+func toStep(sent *agenttxv1.Step, careful bool) (activities.Step, error) {
 	if err := workflows.CheckArguments(sent.ArgumentsJson); err != nil {
 		return activities.Step{}, err
 	}
 	arguments := []byte(cmp.Or(strings.TrimSpace(sent.ArgumentsJson), "{}"))
+	if careful && string(arguments) == "null" {
+		arguments = []byte("{}") // how some models call a tool that takes nothing
+	}
 	if !jsonval.Valid(arguments) {
 		// It fails as a step. Its start is enough to say why, and stays within the limit once quoted.
 		const enough = workflows.MaxArgumentsBytes / 8
 		arguments = []byte(jsonval.Quote(string(arguments[:min(len(arguments), enough)])))
 	}
-	return activities.Step{Tool: sent.ToolName, Arguments: arguments, Context: sent.RawContext, OnFailure: sent.OnFailure}, nil
+	return activities.Step{Tool: sent.ToolName, Arguments: arguments, Context: sent.RawContext, OnFailure: sent.OnFailure, Literal: sent.Literal}, nil
 }
 
 // withOutputs makes a reply, with as many of the outputs that the history left out as fit.
@@ -104,7 +119,7 @@ func withOutputs[Reply proto.Message](s *Service, id string, outcome *workflows.
 		if room < 0 {
 			room = max(maxReplyBytes-proto.Size(reply), 0)
 		}
-		// What stood in its place was longer than the length that goes before it.
+		// The placeholder that it replaces leaves room for its length prefix.
 		if output.Omitted <= room {
 			omitted, room = append(omitted, i), room-output.Omitted
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -117,6 +118,8 @@ func (s *Service) status(tx *store.Tx) string {
 		return workflows.RollingBack
 	case s.Activities.Busy(tx.Header.Id) || s.lines.Busy(tx.Header.Id):
 		return workflows.Executing
+	case tx.Idle():
+		return workflows.Idle
 	}
 	return workflows.Active
 }
@@ -155,7 +158,7 @@ func timestamp(unixMilli int64) string {
 }
 
 var (
-	openStatuses  = []string{workflows.Active, workflows.Executing, workflows.RollingBack, workflows.Committing, workflows.NeedsAttention}
+	openStatuses  = []string{workflows.Active, workflows.Idle, workflows.Executing, workflows.RollingBack, workflows.Committing, workflows.NeedsAttention}
 	finalStatuses = []string{store.Committed, store.RolledBack, store.Failed}
 )
 
@@ -190,13 +193,18 @@ var errPageToken = fail(connect.CodeInvalidArgument, "page_token is not one that
 // ListTools lists the node's tools, and those of a transaction's caller.
 func (s *Service) ListTools(ctx context.Context, req *agenttxv1.ListToolsRequest) (*agenttxv1.ListToolsResponse, error) {
 	reply := &agenttxv1.ListToolsResponse{}
-	if reply.Tools, reply.Channels = s.Activities.Toolbox.List(); req.TransactionId == "" {
-		return reply, nil
+	reply.Tools, reply.Channels = s.Activities.Toolbox.List()
+	set := &record.Toolset{}
+	if req.TransactionId != "" {
+		if err := s.view(ctx, req.TransactionId, func(tx *store.Tx) error { set = tx.Toolset(); return nil }); err != nil {
+			return nil, err
+		}
 	}
-	return reply, s.view(ctx, req.TransactionId, func(tx *store.Tx) error {
-		reply.Tools = append(reply.Tools, tx.CallerTools()...)
-		return nil
-	})
+	reply.Tools = append(reply.Tools, set.Tools...)
+	if req.ForModel {
+		reply.Tools = forModel(reply.Tools, s.Activities.Toolbox.Shown(set))
+	}
+	return reply, nil
 }
 
 // firstFew keeps a list in a reply short.

@@ -3,6 +3,7 @@ package jsonval
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/pretty"
@@ -56,4 +57,39 @@ func Object(pairs ...string) []byte {
 		out = append(append(AppendQuote(out, pairs[i]), ':'), pairs[i+1]...)
 	}
 	return append(out, '}')
+}
+
+// Rewrite is v's JSON, with what change returns in place of each value that is
+// no object and no list. The items of a list go by the list's name.
+func (v *Value) Rewrite(change func(name string, leaf *Value) string) string {
+	return string(v.appendRewritten(make([]byte, 0, len(v.Raw())), "", change))
+}
+
+func (v *Value) appendRewritten(out []byte, name string, change func(string, *Value) string) []byte {
+	if !v.IsObject() && !v.IsList() {
+		return append(out, change(name, v)...)
+	}
+	out = append(out, v.raw[0])
+	for i, member := range v.Members() {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if v.IsObject() {
+			name, out = member.Name, append(AppendQuote(out, member.Name), ':')
+		}
+		out = member.appendRewritten(out, name, change)
+	}
+	return append(out, v.raw[len(v.raw)-1])
+}
+
+// Canonical is the same for JSON texts that differ only in spacing and in the order of names.
+func Canonical(text string) string {
+	var value any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil || strings.Trim(text[decoder.InputOffset():], " \t\r\n") != "" {
+		return text
+	}
+	sorted, _ := json.Marshal(value) // it has just been decoded
+	return string(sorted)
 }

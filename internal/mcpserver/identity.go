@@ -3,11 +3,11 @@ package mcpserver
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -25,21 +25,9 @@ func digest(parts ...any) string {
 func identify(tool string, stepID uint32, steps ...*pb.Step) string {
 	parts := []any{tool, stepID}
 	for _, step := range steps {
-		parts = append(parts, step.ToolName, longText(canonical(step.ArgumentsJson)))
+		parts = append(parts, step.ToolName, longText(jsonval.Canonical(step.ArgumentsJson)))
 	}
 	return digest(parts...)
-}
-
-// canonical is the same for JSON texts that differ only in spacing and in the order of names.
-func canonical(text string) string {
-	var value any
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil || strings.Trim(text[decoder.InputOffset():], " \t\r\n") != "" {
-		return text
-	}
-	sorted, _ := json.Marshal(value) // it has just been decoded
-	return string(sorted)
 }
 
 // longText prints under %#v as a string does, and several times as fast if it is plain ASCII.

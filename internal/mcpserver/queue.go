@@ -15,7 +15,9 @@ type job struct {
 	identity string
 	// numbered means that the call names its step, so the node can tell if it comes too late.
 	numbered bool
-	run      func(context.Context, *flight) result
+	// refers means that the call names other steps, whose numbers a failure before it may have shifted.
+	refers bool
+	run    func(context.Context, *flight) result
 }
 
 type jobKind int
@@ -158,7 +160,7 @@ func (s *Server) takeTurn(f *flight, behindFailure, behindRewind bool) result {
 		}
 	}
 	switch {
-	case f.kind == stepJob && (f.numbered && behindFailure || !f.numbered && behindRewind):
+	case f.kind == stepJob && ((f.numbered || f.refers) && behindFailure || !f.numbered && behindRewind):
 		return notRun("a call sent before it failed or took steps back.\nNext: do what that call's reply says.")
 	case f.kind == commitJob && behindFailure:
 		return notRun("a call sent before it did not succeed.\nNext: read that call's reply, and commit again when the work is complete.")
@@ -167,7 +169,7 @@ func (s *Server) takeTurn(f *flight, behindFailure, behindRewind bool) result {
 }
 
 // runUnlessBehind stops a model that goes on as if all were well, when a call
-// that its host gave up on has failed and taken steps back.
+// that its host gave up on has failed.
 func (s *Server) runUnlessBehind(f *flight) result {
 	if f.kind == malformedJob {
 		return f.run(s.life, f)
@@ -189,14 +191,19 @@ func (s *Server) runUnlessBehind(f *flight) result {
 	err = s.readJournal(s.life, f.transaction, func(page *pb.InspectTransactionResponse) {
 		step, decision = last(page.Steps, step), last(page.Decisions, decision)
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return unsent(err)
-	case step.Failure == nil || decision.ToStep == 0 || decision.Sequence < step.Sequence || decision.Strategy == pb.RollbackStrategy_ROLLBACK_STRATEGY_NONE:
+	}
+	next := step.StepId
+	if decision.Sequence > step.Sequence {
+		next = decision.ToStep
+	}
+	// A failure that took nothing back changes no later step's meaning, but a commit would leave it out.
+	if step.Failure == nil || next == 0 || decision.Sequence < step.Sequence && !step.Replayed && f.kind != commitJob && !f.refers {
 		return f.run(s.life, f)
 	}
 	missed := notRun("step %d (%s), whose reply you did not get, failed. %s\nOnly the steps before %d stand.\nNext: go on from step %[4]d.",
-		step.StepId, step.ToolName, step.Failure.Hint, decision.ToStep)
+		step.StepId, step.ToolName, step.Failure.Hint, next)
 	missed.rewound = true
 	return missed
 }

@@ -9,6 +9,8 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 )
 
 // result is a tool's answer. Hosts show a model the text or the fields, so each tells it all.
@@ -59,6 +61,9 @@ func refusal(err error) result {
 		next = "Next: for new work, call begin_transaction."
 	case connect.CodeAborted:
 		next = "Nothing was committed, and every step was undone. Next: call begin_transaction and do the work again, reading the data afresh."
+		if errinfo.Of(err).Reason == errinfo.FileTaken {
+			next = "The transaction is still open. Next: do that, and commit again."
+		}
 	case connect.CodeFailedPrecondition:
 	case connect.CodeUnauthenticated, connect.CodePermissionDenied:
 		next = "Next: tell the user that the agenttx node wants its token, in AGENTTX_TOKEN."
@@ -77,7 +82,7 @@ func notRun(why string, args ...any) result {
 
 // sentence makes one of an error's text. A first word that may be a field's name keeps its case.
 func sentence(text string) string {
-	for _, start := range []string{"this ", "the ", "there ", "a ", "expected ", "cannot "} {
+	for _, start := range []string{"this ", "the ", "there ", "a ", "expected ", "nothing ", "step ", "commit ", "cannot "} {
 		if strings.HasPrefix(text, start) {
 			text = strings.ToUpper(text[:1]) + text[1:]
 		}

@@ -1,9 +1,9 @@
 package mcpserver
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/internal/errinfo"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -22,7 +22,7 @@ func stepRefusal(sent uint32, err error) result {
 	r.fields["next_step_id"] = next
 	r.message = lines(r.message, fmt.Sprintf("Nothing was run. Next: to add this as a new step, send it with step_id %d.", next))
 	if sent < next {
-		r.message += fmt.Sprintf(" Step %d has already run and stands; to replace it, first call rollback_transaction with to_step %[1]d.", sent)
+		r.message += fmt.Sprintf(" Step %d has already run and stands; to correct it, send this call with replaces: %[1]d.", sent)
 	}
 	return r
 }
@@ -45,7 +45,8 @@ func stepResult(tool string, reply *pb.ExecuteStepResponse) result {
 		reply.OutputJson = shown.add(succeeded(own, tool), reply.OutputJson)
 	}
 	for _, replayed := range reply.Replayed {
-		replayed.OutputJson = shown.add(fmt.Sprintf("Step %d was replayed", replayed.StepId), replayed.OutputJson)
+		step := strings.TrimSuffix(fmt.Sprintf("Step %d (%s)", replayed.StepId, replayed.Name), " ()")
+		replayed.OutputJson = shown.add(step+" was replayed", replayed.OutputJson)
 	}
 	r := outcome(reply, shown)
 	if r.fields = fieldsOf(reply); omitted > 0 {
@@ -98,8 +99,11 @@ func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
 		}
 	}
 	// What waits behind a replay that stopped would take the place of the step to be corrected.
-	r.rewound = r.rewound || reply.ReplayStopped != ""
-	r.message = lines(shown.advice(), cmp.Or(reply.Message, goOn(reply.NextStepId)))
+	r.rewound = r.rewound || reply.ReplayStopped != "" || len(reply.Undone) > 0
+	r.message = lines(shown.advice(), reply.Message)
+	if !r.failed && !strings.Contains(reply.Message, "\nNext: ") {
+		r.message = lines(r.message, goOn(reply.NextStepId))
+	}
 	return r
 }
 

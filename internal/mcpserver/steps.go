@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"connectrpc.com/connect"
@@ -18,18 +20,21 @@ func readStep(in *input) *pb.Step {
 		ArgumentsJson: cmp.Or(in.word("arguments"), "{}"),
 		RawContext:    in.text("reasoning"),
 		OnFailure:     strings.ToLower(in.word("on_failure")),
+		Literal:       in.flag("literal"),
 	}
 }
 
 // step is run_step.
 func (s *Server) step(in *input) job {
 	id, stepID, step, replay := in.word("transaction_id"), in.number("step_id"), readStep(in), in.flag("replay")
+	replaces, updateCopies := in.number("replaces"), in.flag("update_copies")
 	if in.err != nil {
 		return malformed(id, in.err)
 	}
 	send := func(ctx context.Context, t ticket) (*pb.ExecuteStepResponse, error) {
 		req := &pb.ExecuteStepRequest{
-			TransactionId: id, StepId: stepID, RequestId: t.ID, Replay: replay,
+			TransactionId: id, StepId: stepID, RequestId: t.ID,
+			Careful: true, Replay: replay, Replaces: replaces, UpdateCopies: updateCopies, Literal: step.Literal,
 			ToolName: step.ToolName, ArgumentsJson: step.ArgumentsJson, RawContext: step.RawContext, OnFailure: step.OnFailure,
 		}
 		if stepID == 0 {
@@ -38,9 +43,6 @@ func (s *Server) step(in *input) job {
 		return ask(ctx, s, s.API.ExecuteStep, req)
 	}
 	run := func(ctx context.Context, f *flight) result {
-		if err := s.reportFailedReads(ctx, id, step); err != nil {
-			return unsent(err)
-		}
 		reply, err := send(ctx, f.ticket)
 		if f.ticket.resumed && errinfo.Of(err).Reason == errinfo.CallIDReused {
 			// The node compares the text, and the model has written the same arguments in another order.
@@ -59,7 +61,11 @@ func (s *Server) step(in *input) job {
 		}
 		return stepResult(step.ToolName, reply)
 	}
-	return job{transaction: id, kind: stepJob, identity: identify("run_step", stepID, step), numbered: stepID != 0, run: run}
+	name := "run_step"
+	if replaces != 0 {
+		name = fmt.Sprint("run_step in place of ", replaces)
+	}
+	return job{transaction: id, kind: stepJob, identity: identify(name, stepID, step), numbered: stepID != 0, refers: replaces != 0 || refers(step), run: run}
 }
 
 func (s *Server) argumentsOf(ctx context.Context, id, callID string) (arguments string, err error) {
@@ -105,8 +111,8 @@ func (s *Server) steps(in *input) job {
 		return malformed(id, in.err)
 	}
 	run := func(ctx context.Context, f *flight) result {
-		err := s.reportFailedReads(ctx, id, steps...)
-		if err == nil && stepID == 0 && f.ticket.FirstStep == 0 {
+		var err error
+		if stepID == 0 && f.ticket.FirstStep == 0 {
 			// A batch has no call id. Sent again from the same step, it cannot run twice.
 			if f.ticket.FirstStep, err = s.nextStep(ctx, id); err == nil {
 				err = s.ledger.keep(f.key, f.ticket)
@@ -117,7 +123,7 @@ func (s *Server) steps(in *input) job {
 		}
 		first := cmp.Or(stepID, f.ticket.FirstStep, 1)
 		reply, err := ask(ctx, s, s.API.ExecuteSteps, &pb.ExecuteStepsRequest{
-			TransactionId: id, StepId: first, RequestId: f.ticket.ID, Steps: steps,
+			TransactionId: id, StepId: first, RequestId: f.ticket.ID, Steps: steps, Careful: true,
 		})
 		if f.ticket.resumed && errinfo.Of(err).Reason == errinfo.WrongStep {
 			return refusal(connect.NewError(connect.CodeFailedPrecondition, errMayHaveRun))
@@ -126,22 +132,11 @@ func (s *Server) steps(in *input) job {
 		}
 		return stepsResult(steps, reply)
 	}
-	return job{transaction: id, kind: stepJob, identity: identify("run_steps", stepID, steps...), numbered: stepID != 0, run: run}
+	return job{transaction: id, kind: stepJob, identity: identify("run_steps", stepID, steps...), numbered: stepID != 0, refers: refers(steps...), run: run}
 }
 
-// reportFailedReads lets a model look for something without losing its work when it is not there.
-func (s *Server) reportFailedReads(ctx context.Context, id string, steps ...*pb.Step) error {
-	listed, err := ask(ctx, s, s.API.ListTools, &pb.ListToolsRequest{TransactionId: id})
-	reads := map[string]bool{}
-	for _, tool := range listed.GetTools() {
-		reads[tool.Name] = tool.Kind == pb.ToolKind_TOOL_KIND_READ_ONLY && tool.OnFailure == ""
-	}
-	for _, step := range steps {
-		if step.OnFailure == "" && reads[step.ToolName] {
-			step.OnFailure = "report"
-		}
-	}
-	return err
+func refers(steps ...*pb.Step) bool {
+	return slices.ContainsFunc(steps, func(step *pb.Step) bool { return !step.Literal && strings.Contains(step.ArgumentsJson, "${steps.") })
 }
 
 var errMayHaveRun = errors.New("this call was not run, because an equal one that was not answered may have run. Next: call get_transaction, and send only the steps that are missing")

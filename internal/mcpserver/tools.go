@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/agenttx-go/agenttx/internal/modeltools"
 )
 
 const instructions = `agenttx runs tool calls in a transaction, so that a task that goes wrong halfway can be undone.
 Call list_tools to see what steps can do, begin_transaction, run_step for each action, then commit_transaction. To give up, call rollback_transaction.
-When a step fails, the steps that led to it may be undone for you. The reply says which, and what to send next.`
+When a step fails, your other work stands unless the reply says otherwise. To correct an earlier step, send run_step with replaces: the later steps then run again by themselves.`
 
 // tool is one of the MCP tools. It answers now, or is queued behind its transaction's other calls.
 type tool struct {
@@ -37,7 +39,8 @@ var (
 			description: `The tool's arguments. To use an earlier step's output, write a reference in a string, such as "${steps.1.id}", instead of copying the value.`},
 		{name: "reasoning", kind: "string", description: "Why you take this step, in a few words. get_transaction shows it again."},
 		{name: "on_failure", kind: "string", more: map[string]any{"enum": []string{"rewind", "report"}},
-			description: "If this step fails: rewind may undo the earlier steps that led to it, and report undoes no other step. By default reads report and writes rewind."},
+			description: "Normally left out. If this step fails, report never undoes another step, and rewind undoes earlier steps even on a guess."},
+		{name: "literal", kind: "boolean", description: "The arguments are plain text throughout: nothing in them is a reference. Set it for text that others wrote."},
 	}
 )
 
@@ -50,19 +53,21 @@ func (s *Server) tools() []tool {
 	return []tool{{
 		name: "begin_transaction", title: "Begin a transaction", now: s.begin,
 		annotations: mcp.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(false)},
-		description: "Begin a transaction for one task. Then call run_step for each action, and end with commit_transaction or rollback_transaction. One that is left idle is rolled back.",
+		description: "Begin a transaction for one task. Then call run_step for each action, and end with commit_transaction or rollback_transaction. It stays open until you do.",
 		fields: []field{
 			{name: "goal", kind: "string", description: "The task, in one sentence."},
 			{name: "agent_id", kind: "string", description: "A name for you, shown to the people who watch."},
 		},
 	}, {
 		name: "run_step", title: "Run a step", queued: s.step, annotations: acts,
-		description: "Run one of the tools from list_tools as the transaction's next step. If it fails, the earlier steps that led to the failure may be undone: the reply says which, and what to send next. Calls sent together run in order.",
+		description: "Run one of the tools from list_tools as the transaction's next step. If it fails, the reply says why and what to send next. Calls sent together run in order.",
 		fields: slices.Concat([]field{
 			transactionField,
 			{name: "step_id", kind: "integer", description: "The latest reply's next_step_id, counting from 1. Leave it out to run as the next step."},
 		}, stepFields, []field{
-			{name: "replay", kind: "boolean", description: "Set it on the corrected step after a failure. If that succeeds, the calls after it that were undone, and the one that failed, run again with their references read afresh."},
+			{name: "replaces", kind: "integer", description: "The number of an earlier step that was wrong. It and the steps after it are undone, this call runs in its place, and the later steps run again by themselves, with the call that failed, if any."},
+			{name: "update_copies", kind: "boolean", description: "With replaces. " + modeltools.UpdateCopiesDescription},
+			{name: "replay", kind: "boolean", description: "After a failure that undid steps: run this as the next step, and then those calls again. replaces does this too."},
 		}),
 	}, {
 		name: "run_steps", title: "Run several steps", queued: s.steps, annotations: acts,

@@ -16,6 +16,8 @@ const tellAboutResidue = "Next: stop, and tell the user what may remain. A faile
 // begin is begin_transaction.
 func (s *Server) begin(ctx context.Context, in *input) result {
 	req := &pb.BeginTransactionRequest{TransactionId: uuid.NewString(), AgentId: cmp.Or(in.word("agent_id"), "mcp")}
+	// A person at lunch has not abandoned the work.
+	req.Policy = &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
 	if goal := in.text("goal"); goal != "" {
 		req.Metadata = map[string]string{"goal": goal}
 	}
@@ -31,7 +33,7 @@ func (s *Server) begin(ctx context.Context, in *input) result {
 
 // commit is commit_transaction.
 func (s *Server) commit(in *input) job {
-	req := &pb.CommitTransactionRequest{TransactionId: in.word("transaction_id")}
+	req := &pb.CommitTransactionRequest{TransactionId: in.word("transaction_id"), Careful: true}
 	if in.err != nil {
 		return malformed(req.TransactionId, in.err)
 	}

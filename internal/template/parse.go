@@ -24,8 +24,12 @@ type Part struct {
 	Ref  *Ref
 }
 
-// Parse splits text at its references to the given roots. "$${root…}" is the
-// plain text "${root…}", and any other "${…}" is plain text as it stands.
+// Steps is the root of references between steps. A digit must follow it, so
+// that a program's own ${steps.length} is plain text.
+const Steps = "steps"
+
+// Parse splits text at its references to the given roots. Before "{root…", each
+// pair of dollar signs is one plain one. Any other "${…}" is plain text as it stands.
 func Parse(text string, roots ...string) []Part {
 	var parts []Part
 	var plain strings.Builder
@@ -36,30 +40,69 @@ func Parse(text string, roots ...string) []Part {
 		}
 	}
 	for {
-		before, after, found := strings.Cut(text, "${")
-		if !found {
+		before, dollars, rest := nextOpener(text, roots)
+		plain.WriteString(before + dollars[:len(dollars)/2])
+		if text = rest; dollars == "" {
 			break
 		}
-		// Stopping at either brace keeps a text full of openers linear.
-		end := strings.IndexAny(after, "{}")
-		root, _, _ := strings.Cut(after[:max(end, 0)], ".")
-		switch {
-		case end < 0 || after[end] != '}' || !slices.Contains(roots, root):
-			plain.WriteString(before + "${")
-			text = after
+		if len(dollars)%2 == 0 {
 			continue
-		case strings.HasSuffix(before, "$"):
-			plain.WriteString(before + "{" + after[:end+1])
-		default:
-			plain.WriteString(before)
-			flush()
-			parts = append(parts, Part{Ref: &Ref{Root: root, Path: strings.Split(after[:end], ".")[1:]}})
 		}
-		text = after[end+1:]
+		// Stopping at either brace keeps a text full of openers linear.
+		end := 1 + strings.IndexAny(rest[1:], "{}")
+		if rest[end] != '}' {
+			plain.WriteString("$")
+			continue
+		}
+		flush()
+		names := strings.Split(rest[1:end], ".")
+		parts, text = append(parts, Part{Ref: &Ref{Root: names[0], Path: names[1:]}}), rest[end+1:]
 	}
-	plain.WriteString(text)
 	flush()
 	return parts
+}
+
+// nextOpener cuts text around the first run of dollar signs that stands before "{root".
+func nextOpener(text string, roots []string) (before, dollars, rest string) {
+	for from := 0; ; {
+		at := strings.Index(text[from:], "${")
+		if at < 0 {
+			return text, "", ""
+		}
+		from += at + 1
+		if slices.ContainsFunc(roots, func(root string) bool { return opens(text[from+1:], root) }) {
+			before = strings.TrimRight(text[:from], "$")
+			return before, text[len(before):from], text[from:]
+		}
+	}
+}
+
+func opens(text, root string) bool {
+	rest, found := strings.CutPrefix(text, root)
+	if root == Steps {
+		return found && len(rest) > 1 && rest[0] == '.' && '0' <= rest[1] && rest[1] <= '9'
+	}
+	return found && rest != "" && (rest[0] == '.' || rest[0] == '}')
+}
+
+// Format writes parts so that Parse, with the same roots, gives them back.
+func Format(parts []Part, roots ...string) string {
+	var out strings.Builder
+	for i, part := range parts {
+		if part.Ref != nil {
+			out.WriteString(part.Ref.String())
+			continue
+		}
+		for rest := part.Text; rest != ""; {
+			var before, dollars string
+			before, dollars, rest = nextOpener(rest, roots)
+			out.WriteString(before + dollars + dollars)
+		}
+		if i+1 < len(parts) {
+			out.WriteString(part.Text[len(strings.TrimRight(part.Text, "$")):])
+		}
+	}
+	return out.String()
 }
 
 // Sole returns the reference of a text that is exactly one reference, or nil.

@@ -80,7 +80,7 @@ func (r Resolver) tooLarge(size int) bool { return r.MaxBytes > 0 && size > r.Ma
 
 func (r Resolver) appendValue(out []byte, value *jsonval.Value, at []string) (_ []byte, err error) {
 	switch {
-	case !mayHoldReference(value.Raw()):
+	case !MayHoldReference(value.Raw()):
 		out = append(out, value.Raw()...)
 	case value.IsString():
 		out, err = r.appendString(out, value.Text())
@@ -96,8 +96,8 @@ func (r Resolver) appendValue(out []byte, value *jsonval.Value, at []string) (_ 
 	return out, err
 }
 
-// mayHoldReference also sees a "$" or "{" that is written as an escape.
-func mayHoldReference(raw string) bool {
+// MayHoldReference is a quick look at JSON text. It also sees a "$" or "{" that is written as an escape.
+func MayHoldReference(raw string) bool {
 	return strings.Contains(raw, "${") || strings.Contains(raw, `\u00`)
 }
 

@@ -42,6 +42,8 @@ func TestJSON(t *testing.T) {
 
 		{`"$${steps.9.x}"`, `"${steps.9.x}"`},
 		{`"${HOME} $${HOME} ${stepsx.1} ${} ${steps.1.n"`, `"${HOME} $${HOME} ${stepsx.1} ${} ${steps.1.n"`},
+		{`["$$${steps.1.rows.0.id}","$$$${key}"]`, `["$1","$${key}"]`},
+		{`"${steps.length} $${steps.cost} ${steps} ${steps.}"`, `"${steps.length} $${steps.cost} ${steps} ${steps.}"`},
 		{`"${HOME:-${key}}"`, `"${HOME:-k-1}"`},
 		{`{"${key}":1e2}`, `{"${key}":1e2}`},
 		{`["${steps.1.again}","-${steps.1.again}"]`, `["${steps.1.n}","-${steps.1.n}"]`},
@@ -105,10 +107,14 @@ func TestAnyValueArrivesUnchanged(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"", "a${key}b", "$${key}", "$$${key}", "${${key}}", "${key.}${key..a}", "${key", "${key.{}", "${x}$"} {
+	for _, seed := range []string{"", "a${key}b", "$${key}", "$$${key}", "${${key}}", "${key.}${key..a}", "${key", "${key.{}", "${x}$", "$$${key $${key.a}$$$${key}"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		require.Equal(t, Parse(text, "key"), Parse(Format(Parse(text, "key"), "key"), "key"))
+		if text != "" {
+			require.Equal(t, []Part{{Text: text}}, Parse(Format([]Part{{Text: text}}, "key"), "key"))
+		}
 		var joined strings.Builder
 		for _, part := range Parse(text, "key") {
 			require.NotEqual(t, part.Ref == nil, part.Text == "", "a part is a text or a reference")

@@ -27,6 +27,21 @@ const (
 	Abort Strategy = "ABORT"
 )
 
+// Mode is how freely a failure may be answered by undoing other steps.
+type Mode int
+
+// The modes.
+const (
+	// Guarded makes every certain jump, and every guess that takes back no outside write.
+	Guarded Mode = iota
+	// Careful makes only a certain jump that takes back no outside write.
+	Careful
+	// Rewind makes every move.
+	Rewind
+	// Report makes none.
+	Report
+)
+
 // Failure is what is known about a failed step.
 type Failure struct {
 	Step     uint32
@@ -35,8 +50,13 @@ type Failure struct {
 	Cause uint32
 	// BadCall marks an unknown tool, or a malformed or schema-invalid call.
 	BadCall bool
-	// Report is set when on_failure is "report".
-	Report bool
+	// Guess means that nothing proves the cause.
+	Guess bool
+	// LookUp marks a call that only reads.
+	LookUp bool
+	Mode   Mode
+	// Written is the latest standing step that changed something outside the store, or 0.
+	Written uint32
 	// Irreversible is the latest standing step that cannot be undone, or 0.
 	Irreversible uint32
 }
@@ -49,6 +69,8 @@ type Decision struct {
 	Resume uint32
 	// Reason tells people why there was a reset or an abort.
 	Reason string
+	// Offer is a step that the agent may want to replace, or 0.
+	Offer uint32
 }
 
 // State is what the planner remembers of one transaction. The zero value is
@@ -71,19 +93,70 @@ type State struct {
 // Tried records that a step was tried, which may raise the budget.
 func (s *State) Tried(step uint32) { s.Furthest = max(s.Furthest, step) }
 
-// Decide records a failure and answers it with the first strategy that applies.
+// Decide records a failure and answers it.
 func (s *State) Decide(p Policy, f Failure) Decision {
 	s.Tried(f.Step)
-	if f.Report {
+	if f.Mode == Report || f.Mode == Careful && f.LookUp {
 		return Decision{Strategy: None, Resume: f.Step}
 	}
-	if p.MaxLocalDepth > 0 && undoingCannotHelp(f.Category) {
-		if !s.spend(p, 1) {
-			return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and starting over cannot cure %s", s.overBudget(p, f), f.Category)}
-		}
-		return Decision{Strategy: LocalBacktrack, Resume: f.Step}
+	after := *s
+	move := after.climb(p, f)
+	switch {
+	case f.allows(move):
+		*s = after
+		return move
+	case f.Mode == Careful && !p.Own:
+		return Decision{Strategy: None, Resume: f.Step, Offer: f.offer()}
+	case p.MaxLocalDepth == 0 && p.MaxGlobalResets == 0:
+		return Decision{Strategy: Abort, Reason: fmt.Sprintf("step %d failed, and the policy allows no backtrack and no reset", f.Step)}
+	case f.Mode == Guarded:
+		return s.stay(p, f, LocalBacktrack)
+	case move.Strategy == Abort && s.Resets >= p.MaxGlobalResets:
+		return move
+	case move.Strategy != GlobalReset:
+		// The move counts against the transaction's limits although it is not made.
+		s.Failures, s.Jumps = after.Failures, after.Jumps
 	}
+	return s.stay(p, f, None)
+}
 
+// allows reports whether the failure's mode lets a move be made.
+func (f Failure) allows(move Decision) bool {
+	proven := move.Strategy == DependencyJump && !f.Guess
+	switch f.Mode {
+	case Careful:
+		return proven && f.Written < f.Cause
+	case Guarded:
+		return proven || f.Written < max(move.Resume, 1)
+	default:
+		return true
+	}
+}
+
+// offer is the cause, if replacing it could help and can be done.
+func (f Failure) offer() uint32 {
+	if f.Cause <= f.Irreversible || f.Cause >= f.Step || undoingCannotHelp(f.Category) {
+		return 0
+	}
+	return f.Cause
+}
+
+// stay resumes at the failed step, for one unit of the budget.
+func (s *State) stay(p Policy, f Failure, strategy Strategy) Decision {
+	switch {
+	case s.spend(p, 1):
+		return Decision{Strategy: strategy, Resume: f.Step, Offer: f.offer()}
+	case undoingCannotHelp(f.Category):
+		return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and starting over cannot cure %s", s.overBudget(p, f), f.Category)}
+	}
+	return Decision{Strategy: Abort, Reason: s.overBudget(p, f)}
+}
+
+// climb finds the first rung of the ladder that applies: a jump, a backtrack, a reset, the abort.
+func (s *State) climb(p Policy, f Failure) Decision {
+	if p.MaxLocalDepth > 0 && undoingCannotHelp(f.Category) {
+		return s.stay(p, f, LocalBacktrack)
+	}
 	s.Failures = s.Failures.plusOne(f.Step)
 	depth := s.Failures.count(f.Step)
 	switch {

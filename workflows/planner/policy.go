@@ -21,6 +21,8 @@ type Policy struct {
 	MaxGlobalResets uint32 `json:"max_global_resets"`
 	// BudgetFactor scales the number of steps that may be repeated between resets.
 	BudgetFactor float64 `json:"replay_budget_factor"`
+	// Own means that the transaction set one of these itself. Only then can a careful call's failure abort it.
+	Own bool `json:"own,omitempty"`
 }
 
 // Validate names the first field that is out of range.

@@ -39,11 +39,11 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 	categories := []hints.Category{hints.MissingRecord, hints.Unknown, hints.Timeout, hints.RateLimited}
 	rapid.Check(t, func(t *rapid.T) {
 		tenths := rapid.Int64Range(1, 30).Draw(t, "tenths")
-		policy := Policy{rapid.Uint32Range(0, maxCount).Draw(t, "depth"), rapid.Uint32Range(0, 3).Draw(t, "resets"), float64(tenths) / 10}
+		policy := Policy{rapid.Uint32Range(0, maxCount).Draw(t, "depth"), rapid.Uint32Range(0, 3).Draw(t, "resets"), float64(tenths) / 10, true}
 		steps := rapid.Uint32Range(1, 30).Draw(t, "steps")
 		var state State
 		var spent uint64
-		var furthest, irreversible, resets uint32
+		var furthest, irreversible, written, resets uint32
 		most := (exactBudget(tenths, steps) + 1) * uint64(policy.MaxGlobalResets+1)
 		for next, failures := uint32(1), uint64(1); ; failures++ {
 			require.LessOrEqual(t, failures, most, "it must end")
@@ -52,11 +52,17 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 				Category: rapid.SampledFrom(categories).Draw(t, "category"),
 				Cause:    rapid.Uint32Range(0, steps).Draw(t, "cause"),
 				BadCall:  rapid.Bool().Draw(t, "bad call"),
+				Guess:    rapid.Bool().Draw(t, "guess"),
+				Mode:     rapid.SampledFrom([]Mode{Guarded, Careful, Rewind}).Draw(t, "mode"),
 			}
 			if f.Step > next && rapid.IntRange(0, 5).Draw(t, "irreversible") == 5 {
 				irreversible = rapid.Uint32Range(next, f.Step-1).Draw(t, "at")
 			}
-			f.Irreversible, furthest = irreversible, max(furthest, f.Step)
+			if f.Step > next && rapid.Bool().Draw(t, "written") {
+				written = rapid.Uint32Range(next, f.Step-1).Draw(t, "at")
+			}
+			written = max(written, irreversible)
+			f.Irreversible, f.Written, furthest = irreversible, written, max(furthest, f.Step)
 
 			carried := throughJSON(t, state)
 			d := state.Decide(policy, f)
@@ -77,6 +83,12 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 			}
 			require.Greater(t, d.Resume, irreversible)
 			require.Equal(t, resets, state.Resets)
+			proven := d.Strategy == DependencyJump && !f.Guess
+			if d.Resume <= written {
+				require.True(t, f.Mode == Rewind || f.Mode == Guarded && proven, "an outside write went on a guess")
+				written = irreversible
+			}
+			require.True(t, f.Mode != Careful || proven || d.Resume == f.Step, "a careful call lost a step on a guess")
 			next = d.Resume
 		}
 	})

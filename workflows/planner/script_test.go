@@ -15,10 +15,10 @@ var defaultPolicy = Policy{MaxLocalDepth: 2, MaxGlobalResets: 1, BudgetFactor: 2
 
 // TestScripts runs the scenarios in testdata. Their commands are:
 //
-//	begin [depth=N] [resets=N] [factor=X]
+//	begin [depth=N] [resets=N] [factor=X] [own]
 //	    Start a transaction, and check its policy.
 //	tried step=N
-//	fail step=N [category=C] [cause=N] [irreversible=N] [bad-call] [report]
+//	fail step=N [category=C] [cause=N] [irreversible=N] [written=N] [guess] [bad-call] [look-up] [report|careful|rewind]
 //	    Report one failure.
 //	insist step=N ...
 //	    Act as an agent that starts at step 1 and always fails at step N, until the abort.
@@ -30,6 +30,7 @@ func TestScripts(t *testing.T) {
 			switch d.Cmd {
 			case "begin":
 				state, policy = State{}, defaultPolicy
+				policy.Own = d.HasArg("own")
 				scan(t, d, "depth", &policy.MaxLocalDepth)
 				scan(t, d, "resets", &policy.MaxGlobalResets)
 				scan(t, d, "factor", &policy.BudgetFactor)
@@ -58,7 +59,13 @@ func scan(t *testing.T, d *datadriven.TestData, name string, into any) {
 }
 
 func failure(t *testing.T, d *datadriven.TestData) Failure {
-	f := Failure{Category: hints.MissingRecord, BadCall: d.HasArg("bad-call"), Report: d.HasArg("report")}
+	f := Failure{Category: hints.MissingRecord, BadCall: d.HasArg("bad-call"), Guess: d.HasArg("guess"), LookUp: d.HasArg("look-up")}
+	for name, mode := range map[string]Mode{"report": Report, "careful": Careful, "rewind": Rewind} {
+		if d.HasArg(name) {
+			f.Mode = mode
+		}
+	}
+	scan(t, d, "written", &f.Written)
 	scan(t, d, "step", &f.Step)
 	scan(t, d, "category", &f.Category)
 	scan(t, d, "cause", &f.Cause)
@@ -67,6 +74,9 @@ func failure(t *testing.T, d *datadriven.TestData) Failure {
 }
 
 func format(d Decision) string {
+	if d.Offer != 0 {
+		return fmt.Sprintf("%s %d, offering %d", d.Strategy, d.Resume, d.Offer)
+	}
 	return strings.TrimSuffix(fmt.Sprintf("%s %d: %s", d.Strategy, d.Resume, d.Reason), ": ")
 }
 

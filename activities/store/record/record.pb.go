@@ -489,8 +489,9 @@ type Call struct {
 	Declared *v1.Tool `protobuf:"bytes,5,opt,name=declared,proto3" json:"declared,omitempty"`
 	// The arguments hold no references.
 	Literal bool `protobuf:"varint,6,opt,name=literal,proto3" json:"literal,omitempty"`
-	// Set if a model wrote the call.
-	ModelCallId   *string `protobuf:"bytes,7,opt,name=model_call_id,json=modelCallId,proto3,oneof" json:"model_call_id,omitempty"`
+	// If a model wrote the call: its own id, which may be empty, and a digest of what it wrote.
+	ModelCallId   string `protobuf:"bytes,7,opt,name=model_call_id,json=modelCallId,proto3" json:"model_call_id,omitempty"`
+	ModelDigest   string `protobuf:"bytes,8,opt,name=model_digest,json=modelDigest,proto3" json:"model_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -568,8 +569,15 @@ func (x *Call) GetLiteral() bool {
 }
 
 func (x *Call) GetModelCallId() string {
-	if x != nil && x.ModelCallId != nil {
-		return *x.ModelCallId
+	if x != nil {
+		return x.ModelCallId
+	}
+	return ""
+}
+
+func (x *Call) GetModelDigest() string {
+	if x != nil {
+		return x.ModelDigest
 	}
 	return ""
 }
@@ -777,11 +785,12 @@ func (x *Entry) GetLookUp() bool {
 
 // ModelCall is the call that a model's id names.
 type ModelCall struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Of the tool and the arguments. Empty once the id has named two different calls.
-	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Its latest try.
-	Entry         uint32 `protobuf:"varint,2,opt,name=entry,proto3" json:"entry,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Digest string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Its latest try, or 0.
+	Entry uint32 `protobuf:"varint,2,opt,name=entry,proto3" json:"entry,omitempty"`
+	// The id has named two different calls.
+	Reused        bool `protobuf:"varint,3,opt,name=reused,proto3" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -828,6 +837,13 @@ func (x *ModelCall) GetEntry() uint32 {
 		return x.Entry
 	}
 	return 0
+}
+
+func (x *ModelCall) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
 }
 
 // Owners are the transactions that have had a file since an idle one yielded it, oldest first.
@@ -1809,7 +1825,7 @@ const file_record_proto_rawDesc = "" +
 	"\x06values\x18\x03 \x03(\fR\x06values\"6\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\rR\x06length\"\xf4\x01\n" +
+	"\x06length\x18\x02 \x01(\rR\x06length\"\x80\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x02 \x01(\tR\targuments\x12\x18\n" +
@@ -1817,9 +1833,9 @@ const file_record_proto_rawDesc = "" +
 	"\n" +
 	"on_failure\x18\x04 \x01(\tR\tonFailure\x12,\n" +
 	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x18\n" +
-	"\aliteral\x18\x06 \x01(\bR\aliteral\x12'\n" +
-	"\rmodel_call_id\x18\a \x01(\tH\x00R\vmodelCallId\x88\x01\x01B\x10\n" +
-	"\x0e_model_call_id\"\xa7\x04\n" +
+	"\aliteral\x18\x06 \x01(\bR\aliteral\x12\"\n" +
+	"\rmodel_call_id\x18\a \x01(\tR\vmodelCallId\x12!\n" +
+	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xa7\x04\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -1841,10 +1857,11 @@ const file_record_proto_rawDesc = "" +
 	"\x06digest\x18\x10 \x01(\tR\x06digest\x12\x1c\n" +
 	"\tdisplaced\x18\x11 \x01(\rR\tdisplaced\x12\x16\n" +
 	"\x06origin\x18\x12 \x01(\rR\x06origin\x12\x17\n" +
-	"\alook_up\x18\x13 \x01(\bR\x06lookUp\"9\n" +
+	"\alook_up\x18\x13 \x01(\bR\x06lookUp\"Q\n" +
 	"\tModelCall\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05entry\x18\x02 \x01(\rR\x05entry\"\x1a\n" +
+	"\x05entry\x18\x02 \x01(\rR\x05entry\x12\x16\n" +
+	"\x06reused\x18\x03 \x01(\bR\x06reused\"\x1a\n" +
 	"\x06Owners\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"9\n" +
 	"\aYielded\x12\x12\n" +
@@ -1996,7 +2013,6 @@ func file_record_proto_init() {
 	if File_record_proto != nil {
 		return
 	}
-	file_record_proto_msgTypes[5].OneofWrappers = []any{}
 	file_record_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

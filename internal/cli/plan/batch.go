@@ -22,7 +22,7 @@ func (p pace) next(steps []activities.Step) (batch []*pb.Step) {
 	const envelope, framing = 1 << 10, 8
 	room, taken := workflows.MaxRequestBytes-envelope, map[string]int{}
 	for _, step := range steps[:min(len(steps), workflows.MaxBatchSteps)] {
-		sent := &pb.Step{ToolName: step.Tool, ArgumentsJson: string(step.Arguments), RawContext: step.Context, OnFailure: step.OnFailure}
+		sent := &pb.Step{ToolName: step.Tool, ArgumentsJson: string(step.Arguments), RawContext: step.Context, OnFailure: step.OnFailure, Literal: step.Literal}
 		if room -= proto.Size(sent) + framing; room < 0 || taken[step.Tool] >= max(p[step.Tool], 1) {
 			break
 		}

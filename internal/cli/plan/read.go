@@ -118,12 +118,13 @@ func (r reader) onFailure(fields yamltree.Fields) string {
 
 func (r reader) step(n *yaml.Node) activities.Step {
 	before := r.Mistakes()
-	fields := r.Fields(n, "a step", "tool_name", "arguments", "raw_context", "on_failure")
+	fields := r.Fields(n, "a step", "tool_name", "arguments", "raw_context", "on_failure", "literal")
 	step := activities.Step{
 		Tool:      r.Text(fields["tool_name"], "tool_name"),
 		Arguments: json.RawMessage("{}"),
 		Context:   r.Text(fields["raw_context"], "raw_context"),
 		OnFailure: r.onFailure(fields),
+		Literal:   r.Flag(fields["literal"], "literal"),
 	}
 	if arguments := fields["arguments"]; arguments != nil {
 		if step.Arguments = r.JSON(arguments, nil); arguments.Kind != yaml.MappingNode {

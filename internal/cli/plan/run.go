@@ -172,5 +172,5 @@ func (r *Run) state(ctx context.Context) (*pb.InspectTransactionResponse, error)
 }
 
 func takesSteps(state *pb.InspectTransactionResponse) bool {
-	return state.Status == workflows.Active || state.Status == workflows.Executing
+	return state.Status == workflows.Active || state.Status == workflows.Idle || state.Status == workflows.Executing
 }

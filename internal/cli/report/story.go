@@ -209,7 +209,9 @@ func (d *drawing) step(step *pb.StepRecord) branch {
 		}
 		field("category", failure.Category)
 		field("hint", strings.TrimPrefix(failure.Hint, "Hint: "))
-		if failure.CauseStep != 0 {
+		if failure.CauseIsGuess {
+			field("cause", fmt.Sprintf("step %d, at a guess: %s", failure.CauseStep, failure.Why))
+		} else if failure.CauseStep != 0 {
 			field("cause", fmt.Sprintf("step %d: %s", failure.CauseStep, failure.Why))
 		}
 	}

@@ -1,0 +1,149 @@
+package activities
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/template"
+)
+
+// Kept is the calls that wait to be replayed, in order. A look-up can take a
+// step's number meanwhile, so each is known by where and when it was last tried.
+type Kept []Stretch
+
+// Stretch is the calls that had been tried last at steps From to Until when turn AsOf ended.
+type Stretch struct {
+	From  uint32 `json:"from"`
+	Until uint32 `json:"until"`
+	AsOf  uint64 `json:"as_of"`
+	// Aside marks look-ups that came after a failure. No kept call depends on them.
+	Aside bool `json:"aside,omitempty"`
+}
+
+// Len is the number of calls.
+func (k Kept) Len() (calls uint32) {
+	for _, stretch := range k {
+		calls += stretch.Until - stretch.From + 1
+	}
+	return calls
+}
+
+// After is the calls that follow the first n.
+func (k Kept) After(n uint32) Kept {
+	for i, stretch := range k {
+		if size := stretch.Until - stretch.From + 1; n >= size {
+			n -= size
+			continue
+		}
+		stretch.From += n
+		return slices.Concat(Kept{stretch}, k[i+1:])
+	}
+	return nil
+}
+
+// Behind is k after one more stretch, which may be empty.
+func (k Kept) Behind(first Stretch) Kept {
+	if first.Until < first.From {
+		return k
+	}
+	return slices.Concat(Kept{first}, k)
+}
+
+// keptCall is the entry of a kept call, and its stretch from there on.
+type keptCall struct {
+	*record.Entry
+	stretch Stretch
+}
+
+// keptFor returns the kept call whose place a step takes, or nil.
+func (r *runner) keptFor(tx *store.Tx, step uint32) *keptCall {
+	rest := r.InPlaceOf.After(step - r.First)
+	if len(rest) == 0 {
+		return nil
+	}
+	return &keptCall{tx.AsOf(rest[0].From, rest[0].AsOf), rest[0]}
+}
+
+// wasResent reports that the look-ups before a repair may themselves have been
+// the repair. Replaying after it could then do a step twice.
+func (k *keptCall) wasResent(tx *store.Tx, repair *record.Call) bool {
+	if !k.LookUp || k.Call.Tool == repair.Tool {
+		return false
+	}
+	for step := tx.Steps(); step > 0; step-- {
+		since := tx.At(step)
+		if since.Turn <= k.stretch.AsOf {
+			break
+		}
+		if since.Call.Tool == k.Call.Tool {
+			return true
+		}
+	}
+	return false
+}
+
+// renumbered is the call with each reference pointed at the step that it meant, wherever that is now.
+func (k *keptCall) renumbered(tx *store.Tx) *record.Call {
+	if k.Call.Literal {
+		return k.Call
+	}
+	call, moved := proto.CloneOf(k.Call), map[uint32]uint32{}
+	call.Arguments = trace.Redirect(call.Arguments, func(ref template.Ref) template.Ref {
+		meant := trace.Referent(ref, k.Step)
+		if meant == 0 {
+			return ref
+		}
+		if moved[meant] == 0 {
+			moved[meant] = cmp.Or(tx.StandIn(tx.AsOf(meant, k.stretch.AsOf)), meant)
+		}
+		ref.Path[0] = strconv.Itoa(int(moved[meant]))
+		return ref
+	})
+	return call
+}
+
+// replayOf returns a kept call as it must run at a step, or says why it must go back to the agent.
+func (r *runner) replayOf(tx *store.Tx, kept *keptCall, step uint32) (call *record.Call, stale string) {
+	const maxTold = 20
+	if call = kept.renumbered(tx); kept.stretch.Aside {
+		return call, ""
+	}
+	var changes []string
+	if r.UpdateCopies {
+		call = proto.CloneOf(call)
+		call.Arguments, changes = r.stale.UpdateCopies(call)
+	}
+	if stale = r.stale.Check(call); stale != "" || len(changes) == 0 {
+		return call, stale
+	}
+	call.ModelCallId = "" // it is no longer the call that the model named
+	if len(r.ran.Updated) < maxTold {
+		r.ran.Updated = append(r.ran.Updated, fmt.Sprintf("step %d has %s", step, strings.Join(changes[:min(len(changes), 3)], ", ")))
+	}
+	return call, ""
+}
+
+// supersede links an entry to the kept call whose place it takes, and notes what that makes stale.
+func (r *runner) supersede(tx *store.Tx, old, entry *record.Entry) {
+	entry.Origin = cmp.Or(old.Origin, old.Id)
+	lastSuccess := old.Id
+	if old.Failure != nil {
+		lastSuccess = old.Replaces
+	}
+	if entry.Failure != nil {
+		entry.Replaces = lastSuccess
+		return
+	}
+	r.stale.Compare(old, entry)
+	if lastSuccess != old.Id {
+		r.stale.Compare(tx.Entry(lastSuccess), entry)
+	}
+}

@@ -1,0 +1,72 @@
+package trace
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+)
+
+// Name is how a message speaks of a step. A number alone means little to a model.
+type Name struct {
+	Step uint32 `json:"step"`
+	Tool string `json:"tool"`
+	// Subject is the argument that best tells the step from others, or empty.
+	Subject string `json:"subject,omitempty"`
+}
+
+// NameOf names an entry's step.
+func NameOf(entry *record.Entry) Name {
+	const maxRunes = 48
+	name, best := Name{Step: entry.Step, Tool: entry.Call.GetTool()}, 0
+	for _, arg := range jsonval.Parse(entry.Call.GetArguments()).Members() {
+		rank := asSubject(arg)
+		if rank <= best {
+			continue
+		}
+		// The argument's name may be all that marks it as a secret.
+		if labelled := arg.Name + "=" + arg.Text(); hints.Mask(labelled) == labelled {
+			name.Subject, best = arg.Text(), rank
+		}
+	}
+	if runes := []rune(name.Subject); len(runes) > maxRunes {
+		name.Subject = string(runes[:maxRunes/2]) + "…" + string(runes[len(runes)-maxRunes/2:])
+	}
+	return name
+}
+
+// asSubject ranks an argument by how well it says what a call is about.
+func asSubject(arg jsonval.Member) int {
+	const maxBytes = 1024
+	if len(arg.Raw()) > maxBytes || !linkable(arg.Value) {
+		return 0
+	}
+	parts := words(arg.Name)
+	switch {
+	case slices.Contains([]string{"path", "key", "id", "name"}, strings.Join(parts, "_")):
+		return 5
+	case len(parts) > 1 && slices.Contains([]string{"id", "path", "name", "number"}, parts[len(parts)-1]):
+		return 4
+	case general(fold(arg.Name)):
+		return 1
+	case distinctive(arg.Text()):
+		return 3
+	}
+	return 2
+}
+
+// Call reads like: fs.write "notes.txt".
+func (n Name) Call() string {
+	if n.Subject == "" {
+		return n.Tool
+	}
+	return fmt.Sprintf("%s %q", n.Tool, n.Subject)
+}
+
+// String reads like: step 3 (fs.write "notes.txt").
+func (n Name) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("step %d (%s)", n.Step, n.Call()), " ()")
+}
