@@ -1,13 +1,12 @@
 package tools
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
@@ -17,30 +16,19 @@ import (
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
-// Schema is a compiled JSON Schema for a tool's arguments.
+// Schema is a compiled JSON Schema for a tool's arguments. It is safe for concurrent use.
 type Schema struct {
 	// JSON is the schema as it was given.
 	JSON     json.RawMessage
-	compiled *jsonschema.Schema
+	compiled *validators
 	outline  *outline
 }
 
 // NewSchema compiles a JSON Schema. A $ref may only point into the schema itself.
 func NewSchema(text json.RawMessage) (*Schema, error) {
-	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	compiled, err := newValidators(text)
 	if err != nil {
-		return nil, fmt.Errorf("the schema is not JSON: %w", err)
-	}
-	const name = "agenttx:///input_schema"
-	compiler := jsonschema.NewCompiler()
-	// Callers send schemas too, and the default loader would read the node's files.
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := compiler.AddResource(name, doc); err != nil {
 		return nil, err
-	}
-	compiled, err := compiler.Compile(name)
-	if err != nil {
-		return nil, fmt.Errorf("not a valid JSON Schema: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return &Schema{JSON: text, compiled: compiled, outline: outlineOf(jsonval.Parse(text))}, nil
 }
@@ -63,11 +51,34 @@ func (s *Schema) Check(args json.RawMessage) *hints.Hint {
 	if !jsonval.Valid(text) {
 		return new(hints.New(hints.MalformedJSON, "", "", "The arguments are not valid JSON. Send a JSON object."))
 	}
-	fault, found := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(s.outline.decode(jsonval.Parse(text))))
+	spent, verdict := s.compiled.validate(s.outline.decode(jsonval.Parse(text)))
+	if spent.err != nil {
+		return new(undecided(spent, jsonval.Parse(text)))
+	}
+	fault, found := errors.AsType[*jsonschema.ValidationError](verdict)
 	if !found {
 		return nil
 	}
 	return new(explain(innermost(fault)))
+}
+
+// undecided is the hint for a check that a pattern could not finish. The value
+// may be right, so it has no key, and a category that undoes nothing.
+func undecided(spent allowance, args *jsonval.Value) hints.Hint {
+	limit := fmt.Sprintf("time (%s)", patternTime)
+	if !errors.Is(spent.err, regexp2.ErrMatchTimeout) {
+		limit = "memory"
+	}
+	subject := "the arguments"
+	for node := range args.Walk() {
+		if node.IsString() && node.Text() == spent.text {
+			subject = fmt.Sprintf("'%.40s'", node.Name)
+			break
+		}
+	}
+	return hints.New(hints.Timeout, "", "", fmt.Sprintf(
+		"The check of %s ran out of %s on the schema's pattern %s. The tool was not called. Send less text, or have the pattern simplified.",
+		subject, limit, spent.pattern))
 }
 
 // innermost picks the same cause every time; the validator lists them in map order.
