@@ -86,6 +86,9 @@ func (j *job) try(ctx context.Context, t tries) error {
 		if err := j.life.Err(); err != nil && result.Outcome != tools.OK {
 			return err // as after a crash, the try stays in flight
 		}
+		if result.Outcome != tools.OK && result.Hint == nil {
+			result.Hint = new(j.Explainer.ExplainCall(result.Error, t.call.Args))
+		}
 		j.note(progress, result, t.call.Phase == tools.PhaseBefore && t.tool.builtin)
 		if t.over() || result.RetryAfter > maxRetryAfter {
 			break

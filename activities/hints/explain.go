@@ -2,16 +2,22 @@ package hints
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // Explain turns the text of an error into a hint. The same text always gives
-// the same hint, in time linear in its length.
-func (e *Explainer) Explain(errorText string) Hint {
+// the same hint, in time linear in its length. Its key is a name that the error marks as one.
+func (e *Explainer) Explain(errorText string) Hint { return e.ExplainCall(errorText, nil) }
+
+// ExplainCall is Explain for the error of a call with these arguments. A plain
+// word of the error can be the key too, if it is the name of one of them.
+func (e *Explainer) ExplainCall(errorText string, args json.RawMessage) Hint {
 	text := maskMarked(plain(errorText))
 	found := diagnose(text)
 	secrets := found.secrets()
@@ -23,6 +29,10 @@ func (e *Explainer) Explain(errorText string) Hint {
 			}
 		}
 	}
+	if found.value != "" && secrecyOf(found.key) != public {
+		found.value = masked // now, while the key still tells that it is a secret
+	}
+	found.confirm(jsonval.Parse(args))
 	return found.hint()
 }
 

@@ -39,6 +39,7 @@ type Hint struct {
 	Text     string   `json:"hint"`
 	Category Category `json:"category"`
 	// Key and Value are the field at fault and its value, where the error names them.
+	// A key is an argument of the call, or a name that the error marks as one.
 	Key   string `json:"key"`
 	Value string `json:"value"`
 }

@@ -102,7 +102,7 @@ func TestSourceLinesSayNothing(t *testing.T) {
 func TestWording(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"detail":"Failing row contains (1, hunter)"}`:                                   "The step failed. Change the call or take another approach.",
-		`HTTP 400: unknown customer c-404`:                                                "Request refused for 'customer': HTTP 400: unknown customer c-404. Correct the request before sending it again.",
+		`HTTP 400: unknown customer c-404`:                                                "Request refused: HTTP 400: unknown customer c-404. Correct the request before sending it again.",
 		"starting\nfatal: the till is closed\nbye":                                        "The step failed: fatal: the till is closed. Change the call or take another approach.",
 		`HTTP 429: {"message":"Too fast","retry_after":30}`:                               "Rate limited: Too fast (HTTP 429). Wait 30 s, then try the call again.",
 		`HTTP 422: {"errors":[{"detail":"must be an IBAN","pointer":"#/payee/iban"}]}`:    "Invalid value for 'iban': must be an IBAN (HTTP 422). Correct it and call again.",

@@ -23,6 +23,8 @@ var (
 // culprit is what an error blames.
 type culprit struct {
 	key, value string
+	// loose is set if the key may be just a word of a sentence, and marked if the error sets it apart as a name.
+	loose, marked bool
 	// table is the one that a foreign key refers to.
 	table string
 	// constraint, of the table owner, may be named after the column.
@@ -37,7 +39,7 @@ func (f facts) locate(category Category, signature sighting, text string) culpri
 	}
 	c.gather(signatures, category, text, false)
 	if c.key == "" || c.key == f.key {
-		c.key, c.value = f.key, cmp.Or(c.value, f.value)
+		c.key, c.value, c.loose = f.key, cmp.Or(c.value, f.value), false
 	}
 	c.key = cmp.Or(c.key, columnOf(c.constraint, c.owner, category))
 	if signature.category != category {
@@ -47,6 +49,7 @@ func (f facts) locate(category Category, signature sighting, text string) culpri
 			c.gather(mentions, "", text, true)
 		}
 	}
+	c.marked = c.loose && isMarked(c.key, text)
 	c.table = cmp.Or(c.table, referredTo(c.key))
 	return c
 }
@@ -69,6 +72,9 @@ func (c *culprit) gather(clues []clue, category Category, text string, loose boo
 			}
 			if strings.Contains(groups["key"], ", ") {
 				value, _, _ = strings.Cut(value, ", ")
+			}
+			if key != "" {
+				c.loose = (loose || clue.loose) && (c.key == "" || c.loose)
 			}
 			c.key, c.value, c.table = cmp.Or(c.key, key), cmp.Or(c.value, value), cmp.Or(c.table, groups["table"])
 			c.constraint, c.owner = cmp.Or(c.constraint, groups["constraint"]), cmp.Or(c.owner, groups["owner"])

@@ -30,6 +30,8 @@ type clue struct {
 	pattern  func() *regexp.Regexp
 	// todo replaces the category's advice.
 	todo string
+	// loose is set for a signature whose key may also be a word of someone else's sentence.
+	loose bool
 }
 
 var shorthands = strings.NewReplacer(
@@ -51,6 +53,11 @@ func on(category Category, pattern string) clue {
 
 func (c clue) advise(todo string) clue {
 	c.todo = todo
+	return c
+}
+
+func (c clue) loosely() clue {
+	c.loose = true
 	return c
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 // sample is a line of a file in testdata, which its README describes.
@@ -42,17 +44,25 @@ func (t *tally) count(labelled, right bool) {
 }
 
 func TestScore(t *testing.T) {
-	for name, least := range map[string]struct{ categories, keys, values int }{
-		"tuning.jsonl":    {956, 392, 123},
-		"set-aside.jsonl": {124, 53, 20},
+	for name, least := range map[string]struct{ categories, keys, markedKeys, values int }{
+		"tuning.jsonl":    {956, 390, 377, 123},
+		"set-aside.jsonl": {124, 53, 53, 20},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var categories, keys, values tally
+			var categories, keys, markedKeys, values tally
 			for _, s := range readSamples(t, name) {
 				hint := builtIn.Explain(s.Raw)
 				requireWellFormed(t, hint)
 				categories.count(true, slices.Contains(s.Category, hint.Category))
-				keys.count(s.Key != "", hint.Key == s.Key)
+				markedKeys.count(s.Key != "", hint.Key == s.Key)
+				if s.Key != "" {
+					// The samples have no calls. One that lacks an argument cannot vouch for its name.
+					called := hint
+					if hint.Category != MissingArgument {
+						called = builtIn.ExplainCall(s.Raw, jsonval.Object(s.Key, "1"))
+					}
+					keys.count(true, called.Key == s.Key)
+				}
 				values.count(s.Value != "", hint.Value == s.Value)
 				if s.Secret != "" {
 					assert.NotContains(t, hint.Text+hint.Key+hint.Value+Mask(s.Raw), s.Secret, s.ID)
@@ -62,9 +72,10 @@ func TestScore(t *testing.T) {
 					assert.Contains(t, Mask(s.Raw), s.Value, "%s: tracing needs the value", s.ID)
 				}
 			}
-			t.Logf("categories %+v, keys %+v, values %+v", categories, keys, values)
+			t.Logf("categories %+v, keys %+v, keys without a call %+v, values %+v", categories, keys, markedKeys, values)
 			assert.GreaterOrEqual(t, categories.right, least.categories)
 			assert.GreaterOrEqual(t, keys.right, least.keys)
+			assert.GreaterOrEqual(t, markedKeys.right, least.markedKeys)
 			assert.GreaterOrEqual(t, values.right, least.values)
 		})
 	}

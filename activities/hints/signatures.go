@@ -20,7 +20,8 @@ var signatures = []clue{
 	on(CheckViolation, `(?:relation "(?P<owner>[^"]+)" )?violates check constraint "(?P<constraint>[^"]+)"`),
 	on(Conflict, `violates exclusion constraint|Key \((?P<key>.+?)\)=.* conflicts with existing key`),
 	on(Authentication, `password authentication failed|no pg_hba\.conf entry|no password supplied|FATAL: +role ".*" does not exist|SASL.* password`),
-	on(MissingSchemaObject, `\b(?:column|relation|table|schema|database|type|index|sequence|view) <key>(?: of relation \S+)? does not exist`),
+	on(MissingSchemaObject, `\bcolumn <key>(?: of relation \S+)? does not exist`),
+	on(MissingSchemaObject, `\b(?:relation|table|schema|database|type|index|sequence|view) <key> does not exist`).loosely(),
 	on(MissingSchemaObject, `\b(?:function|procedure) (?P<key>[\w.]+)(?:\(.*\))? does not exist|missing FROM-clause entry for table <key>`),
 	on(MalformedJSON, `invalid input syntax for type json|Token <'value'> is invalid`),
 	on(InvalidValue, `invalid input (?:syntax|value) for [^:\n]+: <value>|field value out of range: <value>|value <'value'> is out of range|malformed \w+ literal: <value>`),
@@ -76,15 +77,16 @@ var signatures = []clue{
 	on(InvalidValue, `^(?P<key>\S+)\n  .*\[type=\w+, input_value=(?:[{\[]|<value>)`),
 
 	// JSON Schema validators
-	on(MissingArgument, `<'key'> is a (?:required property|dependency)|must have (?:required )?property <key>|missing propert(?:y|ies):? \[?<key>|requires property <key>`),
+	on(MissingArgument, `<'key'> is a (?:required property|dependency)|must have (?:required )?property <key>|missing propert(?:y|ies):? \[?<key>|requires property <key>`).loosely(),
 	on(InvalidValue, `Additional properties are not allowed \(<key>|additional properties \[?<'key'>|Unrecognized key(?:s|\(s\) in object)?: <key>`).advise(dropArgument),
 	on(InvalidValue, `^On instance(?P<key>\[.*\]):(?:\n +(?:[{\[]|<value>))?|Failed validating '\w+' in|must NOT have additional properties`),
 	on(InvalidValue, `ValidationError: (?:[{\[].*|<value>) (?:is (?:not (?:of type|one of|valid under|a )|too |greater than|less than)|does not match|has non-unique|should be non-empty)`),
 	on(InvalidValue, `\b(?:data|body|params|querystring)(?P<key>[/.]\S+) (?:must|should) |\bat '(?P<key>/[^']*)': `),
 
 	// zod, yup, class-validator and Go's validator
-	on(MissingArgument, `(?:received undefined|\bRequired)(?:\n? +(?:→ )?at <key>)|received undefined|<key> is a required field`),
-	on(InvalidValue, `(?:Invalid (?:input|option|string|enum|\w+ address|\w+$)|Too (?:small|big):)(?:.*?\n? +(?:→ )?at <key>$)`),
+	on(MissingArgument, `(?:received undefined|\bRequired)(?:\n? +(?:→ )?at <key>)|received undefined`).loosely(),
+	on(MissingArgument, `<key> is a required field`),
+	on(InvalidValue, `(?:Invalid (?:input|option|string|enum|\w+ address|\w+$)|Too (?:small|big):)(?:.*?\n? +(?:→ )?at <key>$)`).loosely(),
 	on(InvalidValue, `property <key> should not exist`).advise(dropArgument),
 	on(MissingArgument, `^.*?Field validation for <'key'> failed on the 'required`),
 	on(InvalidValue, `Field validation for <'key'> failed`),
