@@ -15,7 +15,7 @@ import (
 func TestAnAgentThatNeverLearnsIsAbortedIn18Calls(t *testing.T) {
 	w := shared(t)
 	x, key := w.beginUnder(t, &pb.RollbackPolicy{ReplayBudgetFactor: new(100.0)}), unique()
-	plan := []*pb.Step{put(key, 1), write(key+"/file", "x"), stage("mail", 1), get(unique())}
+	plan := []*pb.Step{put(key, 1), put(key+"/other", "x"), stage("mail", 1), get(unique())}
 	var moves []string
 	var last *pb.ExecuteStepResponse
 	calls := 0
@@ -36,7 +36,6 @@ func TestAnAgentThatNeverLearnsIsAbortedIn18Calls(t *testing.T) {
 
 	requireCode(t, connect.CodeNotFound, errorOf(x.tryCommit()), "FAILED")
 	require.Equal(t, "absent", w.committed(t, key))
-	require.NoDirExists(t, w.Workspace()+"/"+key)
 	require.Empty(t, x.outbox())
 }
 

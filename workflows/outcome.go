@@ -50,6 +50,8 @@ type Failure struct {
 	activities.Failure
 	Strategy planner.Strategy `json:"strategy"`
 	Resume   uint32           `json:"resume"`
+	// Reported means that the failure is only an answer.
+	Reported bool `json:"reported,omitempty"`
 	// Reason is why it came to a reset or an abort.
 	Reason string `json:"reason,omitempty"`
 	Undone

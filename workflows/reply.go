@@ -47,6 +47,7 @@ func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
 		Error:              cmp.Or(f.Error, f.Hint),
 		CauseStep:          f.Cause,
 		CauseIsGuess:       f.Guess,
+		Reported:           f.Reported,
 		Interrupted:        f.Interrupted,
 		RollbackToStep:     f.Resume,
 		NextStepId:         f.Resume,

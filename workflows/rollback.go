@@ -48,7 +48,8 @@ func (t *transaction) recoverFrom(failure *Failure, call *Call) error {
 			t.keep(activities.Stretch{From: decision.Resume, Until: failure.Step, AsOf: t.Turn})
 		}
 	}
-	if mode != planner.Report && (mode != planner.Careful || !failure.LookUp) {
+	failure.Reported = decision.Strategy == planner.None && (mode == planner.Report || failure.LookUp)
+	if !failure.Reported {
 		t.constrain(failure.Hint)
 	}
 

@@ -38,11 +38,11 @@ func TestAJumpUndoesNewestFirstAndAReplayRunsTheRest(t *testing.T) {
 	require.Equal(t, "COMMITTED", view.Status)
 }
 
-func TestAReplayThatALookUpHasEndedSaysSo(t *testing.T) {
+func TestAReplayThatAWriteHasEndedSaysSo(t *testing.T) {
 	r := newRig(t)
 	r.update("steps", `{"step_id":1,"steps":[{"tool_name":"kv.put","arguments":{"key":"k","value":"nowhere"}},`+book+`,
 		{"tool_name":"kv.get","arguments":{"key":"${steps.1.value}"}}]}`)
-	r.update("step", `{"step_id":1,"tool_name":"kv.list"}`)
+	r.update("step", `{"step_id":1,"tool_name":"kv.delete","arguments":{"key":"other"}}`)
 	repaired := r.update("step", `{"step_id":2,"replay":true,"tool_name":"kv.put","arguments":{"key":"k","value":"k"}}`)
 	r.update("commit", `{}`)
 	_, err := r.run(`{}`)

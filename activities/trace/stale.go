@@ -51,9 +51,14 @@ func (s *Stale) compare(step uint32, old, current *jsonval.Value) {
 	if old.Raw() == current.Raw() {
 		return
 	}
+	unchanged, first := map[string]bool{}, len(s.Record.Values)
 	for node := range old.Walk() {
 		text, now := node.Text(), current.Get(node.Path...)
-		if !linkable(node.Value) || text == now.Text() {
+		if !linkable(node.Value) {
+			continue
+		}
+		if text == now.Text() {
+			unchanged[text] = true
 			continue
 		}
 		s.add(&record.Changed_Value{Name: node.Name, Text: text, Step: step, Replaced: now != nil, Successor: successor(node, now)})
@@ -66,6 +71,12 @@ func (s *Stale) compare(step uint32, old, current *jsonval.Value) {
 			if !kept[id] {
 				s.add(&record.Changed_Value{Text: id, Step: step})
 			}
+		}
+	}
+	// A copy of a value that also still stands may be a copy of that one.
+	for _, added := range s.Record.Values[min(first, len(s.Record.Values)):] {
+		if unchanged[added.Text] {
+			added.Successor = ""
 		}
 	}
 }

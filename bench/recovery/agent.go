@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -19,6 +20,9 @@ const (
 	replays  habit = "jump and replay"
 	resends  habit = "jump, no replay"
 	restarts habit = "restart"
+	// These two use MCP, and type in the values that they have read.
+	copiesAndUpdates habit = "MCP, copies, `replaces` with `update_copies`"
+	copies           habit = "MCP, copies, `replaces` alone"
 )
 
 // tally is what one plan cost. Begin, commit and a restart's rollback are not counted.
@@ -32,12 +36,16 @@ type tally struct {
 
 // follow runs a plan as an agent would, going only by the replies, and then checks the world.
 func (w *world) follow(ctx context.Context, steps int, trouble trouble, habit habit) (tally, error) {
-	a := &agent{world: w, habit: habit, plan: w.newPlan(fmt.Sprintf("%s, %s, %02d", trouble, habit, steps), steps, trouble)}
+	a := &agent{world: w, habit: habit, plan: w.newPlan(fmt.Sprintf("%s, %s, %02d", trouble, strings.ReplaceAll(string(habit), "`", ""), steps), steps, trouble)}
 	a.script = slices.Clone(a.plan.calls)
+	attempt := a.attempt
+	if habit == copies || habit == copiesAndUpdates {
+		attempt = a.attemptOverMCP
+	}
 	for again := true; again; {
 		tx, err := w.node.Begin(ctx)
 		if err == nil {
-			again, err = a.attempt(ctx, tx)
+			again, err = attempt(ctx, tx)
 		}
 		if err != nil {
 			return tally{}, err

@@ -19,21 +19,25 @@ func TestCallsToFinishAPlan(t *testing.T) {
 	}
 	for _, steps := range []int{8, 16, 32, 64} {
 		require.Equal(t, steps+1, calls(steps, badValue, replays))
+		require.Equal(t, steps+1, calls(steps, badValue, copiesAndUpdates))
 		require.Equal(t, steps, calls(steps, one503, replays))
 	}
 	require.Equal(t, 13, calls(8, badValue, resends))
 	require.Equal(t, 14, calls(8, badValue, restarts))
-	require.Equal(t, 16, calls(8, hopeless, replays))
+	require.Equal(t, 11, calls(8, badValue, copies))
+	require.Equal(t, 39, calls(8, hopeless, replays))
 }
 
 func TestJumpsOnRandomPlans(t *testing.T) {
 	w, plans := start(t), max(nodetest.Scale(2000), 60)
 	s, err := w.scoreJumps(t.Context(), 0, plans, fair)
 	require.NoError(t, err)
-	t.Logf("%d plans: %d right, wrong %v, no jump %v", plans, len(s.right), s.wrong, s.noJump)
-	require.GreaterOrEqual(t, 100*len(s.right), 95*plans)
+	require.GreaterOrEqual(t, 100*(s.certainRight+s.guessedRight), 95*plans, "%+v", s)
+	require.Positive(t, s.certainRight)
+	require.Zero(t, s.certainWrong)
 
 	s, err = w.scoreJumps(t.Context(), 0, plans/3, invented)
 	require.NoError(t, err)
-	require.LessOrEqual(t, 100*len(s.wrong), 5*plans/3, "jumps in plans that have no cause: %v", s.wrong)
+	require.LessOrEqual(t, 100*s.guessedWrong, 5*plans/3, "guesses in plans that have no cause")
+	require.Zero(t, s.certainWrong)
 }

@@ -1,5 +1,5 @@
 // Command recovery counts what a mistake costs an agent on a real node, and how
-// often the node jumps to the right step. It prints the tables of docs/recovery.md.
+// often the node blames the right step. It prints the tables of docs/recovery.md.
 package main
 
 import (
@@ -46,7 +46,7 @@ func run(binary string, seed uint64, plans int) error {
 	}
 	defer node.Stop()
 
-	w := &world{service: service, node: client.New(node.Address), dataDir: node.DataDir}
+	w := &world{service: service, node: client.New(node.Address), address: node.Address, dataDir: node.DataDir}
 	if err := w.printCosts(ctx); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (w *world) printCosts(ctx context.Context) error {
 	for _, trouble := range []trouble{badValue, one503, hopeless} {
 		habits := []habit{replays}
 		if trouble == badValue {
-			habits = append(habits, resends, restarts)
+			habits = append(habits, resends, restarts, copiesAndUpdates, copies)
 		}
 		for _, steps := range []int{8, 16, 32, 64} {
 			for _, habit := range habits {
@@ -78,14 +78,17 @@ func (w *world) printCosts(ctx context.Context) error {
 }
 
 func (w *world) printJumps(ctx context.Context, seed uint64, plans int) error {
-	fmt.Println("\n| Plans | Count | Jump to the cause | Jump elsewhere | No jump |\n|---|--:|--:|--:|--:|")
+	fmt.Println("\n| Plans | Count | Certain, right | Certain, short | Certain, wrong | Guess, right | Guess, wrong | No cause given |\n|---|--:|--:|--:|--:|--:|--:|--:|")
 	for kind, name := range []string{fair: "fair", ambiguous: "ambiguous", invented: "no cause"} {
 		s, err := w.scoreJumps(ctx, seed, plans, clues(kind))
 		if err != nil {
 			return err
 		}
-		share := func(seeds []uint64) float64 { return 100 * float64(len(seeds)) / float64(plans) }
-		fmt.Printf("| %s | %d | %.1f%% | %.1f%% | %.1f%% |\n", name, plans, share(s.right), share(s.wrong), share(s.noJump))
+		fmt.Printf("| %s | %d |", name, plans)
+		for _, count := range []int{s.certainRight, s.certainShort, s.certainWrong, s.guessedRight, s.guessedWrong, s.noCause} {
+			fmt.Printf(" %.1f%% |", 100*float64(count)/float64(plans))
+		}
+		fmt.Println()
 	}
 	return nil
 }

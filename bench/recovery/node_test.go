@@ -33,8 +33,11 @@ func start(t *testing.T) *world {
   - {name: probe, read_only: true, on_failure: report, do: {http: {method: POST, url: "`+service.URL+`/ask/${args.question}"}}}
 `), 0o600))
 	node := nodetest.Start(t, "--tools-file", tools)
-	return &world{service: service, node: client.New(node.Address), dataDir: node.DataDir}
+	return &world{service: service, node: client.New(node.Address), address: node.Address, dataDir: node.DataDir}
 }
+
+// rewinding makes the planner act on its guesses too, which shows where a trace ends.
+var rewinding = client.WithPolicy(&pb.RollbackPolicy{OnFailure: "rewind"})
 
 // session is one transaction of a test.
 type session struct {

@@ -16,8 +16,8 @@ import (
 // world is a node and the service behind its tools.
 type world struct {
 	*service
-	node    *client.Client
-	dataDir string
+	node             *client.Client
+	address, dataDir string
 }
 
 // call is one step of a plan.

@@ -197,8 +197,26 @@ func (p *plot) fail() {
 	p.add(p.service.asking(args, refusal), "")
 }
 
-// score sorts plans, by their seeds, by where the node went after the failure.
-type score struct{ right, wrong, noJump []uint64 }
+// score counts plans by the step that the node blamed, and by whether it called that a guess.
+// A certain cause is short if it is after the true one, so that it undoes nothing good.
+type score struct{ certainRight, certainShort, certainWrong, guessedRight, guessedWrong, noCause int }
+
+func (s *score) add(reply *pb.ExecuteStepResponse, cause uint32) {
+	switch right := reply.CauseStep == cause; {
+	case reply.CauseStep == 0:
+		s.noCause++
+	case reply.CauseIsGuess && right:
+		s.guessedRight++
+	case reply.CauseIsGuess:
+		s.guessedWrong++
+	case right:
+		s.certainRight++
+	case cause != 0 && reply.CauseStep > cause:
+		s.certainShort++
+	default:
+		s.certainWrong++
+	}
+}
 
 // scoreJumps runs the random plans with the seeds from first on.
 func (w *world) scoreJumps(ctx context.Context, first uint64, plans int, clues clues) (s score, err error) {
@@ -221,14 +239,7 @@ func (w *world) scoreJumps(ctx context.Context, first uint64, plans int, clues c
 				return fmt.Errorf("plan %d should fail at step %d: %v", seed, len(p.calls), last)
 			}
 			mu.Lock()
-			switch {
-			case last.Strategy != pb.RollbackStrategy_ROLLBACK_STRATEGY_DEPENDENCY_JUMP:
-				s.noJump = append(s.noJump, seed)
-			case last.NextStepId == p.cause:
-				s.right = append(s.right, seed)
-			default:
-				s.wrong = append(s.wrong, seed)
-			}
+			s.add(last, p.cause)
 			mu.Unlock()
 			return tx.Rollback(ctx, "scored")
 		})

@@ -119,7 +119,7 @@ func TestReplayHandsBackStaleCalls(t *testing.T) {
 		reply := s.send(repair, client.Replay())
 		requireMove(t, reply, none, 4)
 		require.Equal(t, []int{3}, replayed(reply))
-		require.Equal(t, `step 4 (effect.stage) was not run: its arguments have "cus-404" typed in, which step 2 has changed`, reply.ReplayStopped)
+		require.Equal(t, `step 4 (effect.stage "email") was not run: its arguments have "cus-404" typed in, which step 2 has changed`, reply.ReplayStopped)
 		require.Equal(t, []int{5}, replayed(s.send(email("Welcome, cus-1!"), client.Replay())))
 		_, err := s.tx.Commit(t.Context())
 		require.NoError(t, err)
@@ -129,7 +129,7 @@ func TestReplayHandsBackStaleCalls(t *testing.T) {
 		require.Contains(t, sent, "Welcome, cus-1!")
 	})
 	t.Run("a call with the id of a booking that was made again", func(t *testing.T) {
-		s := w.begin(t)
+		s := w.begin(t, rewinding)
 		first := bookingID.FindString(s.run(put("id", "cus-404"), call{"book", object{"trip": "again"}}).OutputJson)
 		upgrade := w.answers(object{}, object{"booking": first})
 		requireMove(t, s.run(upgrade, w.refuses("cus-404 is closed", object{"payee": "${steps.1.value}"})), jump, 1)

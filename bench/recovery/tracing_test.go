@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,7 @@ func blames(cause uint32, calls ...call) traced { return traced{cause, calls} }
 func (w *world) requireTraces(t *testing.T, cases map[string]traced) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			s := w.begin(t)
+			s := w.begin(t, rewinding)
 			reply := s.run(c.calls...)
 			require.Equal(t, int(c.cause), int(reply.CauseStep), reply.Message)
 			if c.cause == 0 {
@@ -143,11 +144,11 @@ func TestReadsGoBackToWrites(t *testing.T) {
 func TestTheReplyAndInspectSayWhy(t *testing.T) {
 	s := start(t).begin(t)
 	reply := s.run(filler, put("customer", 7), filler, filler, filler, get("customer"), invoice("${steps.6.value}"))
-	const why = "customer_id came from step 6, which read what step 2 wrote"
+	const why = `customer_id came from step 6 (kv.get "customer"), which read what step 2 (kv.put "customer") wrote`
 	require.Equal(t, `Step 7 (record.insert) failed. Hint: Foreign key constraint failed for 'customer_id'. Ensure target customer exists before step execution.
 Cause: `+why+`.
-Steps 2 to 6 were undone, and their results no longer hold.
-Next: send a corrected step 2. Set replay to have steps 3 to 7 run again after it. Any step without replay, even a look-up, ends that offer.`, reply.Message)
+Steps 2 (kv.put "customer") to 6 (kv.get "customer") were undone, and their results no longer hold.
+Next: send a corrected step 2. Set replay to have steps 3 to 7 run again after it. A write without replay ends that offer.`, reply.Message)
 	require.Len(t, reply.Undone, 5)
 	story := s.story()
 	require.Equal(t, why, story.Steps[6].Failure.Why)
@@ -158,6 +159,40 @@ Next: send a corrected step 2. Set replay to have steps 3 to 7 run again after i
 	for step := 2; step < 9; step++ {
 		chain = append(chain, put("a", fmt.Sprintf("${steps.%d.value}", step)))
 	}
-	require.Contains(t, s.run(append(chain, invoice("cus-1"))...).Message, "Cause: customer_id was copied from step 9, which got it from step 8, "+
-		"which got it from step 7, which got it from step 6, and so on back to step 2.\n")
+	require.Contains(t, s.run(append(chain, invoice("cus-1"))...).Message, strings.ReplaceAll(
+		"A guess at the cause: customer_id may have been copied from step 9 *, which got it from step 8 *, "+
+			"which got it from step 7 *, which got it from step 6 *, and so on back to step 2 *.\n", "*", `(kv.put "a")`))
+}
+
+func TestOnlyANamedArgumentAndSureLinksAreProof(t *testing.T) {
+	w := start(t)
+	first, second := put("a", "cus-1"), put("b", "cus-2")
+	const one, two = "${steps.1.value}", "${steps.2.value}"
+	for name, c := range map[string]struct {
+		guess bool
+		calls []call
+	}{
+		"a reference":              {false, []call{first, invoice(one)}},
+		"a read":                   {false, []call{put("a", 7), get("a"), invoice(two)}},
+		"a read of a record":       {false, []call{insert("orders", 1, object{"payer": 7}), {"record.get", object{"table": "orders", "id": 1}}, invoice("${steps.2.payer}")}},
+		"a list from one step":     {false, []call{put("a", []any{1, 2}), w.rejects("seats", object{"seats": one})}},
+		"the quoted one of two":    {false, []call{first, second, w.refuses(`Key (payee)=(cus-2) is not present in table "payees".`, object{"a": object{"payee": one}, "b": object{"payee": two}})}},
+		"a copy":                   {true, []call{first, invoice("cus-1")}},
+		"a reference to a copy":    {true, []call{first, put("b", "cus-1"), invoice(two)}},
+		"a value that is quoted":   {true, []call{first, w.refuses("cus-1 is closed", object{"payee": one})}},
+		"one name for two":         {true, []call{first, second, w.rejects("payee", object{"a": object{"payee": one}, "b": object{"payee": two}})}},
+		"two references in one":    {true, []call{first, second, w.rejects("query", object{"query": one + " " + two})}},
+		"a number met by chance":   {true, []call{put("a", 1), w.answers(object{"seats": 1}, object{"page": one}), w.rejects("seats", object{"seats": "${steps.2.seats}"})}},
+		"a path that is not there": {true, []call{first, put("b", "${steps.1.nothing}")}},
+	} {
+		reply := w.begin(t).run(c.calls...)
+		require.NotZero(t, reply.CauseStep, name)
+		require.Equal(t, c.guess, reply.CauseIsGuess, name)
+	}
+}
+
+func TestAPlainWordIsAKeyIfTheCallHasIt(t *testing.T) {
+	w := start(t)
+	require.Contains(t, w.begin(t).run(w.refuses("quantity must be positive", object{"quantity": 0})).CleanHint, "for 'quantity'")
+	require.NotContains(t, w.begin(t).run(w.refuses("quantity must be positive", object{"count": 0})).CleanHint, "for 'quantity'")
 }

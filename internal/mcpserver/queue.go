@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -198,14 +199,19 @@ func (s *Server) runUnlessBehind(f *flight) result {
 	if decision.Sequence > step.Sequence {
 		next = decision.ToStep
 	}
-	// A failure that took nothing back changes no later step's meaning, but a commit would leave it out.
-	if step.Failure == nil || next == 0 || decision.Sequence < step.Sequence && !step.Replayed && f.kind != commitJob && !f.refers {
+	if step.Failure == nil || next == 0 || f.kind != commitJob && s.onlyReported(f.transaction, step.Failure) {
 		return f.run(s.life, f)
 	}
 	missed := notRun("step %d (%s), whose reply you did not get, failed. %s\nOnly the steps before %d stand.\nNext: go on from step %[4]d.",
 		step.StepId, step.ToolName, step.Failure.Hint, next)
 	missed.rewound = true
 	return missed
+}
+
+// onlyReported tells a failure that was just an answer by its leaving no constraint.
+func (s *Server) onlyReported(id string, failure *pb.Failure) bool {
+	state, err := ask(s.life, s, s.API.GetTransaction, &pb.GetTransactionRequest{TransactionId: id})
+	return err == nil && !slices.Contains(state.Constraints, failure.Hint)
 }
 
 func last[T any](items []T, otherwise T) T {

@@ -40,7 +40,17 @@ func TestOrder(t *testing.T) {
 		for _, id := range behind {
 			assert.Contains(t, tx.reply(id).text, "This call was not run")
 		}
-		assert.Empty(t, tx.must("get_transaction", "").Get("context").Array())
+		assert.Len(t, tx.must("get_transaction", "").Get("context").Array(), 1)
+	})
+
+	t.Run("no step that refers to others runs behind a failure that was only reported", func(t *testing.T) {
+		tx := w.stdio(t).begin()
+		tx.start("run_step", `"on_failure":"report",`+pay)
+		independent, dependent := tx.start("run_step", put("a")), tx.start("run_step", put("${steps.1.key}"))
+		tx.sync()
+		w.shop.next() <- http.StatusBadRequest
+		assert.Equal(t, "SUCCESS", tx.reply(independent).Get("status").Str)
+		assert.Contains(t, tx.reply(dependent).text, "This call was not run")
 	})
 
 	t.Run("no numbered step runs behind a reported failure", func(t *testing.T) {
@@ -187,7 +197,7 @@ func TestEqualCalls(t *testing.T) {
 		r := tx.do("commit_transaction", "")
 		require.True(t, r.isError, r.text)
 		assert.Contains(t, r.text, "step 2 (pay), whose reply you did not get, failed")
-		assert.EqualValues(t, 1, tx.must("run_step", put("b")).Get("step_id").Int())
+		assert.EqualValues(t, 2, tx.must("run_step", put("b")).Get("step_id").Int())
 	})
 
 	t.Run("another server joins the call of one that was killed", func(t *testing.T) {

@@ -87,7 +87,8 @@ func succeeded(step uint32, tool string) string {
 func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
 	r := result{ran: true, detail: lines(shown.lines...), isError: reply.Status == pb.StepStatus_STEP_STATUS_FAILED}
 	if r.failed = reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS; r.failed {
-		r.rewound = reply.Strategy != pb.RollbackStrategy_ROLLBACK_STRATEGY_NONE
+		// Steps that were sent together may count on this one.
+		r.rewound = !reply.Reported
 		earlier := slices.DeleteFunc(slices.Clone(reply.Constraints), func(hint string) bool { return hint == reply.CleanHint })
 		if reply.ContextReset && !r.isError {
 			r.detail = lines(r.detail, bullets("Constraints from earlier failures:", earlier))

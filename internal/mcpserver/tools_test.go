@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
@@ -72,13 +73,13 @@ func TestTools(t *testing.T) {
 
 		again := tx.do("run_step", `"replay":"true",`+step("kv.put", `{"key":"customer","value":"c-405"}`))
 		assert.Contains(t, again.text, "Step 1 (kv.put) succeeded")
-		assert.Contains(t, again.text, "Step 2 (record.insert) failed")
+		assert.Contains(t, again.text, `Step 2 (record.insert "inv-1") failed when it was replayed`)
 
 		other := tx.begin()
 		other.must("run_step", step("record.insert", fmt.Sprintf(`{"table":"customers","id":%q}`, tx.id)))
 		other.must("commit_transaction", "")
 		replayed := tx.must("run_step", `"replay":true,`+step("kv.put", fmt.Sprintf(`{"key":"customer","value":%q}`, tx.id)))
-		assert.Contains(t, replayed.text, "Step 2 was replayed")
+		assert.Contains(t, replayed.text, `Step 2 (record.insert "inv-1") was replayed`)
 		assert.Contains(t, replayed.text, "Next: step 3")
 	})
 
@@ -95,7 +96,7 @@ func TestTools(t *testing.T) {
 		tx.must("run_step", `"step_id":1,`+put("a"))
 		for _, c := range [][3]string{
 			{"run_step", `"step_id":5,` + put("b"), "send it with step_id 2"},
-			{"run_step", `"step_id":1,` + put("b"), "rollback_transaction with to_step 1"},
+			{"run_step", `"step_id":1,` + put("b"), "replaces: 1"},
 			{"run_step", `"step_id":"two",` + put("b"), "step_id must be a whole number"},
 			{"run_step", `"step_id":-1,` + put("b"), "step_id must be a whole number"},
 			{"run_step", `"arguments":{}`, "tool is missing"},
@@ -129,9 +130,9 @@ func TestTools(t *testing.T) {
 
 	w.overBoth(t, "an abort and residue are errors", func(t *testing.T, tx transaction) {
 		var r reply
-		for r.Get("status").Str != "FAILED" {
+		for range 6 {
 			require.False(t, r.isError, r.text)
-			r = tx.do("run_step", `"tool":"nothing"`)
+			r = tx.do("run_step", `"tool":"nothing","on_failure":"rewind"`)
 		}
 		assert.True(t, r.isError)
 		assert.Contains(t, r.text, r.Get("clean_hint").Str)
@@ -157,6 +158,14 @@ func TestTools(t *testing.T) {
 		}
 		assert.Equal(t, whole, read)
 	})
+}
+
+func TestAnIdleTransactionKeepsItsWork(t *testing.T) {
+	tx := httpHost(t, nodetest.Start(t, "--tx-idle-timeout-secs", "1").Address).initialize().begin()
+	tx.must("run_step", step("fs.write", `{"path":"a.js","contents":"${steps.1.id}"}`)+`,"literal":true`)
+	time.Sleep(2500 * time.Millisecond)
+	assert.Contains(t, tx.must("run_step", step("fs.read", `{"path":"a.js"}`)).text, "${steps.1.id}")
+	tx.must("commit_transaction", "")
 }
 
 func TestALongListOfToolsIsShortened(t *testing.T) {

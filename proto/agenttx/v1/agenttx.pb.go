@@ -894,7 +894,9 @@ type ExecuteStepResponse struct {
 	// A way back that was not taken.
 	Offer *Offer `protobuf:"bytes,110,opt,name=offer,proto3" json:"offer,omitempty"`
 	// Nothing ran: this is the output of the write that stands under the same model_call_id.
-	Repeated      bool `protobuf:"varint,111,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	Repeated bool `protobuf:"varint,111,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	// The failure is only an answer: that of a careful look-up, or of on_failure "report".
+	Reported      bool `protobuf:"varint,112,opt,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1093,6 +1095,13 @@ func (x *ExecuteStepResponse) GetOffer() *Offer {
 func (x *ExecuteStepResponse) GetRepeated() bool {
 	if x != nil {
 		return x.Repeated
+	}
+	return false
+}
+
+func (x *ExecuteStepResponse) GetReported() bool {
+	if x != nil {
+		return x.Reported
 	}
 	return false
 }
@@ -3934,7 +3943,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aliteral\x18k \x01(\bR\aliteral\x12#\n" +
 	"\rupdate_copies\x18l \x01(\bR\fupdateCopies\x12'\n" +
 	"\rmodel_call_id\x18m \x01(\tH\x00R\vmodelCallId\x88\x01\x01B\x10\n" +
-	"\x0e_model_call_id\"\xa2\a\n" +
+	"\x0e_model_call_id\"\xbe\a\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -3964,7 +3973,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\freplay_offer\x18l \x01(\tR\vreplayOffer\x12$\n" +
 	"\x0ecause_is_guess\x18m \x01(\bR\fcauseIsGuess\x12'\n" +
 	"\x05offer\x18n \x01(\v2\x11.agenttx.v1.OfferR\x05offer\x12\x1a\n" +
-	"\brepeated\x18o \x01(\bR\brepeated\"t\n" +
+	"\brepeated\x18o \x01(\bR\brepeated\x12\x1a\n" +
+	"\breported\x18p \x01(\bR\breported\"t\n" +
 	"\x05Offer\x12\x1a\n" +
 	"\breplaces\x18\x01 \x01(\rR\breplaces\x12.\n" +
 	"\x06writes\x18\x02 \x03(\v2\x16.agenttx.v1.UndoneStepR\x06writes\x12\x1f\n" +
