@@ -31,8 +31,8 @@ type StepError struct {
 	Hint string
 	// Category is the kind of failure, such as "missing_record".
 	Category string
-	// Reply is the node's whole answer, and its Message is the text for a model.
-	// It is nil in a saga.
+	// Reply is the node's whole answer, with the cause and any offer. It has only
+	// a Message if a model's call was not run, and is nil in a saga.
 	Reply *pb.ExecuteStepResponse
 }
 

@@ -83,22 +83,22 @@ func ExampleClient_Transact() {
 	}
 	ctx := context.Background()
 	err := client.New(address).Transact(ctx, func(tx *client.Tx) error {
-		result, err := tx.Call(ctx, "call_1", "flight.book", `{"flight": "XY42"}`)
+		result, err := tx.Call(ctx, "call_1", "flight_book", `{"flight": "XY42"}`)
 		if err != nil {
 			return err
 		}
-		fmt.Println("booked", result.OutputJson)
+		fmt.Println(result.Content())
 		return errors.New("the user said no")
 	}, client.WithTools(book))
 	fmt.Println(err)
 	// Output:
-	// booked "XY42/12A"
+	// Step 1 succeeded: "XY42/12A"
 	// released XY42/12A
 	// the user said no
 }
 
 // A failure is traced to its cause. After one repair, the node runs the rest again.
-func ExampleReplay() {
+func ExampleReplaces() {
 	ctx := context.Background()
 	tx, err := client.New(address).Begin(ctx)
 	if err != nil {
@@ -109,13 +109,13 @@ func ExampleReplay() {
 	_, err = tx.Batch(ctx,
 		client.BatchStep{Tool: "record.insert", Args: `{"table": "customers", "id": "c-1"}`},
 		client.BatchStep{Tool: "kv.put", Args: `{"key": "customer", "value": "c-404"}`},
-		client.BatchStep{Tool: "record.insert", Args: `{"table": "invoices", "id": "inv-1",
-			"fields": {"customer_id": "${steps.2.value}"}, "references": {"customer_id": "customers"}}`},
+		client.BatchStep{Tool: "record.insert", Args: fmt.Sprintf(`{"table": "invoices", "id": "inv-1",
+			"fields": {"customer_id": "%s"}, "references": {"customer_id": "customers"}}`, client.Ref(2, "value"))},
 	)
 	if failed, ok := errors.AsType[*client.StepError](err); ok {
 		fmt.Println(failed.Category, "from step", failed.Reply.CauseStep)
 	}
-	if _, err := tx.Step(ctx, "kv.put", `{"key": "customer", "value": "c-1"}`, client.Replay()); err != nil {
+	if _, err := tx.Step(ctx, "kv.put", `{"key": "customer", "value": "c-1"}`, client.Replaces(2)); err != nil {
 		log.Fatal(err)
 	}
 	committed, err := tx.Commit(ctx)

@@ -39,7 +39,7 @@ type hold struct {
 	running sync.Mutex
 
 	mu    sync.Mutex
-	tools map[string]Tool
+	tools map[string]function
 	// failedUndos has, by the call's key, the time of each undo whose latest try failed.
 	failedUndos map[string]time.Time
 	// latest is the latest step that a function completed, and its output.
@@ -53,8 +53,8 @@ type hold struct {
 // any other holder to let go. The functions run within life, but the hold itself
 // is kept until it is released. isNew means that the transaction has no steps.
 func (c *Client) beginHolding(ctx, life context.Context, s *setup) (h *hold, isNew bool, err error) {
-	h = &hold{client: c, holder: uuid.NewString(), tools: map[string]Tool{}, failedUndos: map[string]time.Time{}}
-	for i, tool := range s.tools {
+	h = &hold{client: c, holder: uuid.NewString(), tools: map[string]function{}, failedUndos: map[string]time.Time{}}
+	for i, tool := range s.functions {
 		h.tools[s.request.Tools[i].Name] = tool
 	}
 	begun, err := c.BeginTransaction(ctx, over(&pb.BeginTransactionRequest{Holder: h.holder}, s.request))
@@ -141,7 +141,7 @@ func (h *hold) idle() {
 	defer h.running.Unlock()
 }
 
-func (h *hold) register(name string, tool Tool) {
+func (h *hold) register(name string, tool function) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.tools[name] = tool
@@ -153,7 +153,7 @@ func (h *hold) forget(name string) {
 	delete(h.tools, name)
 }
 
-func (h *hold) tool(name string) Tool {
+func (h *hold) tool(name string) function {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.tools[name]

@@ -152,7 +152,7 @@ func (s *Saga) finish(escaped error) error {
 	if state.NextStepId != s.next {
 		return connect.NewError(connect.CodeFailedPrecondition, errors.New("another caller has added or undone steps"))
 	}
-	_, err = s.tx.commit(s.ctx)
+	_, err = await(s.ctx, s.tx.hold, s.tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: s.tx.id})
 	return err
 }
 

@@ -30,7 +30,7 @@ type Action[T any] struct {
 	Tries uint32
 }
 
-func (a Action[T]) tool(name string) Tool {
+func (a Action[T]) tool(name string) function {
 	f := Func[struct{}, T]{
 		Name: name, ReadOnly: a.ReadOnly, Irreversible: a.Irreversible,
 		Idempotent: a.Idempotent, UndoByKey: a.UndoByKey, Timeout: a.Timeout, Tries: a.Tries,
@@ -51,18 +51,19 @@ func (a Action[T]) tool(name string) Tool {
 // Any other error means that this run is over: every later step returns it too,
 // and nothing is committed.
 func Step[T any](tx *Saga, name string, action Action[T]) (T, error) {
-	return step[T](tx, &pb.ExecuteStepRequest{CallId: name, ToolName: name}, nil, action.tool(name))
+	return step[T](tx, &pb.ExecuteStepRequest{CallId: name, ToolName: name}, nil, nil, action.tool(name))
 }
 
 // Call is like [Step], for a tool of the node or one given to [WithTools]. args
-// is as for [Tx.Step].
-func Call[T any](tx *Saga, name, tool string, args any) (T, error) {
-	return step[T](tx, &pb.ExecuteStepRequest{CallId: name, ToolName: tool}, args, nil)
+// is as for [Tx.Step]. A saga never goes back, so of the options only
+// [TextReferences] and [Reasoning] apply.
+func Call[T any](tx *Saga, name, tool string, args any, opts ...StepOption) (T, error) {
+	return step[T](tx, &pb.ExecuteStepRequest{CallId: name, ToolName: tool}, args, opts, nil)
 }
 
-func step[T any](s *Saga, request *pb.ExecuteStepRequest, args any, function Tool) (T, error) {
+func step[T any](s *Saga, request *pb.ExecuteStepRequest, args any, opts []StepOption, f function) (T, error) {
 	var result, zero T
-	output, err := s.step(request, args, function)
+	output, err := s.step(request, args, opts, f)
 	if _, failed := errors.AsType[*StepError](err); failed {
 		return zero, err
 	}
@@ -76,7 +77,7 @@ func step[T any](s *Saga, request *pb.ExecuteStepRequest, args any, function Too
 	return zero, s.suspended(context.Cause(s.ctx))
 }
 
-func (s *Saga) step(request *pb.ExecuteStepRequest, args any, function Tool) (output string, err error) {
+func (s *Saga) step(request *pb.ExecuteStepRequest, args any, opts []StepOption, f function) (output string, err error) {
 	name := request.CallId
 	if !s.stepping.TryLock() {
 		return "", fmt.Errorf("step %q began during another step: a saga takes one at a time", name)
@@ -89,15 +90,17 @@ func (s *Saga) step(request *pb.ExecuteStepRequest, args any, function Tool) (ou
 		return "", errors.New("a step needs a name")
 	case s.names[name]:
 		return "", fmt.Errorf("the step name %q is used twice: in a loop, put the item's id in the name", name)
-	case function != nil && s.tx.hold.tool(name) != nil:
+	case goesBack(opts):
+		return "", fmt.Errorf("step %q has Replaces or Replay, and a saga never goes back", name)
+	case f != nil && s.tx.hold.tool(name) != nil:
 		return "", fmt.Errorf("step %q has the name of a tool", name)
 	}
 	s.names[name] = true
-	if function != nil {
-		if request.Tool, err = function.declare(); err != nil {
+	if f != nil {
+		if request.Tool, err = f.declare(); err != nil {
 			return "", fmt.Errorf("step %w", err)
 		}
-		s.tx.hold.register(name, function)
+		s.tx.hold.register(name, f)
 	}
 
 	switch {
@@ -106,13 +109,21 @@ func (s *Saga) step(request *pb.ExecuteStepRequest, args any, function Tool) (ou
 	case s.undoing:
 		err = errUndoing
 	default:
-		output, err = s.execute(request, args)
+		output, err = s.execute(request, args, opts)
 	}
 	if err == nil && request.Tool.GetKind() == pb.ToolKind_TOOL_KIND_READ_ONLY {
 		// It will not be asked for again, and may hold on to much.
 		s.tx.hold.forget(name)
 	}
 	return output, err
+}
+
+func goesBack(opts []StepOption) bool {
+	var request pb.ExecuteStepRequest
+	for _, opt := range opts {
+		opt(&request)
+	}
+	return request.Replaces != 0 || request.Replay
 }
 
 // recall returns what the next step of an earlier run returned.
@@ -138,11 +149,11 @@ func (s *Saga) recall(request *pb.ExecuteStepRequest) (string, error) {
 const maxRefusals = 3
 
 // execute has the node run a step that has no stored reply.
-func (s *Saga) execute(request *pb.ExecuteStepRequest, args any) (string, error) {
+func (s *Saga) execute(request *pb.ExecuteStepRequest, args any, opts []StepOption) (string, error) {
 	// With the id, the node refuses the step if another has taken its place.
-	request.StepId, s.unfinished = s.next, false
+	request.StepId, request.OnFailure, s.unfinished = s.next, "report", false
 	for refusals := 0; ; {
-		reply, err := s.tx.execute(s.ctx, request, args, []StepOption{ReportOnly()})
+		reply, err := s.tx.execute(s.ctx, request, args, opts)
 		s.tx.hold.idle()
 		switch {
 		case connect.CodeOf(err) == connect.CodeFailedPrecondition && refusals < maxRefusals:

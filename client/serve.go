@@ -96,7 +96,7 @@ func (h *hold) run(call *pb.Call) *pb.ReportCallRequest {
 }
 
 // attempt calls the function and puts its output in report.
-func attempt(ctx context.Context, tool Tool, call *pb.Call, report *pb.ReportCallRequest) (err error) {
+func attempt(ctx context.Context, tool function, call *pb.Call, report *pb.ReportCallRequest) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = Unknown(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,31 +20,17 @@ type Result struct{ *pb.ExecuteStepResponse }
 // Decode reads the step's output into v. A number in an interface becomes a json.Number.
 func (r Result) Decode(v any) error { return decode(r.GetOutputJson(), v) }
 
-// StepOption changes how one step runs.
-type StepOption func(*pb.ExecuteStepRequest)
-
-// Replay asks the node, if this step succeeds, to run again the calls that the
-// last jump or backtrack undid.
-func Replay() StepOption { return func(r *pb.ExecuteStepRequest) { r.Replay = true } }
-
-// ReportOnly makes a failure of this step just an answer: no other step is undone.
-func ReportOnly() StepOption { return func(r *pb.ExecuteStepRequest) { r.OnFailure = "report" } }
-
-// Reasoning stores the agent's own words with the step.
-func Reasoning(text string) StepOption {
-	return func(r *pb.ExecuteStepRequest) { r.RawContext = text }
-}
-
 // Step runs a tool as the next step. args is a value that encodes as a JSON
 // object, or nil. A string, []byte or json.RawMessage is sent as the JSON text.
+// Its strings are only text, except for each [Ref].
 //
-// If the step fails the error is a [*StepError]. The node may then have undone
-// earlier steps too: its Reply says which.
+// If the step fails the error is a [*StepError]. Its Reply says which step is
+// the cause, and whether any were undone.
 func (tx *Tx) Step(ctx context.Context, tool string, args any, opts ...StepOption) (Result, error) {
 	tx.turn.Lock()
 	defer tx.turn.Unlock()
 	// With a call id, the step id may be unknown.
-	reply, err := tx.execute(ctx, &pb.ExecuteStepRequest{StepId: tx.next.Swap(0), CallId: uuid.NewString(), ToolName: tool}, args, opts)
+	reply, err := tx.execute(ctx, &pb.ExecuteStepRequest{StepId: tx.next.Swap(0), CallId: uuid.NewString(), ToolName: tool, Careful: true}, args, opts)
 	if err != nil {
 		return Result{}, err
 	}
@@ -53,30 +38,13 @@ func (tx *Tx) Step(ctx context.Context, tool string, args any, opts ...StepOptio
 	return tx.result(ctx, tool, reply)
 }
 
-// Call is like Step, for a model's tool call with its own id. The same id again
-// runs nothing and returns the first reply. Parallel calls queue on the node,
-// which refuses those behind a rewind with FAILED_PRECONDITION.
-func (tx *Tx) Call(ctx context.Context, callID, tool string, args any, opts ...StepOption) (Result, error) {
-	if callID == "" {
-		return Result{}, errors.New("the call id is empty: use Step for a call that has none")
-	}
-	// Replies may be old or out of order, so they do not tell the next step.
-	tx.next.Store(0)
-	defer tx.next.Store(0)
-	reply, err := tx.execute(ctx, &pb.ExecuteStepRequest{CallId: callID, ToolName: tool}, args, opts)
-	if err != nil {
-		return Result{}, err
-	}
-	return tx.result(ctx, tool, reply)
-}
-
 func (tx *Tx) execute(ctx context.Context, request *pb.ExecuteStepRequest, args any, opts []StepOption) (_ *pb.ExecuteStepResponse, err error) {
-	request.TransactionId = tx.id
-	if request.ArgumentsJson, err = encodeArguments(args); err != nil {
-		return nil, err
-	}
+	request.TransactionId, request.Literal = tx.id, true
 	for _, opt := range opts {
 		opt(request)
+	}
+	if request.ArgumentsJson, request.Literal, err = encodeArguments(args, request.Literal); err != nil {
+		return nil, err
 	}
 	return await(ctx, tx.hold, tx.client.ExecuteStep, request)
 }
@@ -85,18 +53,20 @@ func (tx *Tx) execute(ctx context.Context, request *pb.ExecuteStepRequest, args 
 type BatchStep struct {
 	Tool string
 	Args any
+	// TextReferences is as the option [TextReferences].
+	TextReferences bool
 }
 
 // Batch runs up to 1,000 steps in one request, in order. At the first failure it
 // stops, and returns the results before it and a [*StepError].
 func (tx *Tx) Batch(ctx context.Context, steps ...BatchStep) ([]Result, error) {
-	request := &pb.ExecuteStepsRequest{TransactionId: tx.id}
+	request := &pb.ExecuteStepsRequest{TransactionId: tx.id, Careful: true}
 	for _, step := range steps {
-		args, err := encodeArguments(step.Args)
+		args, literal, err := encodeArguments(step.Args, !step.TextReferences)
 		if err != nil {
 			return nil, err
 		}
-		request.Steps = append(request.Steps, &pb.Step{ToolName: step.Tool, ArgumentsJson: args})
+		request.Steps = append(request.Steps, &pb.Step{ToolName: step.Tool, ArgumentsJson: args, Literal: literal})
 	}
 	tx.turn.Lock()
 	defer tx.turn.Unlock()
@@ -140,6 +110,14 @@ func failure(tool string, reply *pb.ExecuteStepResponse) error {
 	return &StepError{Step: tool, Text: reply.Error, Hint: reply.CleanHint, Category: reply.ErrorCategory, Reply: reply}
 }
 
+// ownStep is the step whose output a reply has. A failure has one if it is a replayed step that failed.
+func ownStep(reply *pb.ExecuteStepResponse) uint32 {
+	if reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
+		return reply.StepId
+	}
+	return reply.StepId - uint32(len(reply.Replayed)) - 1
+}
+
 var omitted = regexp.MustCompile(`^\{"omitted_bytes": ?\d+\}$`)
 
 // complete puts in the outputs that were too large for a reply.
@@ -151,11 +129,11 @@ func (tx *Tx) complete(ctx context.Context, replies ...*pb.ExecuteStepResponse) 
 		}
 		if story == nil {
 			if story, err = tx.client.Inspect(ctx, tx.id); err != nil {
-				return fmt.Errorf("read the large output of step %d: %w", reply.StepId, err)
+				return fmt.Errorf("read the large output of step %d: %w", ownStep(reply), err)
 			}
 		}
 		for _, step := range slices.Backward(story.Steps) {
-			if step.StepId == reply.StepId && step.Failure == nil {
+			if step.StepId == ownStep(reply) && step.Failure == nil {
 				reply.OutputJson = step.OutputJson
 				break
 			}
@@ -164,21 +142,22 @@ func (tx *Tx) complete(ctx context.Context, replies ...*pb.ExecuteStepResponse) 
 	return nil
 }
 
-func encodeArguments(args any) (string, error) {
+// encodeArguments returns args as JSON, and whether they are still literal.
+func encodeArguments(args any, literal bool) (string, bool, error) {
 	switch args := args.(type) {
 	case nil:
-		return "", nil
+		return "", literal, nil
 	// A model's text goes as it is, so that the node can tell the model what is wrong with it.
 	case string:
-		return args, nil
+		return spell(args, literal)
 	case []byte:
-		return string(args), nil
+		return spell(string(args), literal)
 	case json.RawMessage:
-		return string(args), nil
+		return spell(string(args), literal)
 	}
 	text, err := jsonval.Marshal(args)
 	if err != nil {
-		return "", fmt.Errorf("encode the arguments: %w", err)
+		return "", false, fmt.Errorf("encode the arguments: %w", err)
 	}
-	return string(text), nil
+	return spell(string(text), literal)
 }

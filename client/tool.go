@@ -11,8 +11,16 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// Tool is a tool that runs in this process: a [Func] of any types.
-type Tool interface {
+// Tool is a [Func] of any types, or a [NodeTool].
+type Tool interface{ toolName() string }
+
+// NodeTool names one of the node's tools, such as "kv.put", for [WithTools].
+type NodeTool string
+
+func (t NodeTool) toolName() string { return string(t) }
+
+// function is a tool that runs in this process.
+type function interface {
 	declare() (*pb.Tool, error)
 	run(ctx context.Context, call *pb.Call) (any, error)
 }
@@ -47,6 +55,8 @@ type Func[A, R any] struct {
 	// Tries limits how often Do is tried. 0 is 3.
 	Tries uint32
 }
+
+func (f Func[A, R]) toolName() string { return f.Name }
 
 func (f Func[A, R]) declare() (*pb.Tool, error) {
 	tool := &pb.Tool{

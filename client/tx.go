@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +21,8 @@ var errClosed = errors.New("the transaction was closed in this process")
 type TxOption func(*setup)
 
 type setup struct {
-	request *pb.BeginTransactionRequest
-	tools   []Tool
+	request   *pb.BeginTransactionRequest
+	functions []function
 }
 
 // WithID gives a transaction the caller's own id. An open one with this id is resumed.
@@ -40,9 +41,18 @@ func WithPolicy(policy *pb.RollbackPolicy) TxOption {
 	return func(s *setup) { proto.Merge(s.request, &pb.BeginTransactionRequest{Policy: policy}) }
 }
 
-// WithTools adds functions that the transaction's steps can call by name.
+// WithTools adds functions that the transaction's steps can call by name. With
+// this option, even an empty one, a model sees and can call only the tools given.
 func WithTools(tools ...Tool) TxOption {
-	return func(s *setup) { s.tools = append(s.tools, tools...) }
+	return func(s *setup) {
+		s.request.ModelTools = cmp.Or(s.request.ModelTools, &pb.ModelTools{})
+		for _, tool := range tools {
+			s.request.ModelTools.Names = append(s.request.ModelTools.Names, tool.toolName())
+			if f, ok := tool.(function); ok {
+				s.functions = append(s.functions, f)
+			}
+		}
+	}
 }
 
 func newSetup(opts []TxOption) (*setup, error) {
@@ -50,8 +60,8 @@ func newSetup(opts []TxOption) (*setup, error) {
 	for _, opt := range opts {
 		opt(s)
 	}
-	for _, tool := range s.tools {
-		declared, err := tool.declare()
+	for _, f := range s.functions {
+		declared, err := f.declare()
 		if err != nil {
 			return nil, fmt.Errorf("tool %w", err)
 		}
@@ -79,7 +89,7 @@ func (c *Client) Begin(ctx context.Context, opts ...TxOption) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(s.tools) > 0 {
+	if len(s.functions) > 0 {
 		hold, _, err := c.beginHolding(ctx, context.WithoutCancel(ctx), s)
 		if err != nil {
 			return nil, err
@@ -129,17 +139,17 @@ func (tx *Tx) ID() string { return tx.id }
 
 // Commit publishes the steps that stand and delivers the staged effects. It
 // first waits for any undo that the node has yet to ask of this process.
+//
+// The node refuses it with FAILED_PRECONDITION if a failure took steps back, or
+// a replay stopped short, and no write has succeeded since. [Tx.RollbackTo] the
+// next step lifts that.
 func (tx *Tx) Commit(ctx context.Context) (*pb.CommitTransactionResponse, error) {
 	if tx.hold != nil {
 		if _, err := tx.settle(ctx, quickRetries, tx.delaysCommit); err != nil {
 			return nil, err
 		}
 	}
-	return tx.commit(ctx)
-}
-
-func (tx *Tx) commit(ctx context.Context) (*pb.CommitTransactionResponse, error) {
-	return await(ctx, tx.hold, tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: tx.id})
+	return await(ctx, tx.hold, tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: tx.id, Careful: true})
 }
 
 // Rollback undoes every step, newest first, and ends the transaction. If

@@ -10,6 +10,7 @@ import (
 	_ "embed"
 	"errors"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
@@ -26,10 +27,10 @@ var toolsFile []byte
 var trip = []client.BatchStep{
 	{Tool: "flight.book", Args: `{"flight": "LH400"}`},
 	{Tool: "hotel.book", Args: `{"city": "New York", "nights": 3}`},
-	{Tool: "effect.stage", Args: `{"channel": "email", "payload": {
+	{Tool: "effect.stage", Args: fmt.Sprintf(`{"channel": "email", "payload": {
 		"to": "traveller@example.com",
-		"subject": "Booked: ${steps.1.id} and ${steps.2.id}",
-		"text": "Have a good trip."}}`},
+		"subject": "Booked: %s and %s",
+		"text": "Have a good trip."}}`, client.Ref(1, "id"), client.Ref(2, "id"))},
 	{Tool: "museum.book", Args: `{"day": "Friday"}`},
 }
 
