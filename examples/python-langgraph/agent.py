@@ -1,6 +1,7 @@
 """A LangGraph agent whose tool calls run in a transaction."""
 
 import sqlite3
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -14,6 +15,7 @@ db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
 db.executescript("""
     create table customers (id, name);
     create table orders (id integer primary key, customer_id, item);
+    create table invoices (id integer primary key, customer_id, cents);
     insert into customers values ('cus_17', 'Ada');
 """)
 
@@ -25,31 +27,39 @@ def create_order(customer_id: str, item: str) -> dict[str, Any]:
     return {"order_id": order.lastrowid, "customer_id": customer_id}
 
 
-@agenttx.tool(read_only=True)
-def get_customer(customer_id: str) -> dict[str, str]:
-    """Look up a customer."""
+@agenttx.tool(undo=lambda invoice: db.execute("delete from invoices where id = ?", [invoice["invoice_id"]]))
+def create_invoice(customer_id: str, cents: int) -> dict[str, Any]:
+    """Bill a customer."""
     row = db.execute("select name from customers where id = ?", [customer_id]).fetchone()
     if row is None:
         raise LookupError(f"customer_id '{customer_id}' not found")
-    return {"name": row[0]}
+    invoice = db.execute("insert into invoices values (null, ?, ?)", [customer_id, cents])
+    return {"invoice_id": invoice.lastrowid, "name": row[0]}
 
 
-def calls(id: str, tool: str, **arguments: str) -> AIMessage:
-    return AIMessage("", tool_calls=[{"id": id, "name": tool, "args": arguments}])
+class ScriptedModel(GenericFakeChatModel):
+    """Stands in for a real model, so that the example needs no key."""
+
+    def bind_tools(self, tools: Sequence[Any], **_: Any) -> "ScriptedModel":
+        print("tools:", ", ".join(sorted(tool["name"] for tool in tools)))
+        return self
 
 
-# A real model is told about the tools with
-# bind_tools([{"name": t.name, "description": t.description, "parameters": t.schema} for t in tx.tools()]).
+def calls(id: str, name: str, **arguments: object) -> AIMessage:
+    return AIMessage("", tool_calls=[{"id": id, "name": name, "args": arguments}])
+
+
+corrected = {"customer_id": "cus_17", "item": "lamp"}
 script = [
     calls("call_1", "create_order", customer_id="cus_71", item="lamp"),
-    calls("call_2", "get_customer", customer_id="cus_71"),
-    calls("call_3", "create_order", customer_id="cus_17", item="lamp"),
-    calls("call_4", "get_customer", customer_id="cus_17"),
-    AIMessage("I ordered a lamp for Ada."),
+    calls("call_2", "create_invoice", customer_id="cus_71", cents=4900),
+    calls("call_3", "redo_step", step=1, tool="create_order", arguments=corrected, update_copies=True),
+    AIMessage("I ordered a lamp for Ada, and billed her."),
 ]
-model = GenericFakeChatModel(messages=iter(script))
 
-with agenttx.Client().transaction(tools=[create_order, get_customer]) as tx:
+with agenttx.Client().transaction(tools=[create_order, create_invoice]) as tx:
+    tools = [{"name": t.name, "description": t.description, "parameters": t.schema} for t in tx.tools()]
+    model = ScriptedModel(messages=iter(script)).bind_tools(tools)
 
     def think(state: MessagesState) -> MessagesState:
         return {"messages": [model.invoke(state["messages"])]}
@@ -58,7 +68,7 @@ with agenttx.Client().transaction(tools=[create_order, get_customer]) as tx:
         """Take the place of LangGraph's ToolNode."""
         request = state["messages"][-1]
         assert isinstance(request, AIMessage)
-        answers = tx.answer_all((call["id"] or "", call["name"], call["args"]) for call in request.tool_calls)
+        answers = tx.answer_all((call["id"], call["name"], call["args"]) for call in request.tool_calls)
         return {
             "messages": [
                 ToolMessage(a.content, tool_call_id=a.id, status="success" if a.ok else "error") for a in answers
@@ -72,4 +82,6 @@ with agenttx.Client().transaction(tools=[create_order, get_customer]) as tx:
         if message.content:
             print(f"{message.type}: {message.content}")
 
-print("committed:", db.execute("select customer_id, item from orders").fetchall())
+print(
+    "committed:", db.execute("select customer_id, item, cents from orders join invoices using (customer_id)").fetchall()
+)

@@ -43,7 +43,8 @@ def prepare(call: dict[str, Any]) -> Callable[[], object]:
             return lambda: enter(id)
         case "step":
             tx, step = enter(id), call["steps"][0]
-            return lambda: tx.answer("timed", step["tool_name"], step["arguments"], replay=call["replay"]).output
+            tool, arguments = step["tool_name"], step["arguments"]
+            return lambda: tx.answer("timed", tool, arguments, replay=call["replay"], literal=False).output
         case "steps":
             return lambda: batch(call)
         case "commit":

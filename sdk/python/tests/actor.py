@@ -28,8 +28,8 @@ def paused(f: Function, phase: str) -> bool:
     return f["pause"] == phase and not os.path.exists(plan["gate"])
 
 
-def outcome(f: Function) -> Result:
-    if f["fail"]:
+def outcome(f: Function, customer_id: int | None) -> Result:
+    if f["fail"] and f["fail_for"] in ("", str(customer_id)):
         raise RuntimeError(f["fail"])
     return {"id": int(f["number"])}
 
@@ -38,7 +38,7 @@ def do(f: Function, customer_id: int | None = None) -> Result:
     note("do", f["name"], customer_id, agenttx.key())
     while paused(f, "do"):
         time.sleep(0.01)
-    return outcome(f)
+    return outcome(f, customer_id)
 
 
 def undo(f: Function, result: Result) -> None:
@@ -51,7 +51,7 @@ async def async_do(f: Function, customer_id: int | None = None) -> Result:
     note("do", f["name"], customer_id, agenttx.key())
     while paused(f, "do"):  # noqa: ASYNC110
         await asyncio.sleep(0.01)
-    return outcome(f)
+    return outcome(f, customer_id)
 
 
 async def async_undo(f: Function, result: Result) -> None:
@@ -76,6 +76,12 @@ def catching(f: Function) -> Iterator[None]:
         if not f["catch"]:
             raise
         note("caught", f["name"], getattr(error, "category", None))
+
+
+def tool_call(call: dict[str, Any]) -> agenttx.ToolCall:
+    step = call["customer_from"]
+    arguments = {"customer_id": agenttx.ref(step, "id")} if step else call["arguments"]
+    return agenttx.ToolCall(call["id"], call["tool"], arguments)
 
 
 def heard(tool: str, answer: agenttx.Answer) -> None:
@@ -109,7 +115,7 @@ def play() -> None:
         return client.run(plan["id"], saga)
     with client.transaction(plan["id"], tools=tools(do, undo)) as tx:
         for call in plan["calls"]:
-            heard(call["tool"], tx.answer(**call))
+            heard(call["tool"], tx.answer(*tool_call(call)))
         return finish()
 
 
@@ -122,7 +128,7 @@ async def async_play() -> None:
         return await client.run(plan["id"], async_saga)
     async with client.transaction(plan["id"], tools=tools(async_do, async_undo)) as tx:
         for call in plan["calls"]:
-            heard(call["tool"], await tx.answer(**call))
+            heard(call["tool"], await tx.answer(*tool_call(call)))
         return finish()
 
 

@@ -33,14 +33,15 @@ def check_parallel(answers: list[agenttx.Answer], seats: Seats) -> None:
 def test_calls_behind_a_rewind_are_not_run(client: agenttx.Client) -> None:
     seats = Seats()
     with client.transaction(tools=seats.tools) as tx:
-        check_parallel(tx.answer_all(PARALLEL), seats)
+        check_parallel(tx.answer_all(PARALLEL, on_failure="rewind"), seats)
+        tx.rollback()
 
 
 def test_gathered_calls_keep_their_order() -> None:
     async def main() -> None:
         seats = Seats()
         async with agenttx.AsyncClient().transaction(tools=seats.tools) as tx:
-            gathered = await asyncio.gather(*(tx.answer(*call, on_failure="report") for call in PARALLEL))
+            gathered = await asyncio.gather(*(tx.answer(*call) for call in PARALLEL))
             assert [answer.ok for answer in gathered] == [True, True, False, True]
             assert seats.taken == ["a", "b", "c"]
 
@@ -48,7 +49,7 @@ def test_gathered_calls_keep_their_order() -> None:
 
 
 def test_models_mistakes_are_answers(client: agenttx.Client) -> None:
-    with client.transaction(policy={"on_failure": "report"}) as tx:
+    with client.transaction() as tx:
         answers = tx.answer_all([("1", "kv.put", '{"key": '), ("2", "kv.pot", "{}"), ("3", "", None)])
     assert [answer.category for answer in answers] == ["malformed_json", "unknown_tool", ""]
     assert "not run" in answers[2].content
@@ -58,16 +59,17 @@ def test_replay(client: agenttx.Client, id: str) -> None:
     with client.transaction() as tx:
         tx.call("kv.put", {"key": id, "value": 1})
         tx.call("kv.put", {"key": f"{id}-pick", "value": "wrong"})
-        failed = tx.answer("get", "kv.get", {"key": "${steps.2.value}"})
-        assert failed.content.endswith("Next: send a corrected step 2.")
+        failed = tx.answer("get", "kv.get", {"key": agenttx.ref(2, "value")}, on_failure="rewind")
+        assert failed.next_step == 2
         assert failed.replay_offer.startswith("Set replay to have step 3 run again")
+        assert failed.replay_offer not in failed.content
 
         failed = tx.answer("again", "kv.put", {"key": f"{id}-pick", "value": "still wrong"}, replay=True)
         assert failed.content.startswith(f'Step 2 succeeded: {{"key":"{id}-pick","value":"still wrong"}}\nStep 3 ')
 
         repaired = tx.answer("repair", "kv.put", {"key": f"{id}-pick", "value": id}, replay=True)
         assert (repaired.output["value"], repaired.replayed) == (id, {3: {"key": id, "value": 1}})
-        assert repaired.content.endswith(f'\nStep 3 was replayed: {{"key":"{id}","value":1}}')
+        assert f' was replayed: {{"key":"{id}","value":1}}' in repaired.content
 
 
 def test_functions_run_in_the_callers_thread(client: agenttx.Client) -> None:

@@ -14,6 +14,7 @@ from ._errors import (
     Unknown,
 )
 from ._invoke import key, undo_key
+from ._ref import ref
 from ._session import Policy
 from ._sync import Client, Saga, Transaction
 from ._tool import Tool, tool
@@ -40,6 +41,7 @@ __all__ = [
     "Transaction",
     "Unknown",
     "key",
+    "ref",
     "tool",
     "undo_key",
 ]

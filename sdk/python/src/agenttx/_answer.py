@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ._json import Message
-from ._session import Arguments, succeeded
+from ._session import Arguments, own_step, succeeded
 
 
 class ToolInfo(NamedTuple):
@@ -19,7 +19,7 @@ class ToolInfo(NamedTuple):
 class ToolCall(NamedTuple):
     """A model's tool call."""
 
-    id: str
+    id: str | None
     tool: str
     arguments: Arguments = None
 
@@ -29,19 +29,27 @@ class Answer:
     """The answer to a model's tool call."""
 
     id: str
-    """The call's own id."""
+    """The model's id for the call, or empty."""
     ok: bool
     content: str
-    """For the model: the output as JSON, or what failed, why, what no longer holds and what to send next.
+    """For the model: the step's number and output, or what failed, why, what no longer holds and what to send next.
 
     After a replay it also has the outputs of the steps that ran again.
     """
     step: int = 0
-    """The step's number, as in ${steps.3.id}. 0 if the call was not run."""
+    """The step's number, for ref() and replaces. 0 if the call was not run."""
     next_step: int = 0
     """The results of this step and of later ones do not hold."""
     category: str = ""
     """The kind of failure, such as "missing_record"."""
+    repeated: bool = False
+    """Nothing ran: this is the output of a write that stands under the same id, tool and arguments."""
+    cause_step: int = 0
+    """The step that the failure was traced to, or 0."""
+    cause_is_guess: bool = False
+    """Nothing proves that cause_step is at fault."""
+    offered_step: int = 0
+    """The step that the node offers to have replaced, or 0."""
     context_reset: bool = False
     """Every step was undone: the model should forget their results, and keep the constraints."""
     fatal: bool = False
@@ -64,27 +72,33 @@ class Answer:
 
 
 def answer_from(id: str, reply: Message) -> Answer:
-    ok, step, output = succeeded(reply), reply.get("stepId", 0), reply.get("outputJson", "null")
-    replayed = {again["stepId"]: again.get("outputJson", "null") for again in reply.get("replayed", [])}
-    offer = reply.get("replayOffer", "")
-    message = reply.get("message", "").removesuffix(offer).rstrip()
-    lines = [f"Step {number} was replayed: {text}" for number, text in replayed.items()] + [message]
-    if ok:
-        lines.insert(0, output)
-    elif "outputJson" in reply:  # It is a replayed step that failed.
-        lines.insert(0, f"Step {step - len(replayed) - 1} succeeded: {output}")
     return Answer(
         id=id,
-        ok=ok,
-        content="\n".join(filter(None, lines)),
-        step=step,
+        ok=succeeded(reply),
+        content=_content(reply),
+        step=reply.get("stepId", 0),
         next_step=reply.get("nextStepId", 0),
         category=reply.get("errorCategory", ""),
+        repeated=reply.get("repeated", False),
+        cause_step=reply.get("causeStep", 0),
+        cause_is_guess=reply.get("causeIsGuess", False),
+        offered_step=reply.get("offer", {}).get("replaces", 0),
         context_reset=reply.get("contextReset", False),
         fatal=reply.get("status") == "STEP_STATUS_FAILED",
         constraints=reply.get("constraints", []),
-        replayed={number: json.loads(text) for number, text in replayed.items()},
+        replayed={again["stepId"]: json.loads(again.get("outputJson", "null")) for again in reply.get("replayed", [])},
         replay_stopped=reply.get("replayStopped", ""),
-        replay_offer=offer,
-        output_json=output,
+        replay_offer=reply.get("replayOffer", ""),
+        output_json=reply.get("outputJson", "null"),
     )
+
+
+def _content(reply: Message) -> str:
+    lines = []
+    if "outputJson" in reply:
+        verb = "returned earlier" if reply.get("repeated") else "succeeded"
+        lines.append(f"Step {own_step(reply)} {verb}: {reply['outputJson']}")
+    for again in reply.get("replayed", []):
+        name = f" ({again['name']})" if "name" in again else ""
+        lines.append(f"Step {again['stepId']}{name} was replayed: {again.get('outputJson', 'null')}")
+    return "\n".join(filter(None, [*lines, reply.get("message")]))

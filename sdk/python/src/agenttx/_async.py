@@ -38,12 +38,14 @@ class AsyncTransaction:
         """See Transaction.call."""
         return await self._wait(self._session.call(tool, arguments, options))
 
-    async def answer(self, id: str, tool: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Answer:
+    async def answer(
+        self, id: str | None, tool: str, arguments: Arguments = None, **options: Unpack[CallOptions]
+    ) -> Answer:
         """See Transaction.answer."""
         return (await self.answer_all([(id, tool, arguments)], **options))[0]
 
     async def answer_all(
-        self, calls: Iterable[tuple[str, str, Arguments]], **options: Unpack[CallOptions]
+        self, calls: Iterable[tuple[str | None, str, Arguments]], **options: Unpack[CallOptions]
     ) -> list[Answer]:
         """See Transaction.answer_all."""
         return await self._wait(self._session.answer(list(calls), options))
@@ -85,10 +87,10 @@ class AsyncSaga:
         with self._session.guard():
             return await self._wait(self._session.step(Function(name, do, undo, options)))
 
-    async def call(self, name: str, tool: str, arguments: Arguments = None) -> Any:
+    async def call(self, name: str, tool: str, arguments: Arguments = None, *, literal: bool = True) -> Any:
         """See Saga.call."""
         with self._session.guard():
-            return await self._wait(self._session.call(name, tool, arguments))
+            return await self._wait(self._session.call(name, tool, arguments, literal=literal))
 
 
 class AsyncClient(BaseClient):

@@ -109,8 +109,9 @@ class SagaSession(Session):
         except ValueError as unfit:
             raise AgentTxError(f"the result of step {function.name!r} does not fit its type: {unfit}") from None
 
-    async def call(self, name: str, tool: str, arguments: Arguments) -> Any:
-        return json.loads(await self._step({"callId": name, "toolName": tool}, arguments, None) or "null")
+    async def call(self, name: str, tool: str, arguments: Arguments, *, literal: bool) -> Any:
+        request = {"callId": name, "toolName": tool, "literal": literal}
+        return json.loads(await self._step(request, arguments, None) or "null")
 
     async def _step(self, request: Message, arguments: Arguments, function: Function | None) -> str:
         name = request["callId"]

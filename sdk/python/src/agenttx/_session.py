@@ -14,6 +14,7 @@ from ._errors import NodeError, ResidueError, refused_by_node
 from ._hold import Hold
 from ._json import Message, encode, escaped
 from ._node import FIRST_PAUSE, LONGEST_PAUSE, Node
+from ._ref import spell
 from ._runner import Runner
 from ._tool import Tool, check_options
 
@@ -39,8 +40,8 @@ class Policy(TypedDict, total=False):
 class BeginOptions(TypedDict, total=False):
     """Sets up a transaction or a saga."""
 
-    tools: Sequence[Tool[..., Any]]
-    """Functions that its steps can call by name."""
+    tools: Sequence[Tool[..., Any] | str]
+    """Functions that its steps can call, and names of the node's tools. If given, a model can call only these."""
     agent: str
     """The agent's name, for `agenttx list`."""
     metadata: Mapping[str, str]
@@ -55,19 +56,25 @@ class Session:
         if not id:
             raise ValueError("the transaction's id is empty")
         check_options(options, BeginOptions)
-        tools = list(options.get("tools", ()))
-        if strangers := [tool for tool in tools if not isinstance(tool, Tool)]:
+        given = options.get("tools", ())
+        if isinstance(given, str):
+            raise TypeError(f"tools takes a list, as in tools=[{given!r}]")
+        tools = list(given)
+        if strangers := [tool for tool in tools if not isinstance(tool, Tool | str)]:
             raise TypeError(f"{strangers[0]!r} is not a tool: decorate it with @agenttx.tool(...)")
+        functions = [tool for tool in tools if isinstance(tool, Tool)]
         self.id = id
         self._node = node
         self.hold = Hold(node, runner, id, resumable=resumable)
-        self.hold.functions |= {tool.name: tool for tool in tools}
-        self._begin = {
+        self.hold.functions |= {tool.name: tool for tool in functions}
+        self._begin: Message = {
             "agentId": options.get("agent", ""),
             "metadata": dict(options.get("metadata", {})),
             "policy": {to_camel(name): value for name, value in options.get("policy", {}).items()},
-            "tools": [tool.declaration for tool in tools],
+            "tools": [tool.declaration for tool in functions],
         }
+        if "tools" in options:
+            self._begin["modelTools"] = {"names": [tool if isinstance(tool, str) else tool.name for tool in tools]}
 
     async def send(self, method: str, request: Message, *, repeatable: bool = True) -> Message:
         return await self._node.send(method, {"transactionId": self.id} | request, repeatable=repeatable)
@@ -87,12 +94,13 @@ class Session:
     async def execute(self, request: Message, arguments: Arguments) -> Message:
         """Run a step. The reply has the whole output, however large."""
         text = escaped(arguments) if isinstance(arguments, str) else encode({} if arguments is None else arguments)
-        reply = await self.ask("ExecuteStep", request | {"argumentsJson": text, "requestId": str(uuid.uuid4())})
+        spelt = spell(text, literal=request.get("literal", True))
+        reply = await self.ask("ExecuteStep", request | spelt | {"requestId": str(uuid.uuid4())})
         if _OMITTED.fullmatch(reply.get("outputJson", "")):
             step, output = self.hold.latest_output
             # Reading a large output back reads every earlier one too.
             if not (output and step == request.get("stepId")):
-                stored = [step for step in await self.steps() if step.get("callId") == request["callId"]]
+                stored = [s for s in await self.steps() if s["stepId"] == own_step(reply) and "failure" not in s]
                 output = stored[-1]["outputJson"]
             reply["outputJson"] = output
         return reply
@@ -164,3 +172,9 @@ def is_undone(state: Message) -> bool:
 
 def succeeded(reply: Message) -> bool:
     return reply.get("status") == "STEP_STATUS_SUCCESS"
+
+
+def own_step(reply: Message) -> int:
+    """Return the step whose output a reply has. A failure has one if it is a replayed step that failed."""
+    step: int = reply["stepId"]
+    return step if succeeded(reply) else step - len(reply.get("replayed", [])) - 1

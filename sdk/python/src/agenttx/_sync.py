@@ -29,22 +29,27 @@ class Transaction:
         return self._session.undelivered
 
     def tools(self) -> list[ToolInfo]:
-        """List the node's tools and this transaction's functions."""
+        """List what a model may call, and redo_step, under names that models' APIs accept."""
         return self._wait(self._session.tools())
 
     def call(self, tool: str | Tool[..., Any], arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
         """Run a tool as the next step, and return its output as plain JSON values.
 
-        If it fails, raise StepError. The node may then have undone earlier steps too: the error's answer says which.
+        If it fails, raise StepError. Its answer says which step is the cause, and whether any were undone.
         """
         return self._wait(self._session.call(tool, arguments, options))
 
-    def answer(self, id: str, tool: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Answer:
-        """Run a model's tool call. A failure is an answer too. The same id again runs nothing, and gets the same."""
+    def answer(self, id: str | None, tool: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Answer:
+        """Run a model's tool call. A failure is an answer too.
+
+        The id may be anything. A write that stands under the same id, tool and arguments is not run again.
+        """
         return self.answer_all([(id, tool, arguments)], **options)[0]
 
-    def answer_all(self, calls: Iterable[tuple[str, str, Arguments]], **options: Unpack[CallOptions]) -> list[Answer]:
-        """Answer a model's parallel calls in order. Those behind a failure that went back are not run, and say so."""
+    def answer_all(
+        self, calls: Iterable[tuple[str | None, str, Arguments]], **options: Unpack[CallOptions]
+    ) -> list[Answer]:
+        """Answer a model's parallel calls in order. Those behind one that took steps back are not run, and say so."""
         return self._wait(self._session.answer(list(calls), options))
 
     def rollback(self, reason: str = "", *, to_step: int | None = None) -> None:
@@ -71,10 +76,10 @@ class Saga:
             result: T = self._wait(self._session.step(Function(name, do, undo, options)))
             return result
 
-    def call(self, name: str, tool: str, arguments: Arguments = None) -> Any:
-        """Like step, for a tool of the node or one given to run."""
+    def call(self, name: str, tool: str, arguments: Arguments = None, *, literal: bool = True) -> Any:
+        """Like step, for a tool of the node or one given to run. literal is as for a transaction's call."""
         with self._session.guard():
-            return self._wait(self._session.call(name, tool, arguments))
+            return self._wait(self._session.call(name, tool, arguments, literal=literal))
 
 
 class Client(BaseClient):
@@ -85,6 +90,7 @@ class Client(BaseClient):
         """Open a block that commits when it ends, and undoes everything when an error or an interrupt escapes.
 
         An open transaction with this id is resumed. If something cannot be undone, ResidueError is raised.
+        If the node refuses the commit, as after a repair that was left unfinished, everything is undone too.
         """
         runner = ThreadRunner()
         session = AgentSession(self._node, runner, id, options)

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
-from ._answer import Answer, ToolCall, ToolInfo, answer_from
+from ._answer import Answer, ToolInfo, answer_from
 from ._errors import AgentTxError, NodeError, StepError, summary
 from ._json import Message, escaped
 from ._node import Node
@@ -14,7 +14,7 @@ from ._runner import Runner
 from ._session import Arguments, BeginOptions, Session, succeeded
 from ._tool import Tool, check_options
 
-_BEHIND_REWIND = "an earlier call failed, and the transaction went back. Read that call's answer first."
+_BEHIND_REWIND = "an earlier call took steps back. Read that call's answer first."
 
 
 class CallOptions(TypedDict, total=False):
@@ -22,6 +22,12 @@ class CallOptions(TypedDict, total=False):
 
     on_failure: Literal["rewind", "report"]
     """With "report", a failure is just an answer, and no other step is undone."""
+    replaces: int
+    """Undo this step and the later ones, run in its place, and replay the rest, a failed call too."""
+    update_copies: bool
+    """Where a replayed call has an old value typed in, put in the new one instead of stopping there."""
+    literal: bool
+    """With False, ${steps.1.id} in a string is a reference. By default only a ref() is one."""
     replay: bool
     """If this call succeeds, run again the calls that the last jump or backtrack undid."""
     reasoning: str
@@ -35,7 +41,7 @@ class AgentSession(Session):
         self._open = False
         # Parallel calls queue here, so that their order does not depend on the network.
         self._turn = asyncio.Lock()
-        self._rewinds = 0
+        self._rewinds = self._failures = 0
 
     async def open(self) -> None:
         if self.hold.functions:
@@ -70,13 +76,13 @@ class AgentSession(Session):
             error.add_note(f"Transaction {self.id!r} was not undone: {failure}")
 
     async def commit(self) -> None:
-        rewinds = self._rewinds
+        failures = self._failures
         async with self._turn:
-            if rewinds != self._rewinds:
+            if failures != self._failures:
                 raise AgentTxError("a call failed after the block had ended: wait for each call")
             if self.hold.functions:
                 await self.settle_for_commit()
-            self.undelivered = (await self.ask("CommitTransaction", {})).get("dispatchErrors", [])
+            self.undelivered = (await self.ask("CommitTransaction", {"careful": True})).get("dispatchErrors", [])
             self._open = False
 
     async def go_back(self, reason: str, to_step: int | None) -> None:
@@ -89,43 +95,52 @@ class AgentSession(Session):
     async def tools(self) -> list[ToolInfo]:
         return [
             ToolInfo(t["name"], t.get("description", ""), json.loads(t.get("inputSchemaJson", '{"type": "object"}')))
-            for t in (await self.send("ListTools", {})).get("tools", [])
+            for t in (await self.send("ListTools", {"forModel": True})).get("tools", [])
         ]
 
     async def call(self, tool: str | Tool[..., Any], arguments: Arguments, options: CallOptions) -> Any:
-        call = ToolCall(str(uuid.uuid4()), tool if isinstance(tool, str) else tool.name, arguments)
-        reply = await self._take_turn(call, options, self._rewinds)
+        name = tool if isinstance(tool, str) else tool.name
+        reply = await self._take_turn({"toolName": escaped(name)}, arguments, options, self._rewinds)
         if not succeeded(reply):
-            text, hint, category = (reply.get(name, "") for name in ("error", "cleanHint", "errorCategory"))
-            raise StepError(call.tool, text, hint, category, answer_from(call.id, reply))
+            text, hint, category = (reply.get(field, "") for field in ("error", "cleanHint", "errorCategory"))
+            raise StepError(name, text, hint, category, answer_from("", reply))
         return json.loads(reply.get("outputJson", "null"))
 
-    async def answer(self, calls: Sequence[tuple[str, str, Arguments]], options: CallOptions) -> list[Answer]:
-        rewinds, answers = self._rewinds, []
-        for call in map(ToolCall._make, calls):
-            try:
-                answers.append(answer_from(call.id, await self._take_turn(call, options, rewinds)))
-            except NodeError as error:
-                if self.hold.reason or error.code not in ("failed_precondition", "invalid_argument"):
-                    raise
-                answers.append(Answer(call.id, ok=False, content=f"This call was not run: {error}"))
-        return answers
+    async def answer(self, calls: Sequence[tuple[str | None, str, Arguments]], options: CallOptions) -> list[Answer]:
+        rewinds = self._rewinds
+        return [await self._answer(id or "", tool, arguments, options, rewinds) for id, tool, arguments in calls]
 
-    async def _take_turn(self, call: ToolCall, options: CallOptions, rewinds: int) -> Message:
+    async def _answer(self, id: str, tool: str, arguments: Arguments, options: CallOptions, rewinds: int) -> Answer:
+        names = {"modelCallId": escaped(id), "toolName": escaped(tool)}
+        try:
+            return answer_from(id, await self._take_turn(names, arguments, options, rewinds))
+        except NodeError as error:
+            if self.hold.reason or error.code not in ("failed_precondition", "invalid_argument"):
+                raise
+            return Answer(id, ok=False, content=f"This call was not run: {error}")
+
+    async def _take_turn(self, names: Message, arguments: Arguments, options: CallOptions, rewinds: int) -> Message:
         """Run a call, unless the transaction has gone back since it was made."""
-        if not call.id:
-            raise ValueError("the call's id is empty: use call() for one that has none")
         check_options(options, CallOptions)
-        request = {
-            "callId": call.id,
-            "toolName": escaped(call.tool),
+        request = names | {
+            "callId": str(uuid.uuid4()),  # Makes it safe to send again. A model's own id may name several calls.
+            "careful": True,
             "onFailure": options.get("on_failure", ""),
+            "replaces": options.get("replaces", 0),
+            "updateCopies": options.get("update_copies", False),
+            "literal": options.get("literal", True),
             "replay": options.get("replay", False),
             "rawContext": escaped(options.get("reasoning", "")),
         }
         async with self._turn:
             if rewinds != self._rewinds:
                 raise NodeError(_BEHIND_REWIND, "failed_precondition")
-            reply = await self.execute(request, call.arguments)
-            self._rewinds += reply.get("strategy", "ROLLBACK_STRATEGY_NONE") != "ROLLBACK_STRATEGY_NONE"
+            reply = await self.execute(request, arguments)
+            self._rewinds += _took_steps_back(reply)
+            self._failures += not succeeded(reply)
             return reply
+
+
+def _took_steps_back(reply: Message) -> bool:
+    moved = reply.get("strategy", "ROLLBACK_STRATEGY_NONE") != "ROLLBACK_STRATEGY_NONE"
+    return moved or "undone" in reply or "replayStopped" in reply
