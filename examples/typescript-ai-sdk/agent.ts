@@ -7,32 +7,35 @@ import { model } from "./model.js";
 
 const customers = new Map([["cus_17", "Ada"]]);
 const orders = new Map<number, object>();
-let lastOrder = 0;
+const invoices = new Map<number, object>();
+let lastId = 0;
 
 const createOrder = tool({
   name: "create_order",
   description: "Order an item for a customer.",
   input: z.object({ customer_id: z.string(), item: z.string() }),
   do: (order) => {
-    orders.set(++lastOrder, order);
-    return { order_id: lastOrder, customer_id: order.customer_id };
+    orders.set(++lastId, order);
+    return { order_id: lastId, customer_id: order.customer_id };
   },
   undo: ({ order_id }) => orders.delete(order_id),
 });
 
-const getCustomer = tool({
-  name: "get_customer",
-  description: "Look up a customer.",
-  input: z.object({ customer_id: z.string() }),
-  readOnly: true,
-  do: ({ customer_id }) => {
-    if (!customers.has(customer_id)) throw new Error(`customer_id '${customer_id}' not found`);
-    return { name: customers.get(customer_id) };
+const createInvoice = tool({
+  name: "create_invoice",
+  description: "Bill a customer.",
+  input: z.object({ customer_id: z.string(), cents: z.int() }),
+  do: (invoice) => {
+    const name = customers.get(invoice.customer_id);
+    if (!name) throw new Error(`customer_id '${invoice.customer_id}' not found`);
+    invoices.set(++lastId, invoice);
+    return { invoice_id: lastId, name };
   },
+  undo: ({ invoice_id }) => invoices.delete(invoice_id),
 });
 
-/** Offers tools to the AI SDK, with each call going through the transaction. */
-function through(tx: Transaction, tools: ToolInfo[]): ToolSet {
+/** Offers the transaction's tools to the AI SDK, with each call going through it. */
+async function toolsOf(tx: Transaction): Promise<ToolSet> {
   const offer = ({ name, description, schema }: ToolInfo) =>
     dynamicTool({
       description,
@@ -40,20 +43,19 @@ function through(tx: Transaction, tools: ToolInfo[]): ToolSet {
       execute: async (input, { toolCallId }) =>
         (await tx.answer({ id: toolCallId, tool: name, arguments: input })).content,
     });
-  return Object.fromEntries(tools.map((info) => [info.name, offer(info)]));
+  return Object.fromEntries((await tx.tools()).map((info) => [info.name, offer(info)]));
 }
 
-const tools = [createOrder, getCustomer];
-await new Client().transaction({ tools }, async (tx) => {
+await new Client().transaction({ tools: [createOrder, createInvoice] }, async (tx) => {
   const prompt = "Order a lamp for customer 17.";
   const { text, finishReason } = await generateText({
     model,
     prompt,
-    tools: through(tx, tools),
+    tools: await toolsOf(tx),
     stopWhen: stepCountIs(10),
   });
   // The block would commit the steps that stand, also if the model was cut off.
   if (finishReason !== "stop") throw new Error(`the model did not finish: ${finishReason}`);
   console.log(`ai: ${text}`);
 });
-console.log("committed:", JSON.stringify([...orders.values()]));
+console.log("committed:", JSON.stringify([...orders.values(), ...invoices.values()]));

@@ -10,10 +10,14 @@ function call(toolCallId: string, toolName: string, input: object): Content {
 
 const script: Content[] = [
   call("call_1", "create_order", { customer_id: "cus_71", item: "lamp" }),
-  call("call_2", "get_customer", { customer_id: "cus_71" }),
-  call("call_3", "create_order", { customer_id: "cus_17", item: "lamp" }),
-  call("call_4", "get_customer", { customer_id: "cus_17" }),
-  { type: "text", text: "I ordered a lamp for Ada." },
+  call("call_2", "create_invoice", { customer_id: "cus_71", cents: 4900 }),
+  call("call_3", "redo_step", {
+    step: 1,
+    tool: "create_order",
+    arguments: { customer_id: "cus_17", item: "lamp" },
+    update_copies: true,
+  }),
+  { type: "text", text: "I ordered a lamp for Ada, and billed her." },
 ];
 
 export const model = new MockLanguageModelV3({

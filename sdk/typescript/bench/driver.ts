@@ -56,7 +56,8 @@ async function prepare(call: Call): Promise<() => Promise<unknown>> {
       return () => enter(id);
     case "step": {
       const { tx } = await enter(id);
-      return () => tx.answer({ id: "timed", tool: steps[0].tool_name, arguments: steps[0].arguments }, { replay });
+      return () =>
+        tx.answer({ id: "timed", tool: steps[0].tool_name, arguments: steps[0].arguments }, { replay, literal: false });
     }
     case "steps":
       return () => batch(call);

@@ -5,7 +5,8 @@ import { parse } from "./json.js";
 
 /** A model's tool call. */
 export interface ToolCall {
-  id: string;
+  /** The model's own id for the call. It may be anything. */
+  id?: string | null;
   tool: string;
   /** A string is the JSON text, and anything else is encoded. */
   arguments?: unknown;
@@ -13,22 +14,30 @@ export interface ToolCall {
 
 /** The answer to a model's tool call. */
 export interface Answer {
-  /** The call's own id. */
+  /** The model's id for the call, or empty. */
   id: string;
   ok: boolean;
   /**
-   * For the model: the output as JSON, or what failed, why, what no longer holds and what to send next.
+   * For the model: the step's number and output, or what failed, why, what no longer holds and what to send next.
    * After a replay it also has the outputs of the steps that ran again.
    */
   content: string;
   /** The tool's output, if it succeeded. */
   output?: unknown;
-  /** The step's number, as in `${steps.3.id}`. 0 if the call was not run. */
+  /** The step's number, for ref() and replaces. 0 if the call was not run. */
   step: number;
   /** The results of this step and of later ones do not hold. */
   nextStep: number;
   /** The kind of failure, such as "missing_record". */
   category: string;
+  /** Nothing ran: this is the output of a write that stands under the same id, tool and arguments. */
+  repeated: boolean;
+  /** The step that the failure was traced to, or 0. */
+  causeStep: number;
+  /** Nothing proves that causeStep is at fault. */
+  causeIsGuess: boolean;
+  /** The step that the node offers to have replaced, or 0. */
+  offeredStep: number;
   /** Every step was undone: the model should forget their results, and keep the constraints. */
   contextReset: boolean;
   /** The model cannot go on: the transaction was aborted, or needs a person. */
@@ -44,28 +53,42 @@ export interface Answer {
 }
 
 export function answerFrom(id: string, reply: Partial<StepReply>): Answer {
-  const { stepId = 0, outputJson = "null", replayed = [], message = "", replayOffer = "" } = reply;
+  const { stepId = 0, outputJson = "null", replayed = [] } = reply;
   const ok = reply.status === "STEP_STATUS_SUCCESS";
-  const lines = [
-    ...replayed.map((again) => `Step ${again.stepId} was replayed: ${again.outputJson ?? "null"}`),
-    message.slice(0, message.length - replayOffer.length).trimEnd(),
-  ];
-  if (ok) lines.unshift(outputJson);
-  // With an output, it is a replayed step that failed.
-  else if (reply.outputJson) lines.unshift(`Step ${stepId - replayed.length - 1} succeeded: ${outputJson}`);
   return {
     id,
     ok,
-    content: lines.filter(Boolean).join("\n"),
+    content: content(reply),
     output: ok ? parse(outputJson) : undefined,
     step: stepId,
     nextStep: reply.nextStepId ?? 0,
     category: reply.errorCategory ?? "",
+    repeated: reply.repeated ?? false,
+    causeStep: reply.causeStep ?? 0,
+    causeIsGuess: reply.causeIsGuess ?? false,
+    offeredStep: reply.offer?.replaces ?? 0,
     contextReset: reply.contextReset ?? false,
     fatal: reply.status === "STEP_STATUS_FAILED",
     constraints: reply.constraints ?? [],
     replayed: replayed.map((again) => ({ step: again.stepId, output: parse(again.outputJson ?? "null") })),
     replayStopped: reply.replayStopped ?? "",
-    replayOffer,
+    replayOffer: reply.replayOffer ?? "",
   };
+}
+
+/** Returns the step whose output a reply has. A failure has one if it is a replayed step that failed. */
+export function ownStep({ status, stepId = 0, replayed = [] }: Partial<StepReply>): number {
+  return status === "STEP_STATUS_SUCCESS" ? stepId : stepId - replayed.length - 1;
+}
+
+function content(reply: Partial<StepReply>): string {
+  const { outputJson, repeated, replayed = [], message } = reply;
+  const lines = [
+    outputJson && `Step ${ownStep(reply)} ${repeated ? "returned earlier" : "succeeded"}: ${outputJson}`,
+    ...replayed.map(({ stepId, name, outputJson = "null" }) => {
+      return `Step ${stepId}${name ? ` (${name})` : ""} was replayed: ${outputJson}`;
+    }),
+    message,
+  ];
+  return lines.filter(Boolean).join("\n");
 }

@@ -21,7 +21,12 @@ export interface StepReply {
   constraints?: string[];
   contextReset?: boolean;
   interrupted?: boolean;
-  replayed?: { stepId: number; outputJson?: string }[];
+  repeated?: boolean;
+  causeStep?: number;
+  causeIsGuess?: boolean;
+  offer?: { replaces?: number };
+  undone?: { stepId: number }[];
+  replayed?: { stepId: number; name?: string; outputJson?: string }[];
   replayStopped?: string;
 }
 

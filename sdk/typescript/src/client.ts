@@ -14,8 +14,8 @@ export class Client {
   }
 
   /**
-   * Runs body in a transaction, commits, and returns body's result. If an error escapes, it undoes everything
-   * and throws that error, or a ResidueError if something cannot be undone.
+   * Runs body in a transaction, commits, and returns body's result. If an error escapes, or the node refuses the
+   * commit, it undoes everything and throws that error, or a ResidueError if something cannot be undone.
    */
   transaction<Result>(options: TransactionOptions, body: (tx: Transaction) => Result): Promise<Awaited<Result>> {
     return Transaction.run(this.#node, body, options);

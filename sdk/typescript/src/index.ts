@@ -13,12 +13,14 @@ export {
   Unknown,
 } from "./errors.js";
 export { parse, stringify } from "./json.js";
+export { ref } from "./ref.js";
 export { tool } from "./tool.js";
 
 export type { Answer, ToolCall } from "./answer.js";
 export type { Residue } from "./api.js";
 export type { Stored } from "./json.js";
 export type { ClientOptions } from "./node.js";
+export type { Ref, WithRefs } from "./ref.js";
 export type { Saga } from "./saga.js";
 export type { BeginOptions, Policy } from "./session.js";
 export type { Action, Arguments, CallContext, Tool, ToolDefinition, ToolInfo } from "./tool.js";

@@ -94,9 +94,9 @@ export class Saga {
     });
   }
 
-  /** Like step, for a tool of the node or one given to run. */
-  call(name: string, tool: string, args?: Arguments): Promise<unknown> {
-    return this.#guard(name, async () => parse(await this.#output({ callId: name, toolName: tool }, args)));
+  /** Like step, for a tool of the node or one given to run. literal is as for a transaction's call. */
+  call(name: string, tool: string, args?: Arguments, { literal }: { literal?: boolean } = {}): Promise<unknown> {
+    return this.#guard(name, async () => parse(await this.#output({ callId: name, toolName: tool, literal }, args)));
   }
 
   /** Surrounds a step. Whatever is not its own failure ends this run. */

@@ -2,11 +2,13 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ownStep } from "./answer.js";
 import type { Begun, Replies, Residue, StepRecord, StepReply, Story } from "./api.js";
 import { refusedByNode, ResidueError } from "./errors.js";
 import { Hold } from "./hold.js";
 import { clip, stringify } from "./json.js";
 import { firstPauseMs, longestPauseMs, type Node, type SendOptions } from "./node.js";
+import { spell } from "./ref.js";
 import type { Arguments, Tool } from "./tool.js";
 
 /** For how long to wait for the node to try a failed undo again. */
@@ -26,8 +28,8 @@ export interface Policy {
 
 /** Sets up a transaction or a saga. */
 export interface BeginOptions {
-  /** Functions that its steps can call by name. */
-  tools?: readonly Tool[];
+  /** Functions that its steps can call, and names of the node's tools. If given, a model can call only these. */
+  tools?: readonly (Tool | string)[];
   /** The agent's name, for `agenttx list`. */
   agent?: string;
   /** The caller's own labels. */
@@ -43,6 +45,11 @@ export interface StepRequest {
   stepId?: number;
   tool?: object;
   onFailure?: string;
+  modelCallId?: string;
+  careful?: boolean;
+  replaces?: number;
+  updateCopies?: boolean;
+  literal?: boolean;
   replay?: boolean;
   rawContext?: string;
 }
@@ -55,13 +62,15 @@ export class Session {
   constructor(
     node: Node,
     readonly id: string,
-    { tools = [], agent, metadata, policy }: BeginOptions,
+    { tools, agent, metadata, policy }: BeginOptions,
   ) {
     if (!id) throw new TypeError("the transaction's id is empty");
     this.#node = node;
-    this.#begin = { agentId: agent, metadata, policy, tools: tools.map((tool) => tool.declaration) };
+    const functions = tools?.filter((tool) => typeof tool !== "string") ?? [];
+    const modelTools = tools && { names: tools.map((tool) => (typeof tool === "string" ? tool : tool.name)) };
+    this.#begin = { agentId: agent, metadata, policy, tools: functions.map((tool) => tool.declaration), modelTools };
     this.hold = new Hold(node, id);
-    for (const tool of tools) this.hold.tools.set(tool.name, tool);
+    for (const tool of functions) this.hold.tools.set(tool.name, tool);
   }
 
   /** Makes a request, and gives it up if this process's functions cannot run. */
@@ -86,13 +95,16 @@ export class Session {
 
   /** Runs a step. The reply has the whole output, however large. */
   async execute(request: StepRequest, args: Arguments = {}): Promise<StepReply> {
-    const argumentsJson = typeof args === "string" ? clip(args) : stringify(args);
-    const reply = await this.ask("ExecuteStep", { ...request, argumentsJson, requestId: randomUUID() });
+    const spelt = spell(typeof args === "string" ? clip(args) : stringify(args), request.literal ?? true);
+    const reply = await this.ask("ExecuteStep", { ...request, ...spelt, requestId: randomUUID() });
     if (omitted.test(reply.outputJson ?? "")) {
       const { step, output } = this.hold.latest;
       // Reading a large output back reads every earlier one too.
       if (output && step === request.stepId) reply.outputJson = output;
-      else reply.outputJson = (await this.steps()).findLast(({ callId }) => callId === request.callId)?.outputJson;
+      else {
+        const stored = (await this.steps()).findLast(({ stepId, failure }) => stepId === ownStep(reply) && !failure);
+        reply.outputJson = stored?.outputJson;
+      }
     }
     return reply;
   }

@@ -6,10 +6,11 @@ import type { StepReply } from "./api.js";
 import { AgentTxError, asError, hasCode, NodeError, StepError } from "./errors.js";
 import { clip, parse, type Stored, stringify } from "./json.js";
 import type { Node } from "./node.js";
-import { type BeginOptions, Session } from "./session.js";
+import type { WithRefs } from "./ref.js";
+import { type BeginOptions, Session, type StepRequest } from "./session.js";
 import type { Arguments, Tool, ToolInfo } from "./tool.js";
 
-const behindRewind = "an earlier call failed, and the transaction went back. Read that call's answer first.";
+const behindRewind = "an earlier call took steps back. Read that call's answer first.";
 
 /** Sets up a transaction. */
 export interface TransactionOptions extends BeginOptions {
@@ -21,6 +22,12 @@ export interface TransactionOptions extends BeginOptions {
 export interface CallOptions {
   /** With "report", a failure is just an answer, and no other step is undone. */
   onFailure?: "rewind" | "report";
+  /** Undo this step and the later ones, run in its place, and replay the rest, a failed call too. */
+  replaces?: number;
+  /** Where a replayed call has an old value typed in, put in the new one instead of stopping there. */
+  updateCopies?: boolean;
+  /** With false, `${steps.1.id}` in a string is a reference. By default only a ref() is one. */
+  literal?: boolean;
   /** If this call succeeds, run again the calls that the last jump or backtrack undid. */
   replay?: boolean;
   /** The agent's own words, stored with the step. */
@@ -37,6 +44,7 @@ export class Transaction {
   readonly #signal?: AbortSignal;
   #queue: Promise<unknown> = Promise.resolve();
   #rewinds = 0;
+  #failures = 0;
   #open = true;
 
   private constructor(session: Session, signal?: AbortSignal) {
@@ -53,7 +61,7 @@ export class Transaction {
   ): Promise<Awaited<Result>> {
     const session = new Session(node, options.id ?? randomUUID(), options);
     try {
-      if (options.tools?.length) await session.beginHolding(options.signal);
+      if (session.hold.tools.size > 0) await session.beginHolding(options.signal);
       else await session.begin(options.signal);
       session.hold.serve();
       return await new Transaction(session, options.signal).#block(body);
@@ -62,9 +70,9 @@ export class Transaction {
     }
   }
 
-  /** Lists the node's tools and this transaction's functions. */
+  /** Lists what a model may call, and redo_step, under names that models' APIs accept. */
   async tools(): Promise<ToolInfo[]> {
-    const { tools = [] } = await this.#session.send("ListTools", {}, { signal: this.#signal });
+    const { tools = [] } = await this.#session.send("ListTools", { forModel: true }, { signal: this.#signal });
     return tools.map(({ name, description = "", inputSchemaJson = '{"type":"object"}' }) => {
       return { name, description, schema: parse(inputSchemaJson) as Record<string, unknown> };
     });
@@ -73,29 +81,36 @@ export class Transaction {
   /**
    * Runs a tool as the next step, and returns its output.
    *
-   * @throws {StepError} if it fails. The node may then have undone earlier steps too: the error's answer says which.
+   * @throws {StepError} if it fails. Its answer says which step is the cause, and whether any were undone.
    */
-  call<Args, Result>(tool: Tool<Args, Result>, args?: Args, options?: CallOptions): Promise<Stored<Awaited<Result>>>;
+  call<Args, Result>(
+    tool: Tool<Args, Result>,
+    args?: WithRefs<Args>,
+    options?: CallOptions,
+  ): Promise<Stored<Awaited<Result>>>;
   call(tool: string, args?: Arguments, options?: CallOptions): Promise<unknown>;
   async call(tool: string | Tool, args?: unknown, options: CallOptions = {}): Promise<unknown> {
-    const call = { id: randomUUID(), tool: typeof tool === "string" ? tool : tool.name, arguments: args };
-    const reply = await this.#execute(call, options);
-    const answer = answerFrom(call.id, reply);
-    if (!answer.ok) throw new StepError(call.tool, reply.error, reply.cleanHint, reply.errorCategory, answer);
+    const toolName = typeof tool === "string" ? tool : tool.name;
+    const reply = await this.#execute({ toolName }, args, options);
+    const answer = answerFrom("", reply);
+    if (!answer.ok) throw new StepError(toolName, reply.error, reply.cleanHint, reply.errorCategory, answer);
     return answer.output;
   }
 
   /**
-   * Runs a model's tool call. A failure is an answer too. The same id again runs nothing, and gets the same.
-   * Of parallel calls, those behind a failure that went back are not run, and say so.
+   * Runs a model's tool call. A failure is an answer too. A write that stands under the same id, tool and arguments
+   * is not run again. Of parallel calls, those behind one that took steps back are not run, and say so.
    */
   async answer(call: ToolCall, options: CallOptions = {}): Promise<Answer> {
-    if (!call.id) throw new TypeError("the call's id is empty: use call() for one that has none");
+    const id = call.id ?? "";
     try {
-      return answerFrom(call.id, await this.#execute(call, options));
+      return answerFrom(
+        id,
+        await this.#execute({ toolName: call.tool, modelCallId: clip(id) }, call.arguments, options),
+      );
     } catch (error) {
       if (this.#session.hold.signal.aborted || !hasCode(error, "failed_precondition", "invalid_argument")) throw error;
-      return answerFrom(call.id, { message: `This call was not run: ${error.message}` });
+      return answerFrom(id, { message: `This call was not run: ${error.message}` });
     }
   }
 
@@ -126,32 +141,44 @@ export class Transaction {
   }
 
   #commit(): Promise<void> {
-    const rewinds = this.#rewinds;
+    const failures = this.#failures;
     return this.#inTurn(async () => {
       if (!this.#open) return;
-      if (rewinds !== this.#rewinds) throw new AgentTxError("a call failed after the block had ended: await each call");
+      if (failures !== this.#failures)
+        throw new AgentTxError("a call failed after the block had ended: await each call");
       if (this.#session.hold.tools.size > 0) await this.#session.settleForCommit();
       this.#signal?.throwIfAborted();
-      this.undelivered = (await this.#session.ask("CommitTransaction", {})).dispatchErrors ?? [];
+      this.undelivered = (await this.#session.ask("CommitTransaction", { careful: true })).dispatchErrors ?? [];
       this.#open = false;
     });
   }
 
   /** Runs a call, unless the transaction has gone back since it was made. */
   #execute(
-    { id, tool, arguments: args = {} }: ToolCall,
-    { onFailure, replay, reasoning = "" }: CallOptions,
+    { toolName, modelCallId }: Pick<StepRequest, "toolName" | "modelCallId">,
+    args: unknown,
+    { onFailure, replaces, updateCopies, literal, replay, reasoning = "" }: CallOptions,
   ): Promise<StepReply> {
     const rewinds = this.#rewinds;
-    const text = typeof args === "string" ? args : stringify(args);
+    const text = typeof args === "string" ? args : stringify(args ?? {});
+    const request: StepRequest = {
+      callId: randomUUID(), // Makes it safe to send again. A model's own id may name several calls.
+      modelCallId,
+      toolName: clip(toolName),
+      careful: true,
+      onFailure,
+      replaces,
+      updateCopies,
+      literal,
+      replay,
+      rawContext: clip(reasoning),
+    };
     return this.#inTurn(async () => {
       this.#signal?.throwIfAborted();
       if (rewinds !== this.#rewinds) throw new NodeError(behindRewind, "failed_precondition");
-      const reply = await this.#session.execute(
-        { callId: id, toolName: clip(tool), onFailure, replay, rawContext: clip(reasoning) },
-        text,
-      );
-      if (reply.strategy && reply.strategy !== "ROLLBACK_STRATEGY_NONE") this.#rewinds++;
+      const reply = await this.#session.execute(request, text);
+      if (tookStepsBack(reply)) this.#rewinds++;
+      if (reply.status !== "STEP_STATUS_SUCCESS") this.#failures++;
       return reply;
     });
   }
@@ -164,4 +191,8 @@ export class Transaction {
     this.#queue = turn.catch(() => undefined);
     return turn;
   }
+}
+
+function tookStepsBack({ strategy = "ROLLBACK_STRATEGY_NONE", undone, replayStopped }: StepReply): boolean {
+  return strategy !== "ROLLBACK_STRATEGY_NONE" || Boolean(undone ?? replayStopped);
 }

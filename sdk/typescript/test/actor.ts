@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   type CallContext,
   Client,
+  ref,
   type Saga,
   StepError,
   Suspended,
@@ -15,11 +16,11 @@ import {
 } from "../src/index.js";
 
 type Integer = number | bigint;
-type PlannedFunction = Record<"name" | "number" | "fail" | "pause", string> &
+type PlannedFunction = Record<"name" | "number" | "fail" | "fail_for" | "pause", string> &
   Record<"read_only" | "idempotent" | "catch", boolean>;
 type Plan = Record<"address" | "id" | "ledger" | "gate" | "raise", string> & {
   functions: PlannedFunction[];
-  calls?: ToolCall[];
+  calls?: (ToolCall & { customer_from: number })[];
 };
 
 const plan = (await json(process.stdin)) as Plan;
@@ -35,7 +36,7 @@ async function pause(wanted: boolean, signal: AbortSignal): Promise<void> {
 async function act(f: PlannedFunction, { key, signal }: CallContext, customer?: Integer): Promise<{ id: bigint }> {
   note("do", f.name, customer ?? "-", key);
   await pause(f.pause === "do", signal);
-  if (f.fail) throw new Error(f.fail);
+  if (f.fail && ["", String(customer)].includes(f.fail_for)) throw new Error(f.fail);
   return { id: BigInt(f.number) };
 }
 
@@ -65,6 +66,7 @@ async function saga(tx: Saga): Promise<void> {
 
 async function agent(tx: Transaction): Promise<void> {
   for (const call of plan.calls ?? []) {
+    if (call.customer_from) call.arguments = { customer_id: ref(call.customer_from, "id") };
     const answer = await tx.answer(call);
     if (answer.ok) note("got", call.tool, (answer.output as { id: Integer }).id);
     else note("caught", call.tool, answer.category);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { tool } from "../src/index.js";
+import { ref, tool } from "../src/index.js";
 import { client, status } from "./helpers.js";
 
 function seats() {
@@ -22,21 +22,22 @@ const parallel = ["a", "b", "b", "c"].map((seat, i) => ({ id: `call-${i}`, tool:
 
 test("parallel calls behind a rewind are not run", async () => {
   const { taken, tools } = seats();
-  const answers = await client.transaction({ tools }, (tx) => Promise.all(parallel.map((call) => tx.answer(call))));
-  assert.deepEqual(
-    answers.map(({ ok }) => ok),
-    [true, true, false, false],
-  );
-  assert.match(answers[2]?.content ?? "", /Hint: /);
-  assert.match(answers[3]?.content ?? "", /not run/);
-  assert.deepEqual([...taken], ["a", "b"].slice(0, (answers[2]?.nextStep ?? 0) - 1));
+  await client.transaction({ tools, policy: { onFailure: "rewind" } }, async (tx) => {
+    const answers = await Promise.all(parallel.map((call) => tx.answer(call)));
+    assert.deepEqual(
+      answers.map(({ ok }) => ok),
+      [true, true, false, false],
+    );
+    assert.match(answers[2]?.content ?? "", /Hint: /);
+    assert.match(answers[3]?.content ?? "", /not run/);
+    assert.deepEqual([...taken], ["a", "b"].slice(0, (answers[2]?.nextStep ?? 0) - 1));
+    await tx.rollback();
+  });
 });
 
-test("parallel calls behind a reported failure are run", async () => {
+test("parallel calls behind a failure that undid nothing are run", async () => {
   const { taken, tools } = seats();
-  await client.transaction({ tools, policy: { onFailure: "report" } }, (tx) =>
-    Promise.all(parallel.map((call) => tx.answer(call))),
-  );
+  await client.transaction({ tools }, (tx) => Promise.all(parallel.map((call) => tx.answer(call))));
   assert.deepEqual([...taken], ["a", "b", "c"]);
 });
 
@@ -52,8 +53,10 @@ test("replay", async () => {
   await client.transaction({}, async (tx) => {
     await tx.call("kv.put", { key: tx.id, value: 1 });
     await tx.call("kv.put", { key: `${tx.id}-pick`, value: "wrong" });
-    const failed = await tx.answer({ id: "get", tool: "kv.get", arguments: { key: "${steps.2.value}" } });
-    assert.match(failed.content, /Next: send a corrected step 2\.$/);
+    const get = { id: "get", tool: "kv.get", arguments: { key: ref(2, "value") } };
+    const failed = await tx.answer(get, { onFailure: "rewind" });
+    assert.equal(failed.nextStep, 2);
+    assert.doesNotMatch(failed.content, /Set replay/);
     assert.match(failed.replayOffer, /^Set replay to have step 3 run again/);
 
     const pick = (id: string, value: string) =>
@@ -63,7 +66,7 @@ test("replay", async () => {
     const repaired = await pick("repair", tx.id);
     assert.deepEqual(repaired.output, { key: `${tx.id}-pick`, value: tx.id });
     assert.deepEqual(repaired.replayed, [{ step: 3, output: { key: tx.id, value: 1 } }]);
-    assert.match(repaired.content, /\nStep 3 was replayed: \{"key":".*","value":1\}$/);
+    assert.match(repaired.content, /\nStep 3 .* was replayed: \{"key":".*","value":1\}/);
   });
 });
 
