@@ -26,6 +26,8 @@ type Function struct {
 	Idempotent bool   `json:"idempotent"`
 	// Fail is the error of do, if not empty.
 	Fail string `json:"fail"`
+	// FailFor, if not empty, is the only customer_id for which do fails.
+	FailFor string `json:"fail_for"`
 	// Catch says that a saga goes on after this step's failure.
 	Catch bool `json:"catch"`
 	// Pause is "do" or "undo" for the one that waits for the gate, or empty.
@@ -38,4 +40,6 @@ type Call struct {
 	Tool string `json:"tool"`
 	// Arguments is JSON text.
 	Arguments string `json:"arguments"`
+	// CustomerFrom, if not 0, makes the arguments a customer_id that refers to the id of this step.
+	CustomerFrom uint32 `json:"customer_from"`
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -21,7 +22,9 @@ var scenarios = []struct {
 	play func(*stage)
 }{
 	{"undo-in-reverse", undoInReverse},
-	{"jump-undoes-a-function", jumpUndoesAFunction},
+	{"redo-takes-up-an-offer", redoTakesUpAnOffer},
+	{"unfinished-repair", unfinishedRepair},
+	{"models-ids", modelsIDs},
 	{"error-escapes-a-block", errorEscapesABlock},
 	{"caught-error", caughtError},
 	{"few-requests", fewRequests},
@@ -77,24 +80,55 @@ func undoInReverse(s *stage) {
 	s.start(plan).ends("end failed").says("mailbox is full")
 }
 
-func jumpUndoesAFunction(s *stage) {
-	plan := saga(1, a, b, c, Function{Name: "bill", Fail: `insert on table "invoices" violates foreign key constraint "fk": Key (customer_id)=(2) is not present in table "customers".`})
+// wrongCustomer bills the customer of step 2, who does not exist, and then redoes that step with a tool.
+func wrongCustomer(tool string) (plan Plan, events []string) {
+	plan = saga(1, a, b, c, Function{Name: "d"}, Function{
+		Name: "bill", FailFor: "2",
+		Fail: `insert on table "invoices" violates foreign key constraint "fk": Key (customer_id)=(2) is not present in table "customers".`,
+	})
 	plan.Calls = []Call{
-		{"call-1", "a", "{}"},
-		{"call-2", "b", "{}"},
-		{"call-3", "c", "{}"},
-		{"call-4", "bill", `{"customer_id": "${steps.2.id}"}`},
-		{"call-1", "a", "{}"},
-		{"call-5", "c", `{"customer_id": 7}`},
+		{ID: "call-1", Tool: "a"},
+		{ID: "call-2", Tool: "b"},
+		{ID: "call-3", Tool: "c"},
+		{ID: "call-4", Tool: "bill", CustomerFrom: 2},
+		{ID: "call-5", Tool: "redo_step", Arguments: fmt.Sprintf(`{"step": 2, "tool": %q, "arguments": {}}`, tool)},
 	}
-	s.start(plan).ends("do a -", "got a 1", "do b -", "got b 2", "do c -", "got c 3", "do bill 2", "undo c 3", "undo b 2",
-		"caught bill foreign_key_violation", "got a 1", "do c 7", "got c 3", "end committed")
-	s.expect("COMMITTED", "a COMPLETED", "b UNDONE", "c UNDONE", "bill FAILED", "c COMPLETED")
+	return plan, []string{
+		"do a -", "got a 1", "do b -", "got b 2", "do c -", "got c 3", "do bill 2", "caught bill foreign_key_violation",
+		"undo c 3", "undo b 2", "do " + tool + " -", "do c -",
+	}
+}
+
+func redoTakesUpAnOffer(s *stage) {
+	plan, events := wrongCustomer("d")
+	s.start(plan).ends(append(events, "do bill 4", "got redo_step 4", "end committed")...)
+	s.expect("COMMITTED", "a COMPLETED", "b UNDONE", "c UNDONE", "bill FAILED", "d COMPLETED", "c COMPLETED", "bill COMPLETED")
+}
+
+func unfinishedRepair(s *stage) {
+	plan, events := wrongCustomer("b")
+	s.start(plan).ends(append(events, "do bill 2", "caught redo_step foreign_key_violation", "undo c 3", "undo b 2", "undo a 1", "end failed")...)
+}
+
+func modelsIDs(s *stage) {
+	plan := saga(1, a, b, Function{Name: "read", ReadOnly: true})
+	plan.Calls = []Call{
+		{ID: "call-0", Tool: "a"},
+		{ID: "call-0", Tool: "a"},
+		{ID: "call-0", Tool: "b", Arguments: "null"},
+		{ID: "", Tool: "a"},
+		{ID: "", Tool: "a"},
+		{ID: strings.Repeat("long", 250), Tool: "read"},
+		{ID: strings.Repeat("long", 250), Tool: "read"},
+		{ID: "call-1", Tool: "kv.list"},
+	}
+	s.start(plan).ends("do a -", "got a 1", "got a 1", "do b -", "got b 2", "do a -", "got a 1", "do a -", "got a 1",
+		"do read -", "got read 3", "do read -", "got read 3", "caught kv.list unknown_tool", "end committed")
 }
 
 func errorEscapesABlock(s *stage) {
 	plan := saga(1, a, b)
-	plan.Calls, plan.Raise = []Call{{"call-1", "a", "{}"}, {"call-2", "b", "{}"}}, "the user said no"
+	plan.Calls, plan.Raise = []Call{{ID: "call-1", Tool: "a"}, {ID: "call-2", Tool: "b"}}, "the user said no"
 	s.start(plan).ends("do a -", "got a 1", "do b -", "got b 2", "undo b 2", "undo a 1", "end failed").says("the user said no")
 	s.expect("ROLLED_BACK", "a UNDONE", "b UNDONE")
 }
@@ -125,7 +159,7 @@ func bigIntegers(s *stage) {
 	const above53Bits, above64Bits = "9007199254740993", "-123456789012345678901234567890"
 	plan := Plan{
 		Functions: []Function{{Name: "a", Number: above53Bits}, {Name: "b", Number: above64Bits}},
-		Calls:     []Call{{"call-1", "a", `{"customer_id": ` + above64Bits + `}`}, {"call-2", "b", `{"customer_id": "${steps.1.id}"}`}},
+		Calls:     []Call{{ID: "call-1", Tool: "a", Arguments: `{"customer_id": ` + above64Bits + `}`}, {ID: "call-2", Tool: "b", CustomerFrom: 1}},
 		Raise:     "undo it",
 	}
 	gotA, gotB, undoA, undoB := "got a "+above53Bits, "got b "+above64Bits, "undo a "+above53Bits, "undo b "+above64Bits

@@ -95,7 +95,11 @@ func (a *actor) tools() (tools []client.Tool) {
 func (a *actor) agent(ctx context.Context, tx *client.Tx) error {
 	for _, call := range a.Calls {
 		var r result
-		reply, err := tx.Call(ctx, call.ID, call.Tool, call.Arguments)
+		var args any = call.Arguments
+		if call.CustomerFrom != 0 {
+			args = map[string]any{"customer_id": client.Ref(call.CustomerFrom, "id")}
+		}
+		reply, err := tx.Call(ctx, call.ID, call.Tool, args)
 		if err == nil {
 			err = reply.Decode(&r)
 		}
@@ -129,7 +133,7 @@ func (a *actor) do(ctx context.Context, f scenarios.Function, args arguments) (r
 	if err := a.pause(ctx, f.Pause == "do"); err != nil {
 		return result{}, err
 	}
-	if f.Fail != "" {
+	if f.Fail != "" && (f.FailFor == "" || f.FailFor == number(args.CustomerID)) {
 		return result{}, errors.New(f.Fail)
 	}
 	r := result{ID: new(big.Int)}
