@@ -42,7 +42,7 @@ func TestACarefulFailureOffersWhatItDoesNotUndo(t *testing.T) {
 A guess at the cause: customer_id may have been copied from step 1 (kv.put "picked").
 No other step was undone.
 Next: correct this call, or send any other, as step 4.
-Only if step 1 itself was wrong, send the corrected call with replaces: 1. Then steps 2 to 4 run again; with update_copies, they get its new values in place of the old. `+
+Only if step 1 itself was wrong, send the corrected call with replaces: 1. Then steps 2 to 4 run again; add update_copies to put its new values where the old are typed in. `+
 		`That undoes and repeats step 2 (fs.write "`+name+`"), step 3 (book "b-1").`, guessed.Message)
 
 	for range 40 {

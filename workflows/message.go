@@ -143,7 +143,7 @@ func (o *Outcome) offer() string {
 	f := o.Failure
 	offer := fmt.Sprintf("Only if step %d itself was wrong, %s. Then %s again", f.Offer, o.Voice.redo(f.Offer), stepsRun(f.Offer+1, max(f.KeptUntil, f.Step)))
 	if f.Guess {
-		offer += "; with update_copies, they get its new values in place of the old"
+		offer += "; add update_copies to put its new values where the old are typed in"
 	}
 	if len(f.Crossed.Writes) > 0 {
 		offer += ". That undoes and repeats " + listWrites(f.Crossed)

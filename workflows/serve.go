@@ -149,9 +149,9 @@ func (t *transaction) stepObjection(call *queued) *Outcome {
 	case given != 0 && given != t.Next:
 		return refuseFor(errinfo.Info{Reason: errinfo.WrongStep, NextStep: t.Next}, fmt.Sprintf("expected step %d, not %d", t.Next, given))
 	case call.Stamp.Behind.Rewind && (given == 0 || call.Call.CallID != "" || replaces != 0):
-		return refuse(FailedPrecondition, "this call was not run, because steps were taken back while it waited; expected step %d", t.Next)
+		return refuse(FailedPrecondition, "steps were taken back while this call waited; expected step %d", t.Next)
 	case call.Stamp.Behind.Failure && given != 0 && t.Tripped:
-		return refuse(FailedPrecondition, "this call was not run, because a step failed while it waited; expected step %d", t.Next)
+		return refuse(FailedPrecondition, "a step failed while this call waited; expected step %d", t.Next)
 	case given == 0 && t.Tripped && (call.Call.CallID == "" || !call.update):
 		return refuse(FailedPrecondition, "the latest step failed or was refused, so give a step_id; expected step %d", t.Next)
 	case int(t.Next)-1+len(call.Call.list(call.Kind)) > MaxSteps:

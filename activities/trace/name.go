@@ -46,6 +46,8 @@ func asSubject(arg jsonval.Member) int {
 	}
 	parts := words(arg.Name)
 	switch {
+	case strings.Contains(arg.Text(), "${steps."):
+		return 0
 	case slices.Contains([]string{"path", "key", "id", "name"}, strings.Join(parts, "_")):
 		return 5
 	case len(parts) > 1 && slices.Contains([]string{"id", "path", "name", "number"}, parts[len(parts)-1]):

@@ -102,7 +102,7 @@ func invoice(id string) object {
 }
 
 func jumpBack(ctx context.Context, tx *client.Tx) error {
-	_, err := tx.Step(ctx, "record.insert", invoice(tx.ID()))
+	_, err := tx.Step(ctx, "record.insert", invoice(tx.ID()), client.TextReferences())
 	if failure, ok := errors.AsType[*client.StepError](err); ok && failure.Reply.CauseStep == 1 && failure.Reply.NextStepId == 1 {
 		return nil
 	}

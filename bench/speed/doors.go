@@ -157,9 +157,9 @@ func (n *node) goDoor() door {
 	d := apiDoor(n.api)
 	d[doStep] = func(ctx context.Context, c call) (err error) {
 		if step := c.Steps[0]; c.Replay {
-			_, err = c.tx.Step(ctx, step.Tool, step.Args, client.Replay())
+			_, err = c.tx.Step(ctx, step.Tool, step.Args, client.TextReferences(), client.Replay())
 		} else {
-			_, err = c.tx.Step(ctx, step.Tool, step.Args)
+			_, err = c.tx.Step(ctx, step.Tool, step.Args, client.TextReferences())
 		}
 		if errors.As(err, new(*client.StepError)) {
 			return nil
