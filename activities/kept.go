@@ -2,7 +2,6 @@ package activities
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,6 +54,14 @@ func (k Kept) Behind(first Stretch) Kept {
 		return k
 	}
 	return slices.Concat(Kept{first}, k)
+}
+
+func (k Kept) list(tx *store.Tx) (listed Listed) {
+	for ; len(k) > 0 && len(listed.Steps) < maxNamed; k = k.After(1) {
+		listed.Steps = append(listed.Steps, trace.NameOf(tx.AsOf(k[0].From, k[0].AsOf)))
+	}
+	listed.More = k.Len()
+	return listed
 }
 
 // keptCall is the entry of a kept call, and its stretch from there on.
@@ -110,25 +117,21 @@ func (k *keptCall) renumbered(tx *store.Tx) *record.Call {
 	return call
 }
 
-// replayOf returns a kept call as it must run at a step, or says why it must go back to the agent.
-func (r *runner) replayOf(tx *store.Tx, kept *keptCall, step uint32) (call *record.Call, stale string) {
-	const maxTold = 20
-	if call = kept.renumbered(tx); kept.stretch.Aside {
-		return call, ""
+// replay gives an entry the kept call as it must run now, or says why that must go back to the agent.
+func (r *runner) replay(tx *store.Tx, kept *keptCall, entry *record.Entry) (stale string) {
+	const maxTold = 3
+	entry.Call = kept.renumbered(tx)
+	if kept.stretch.Aside {
+		return ""
 	}
-	var changes []string
 	if r.UpdateCopies {
-		call = proto.CloneOf(call)
-		call.Arguments, changes = r.stale.UpdateCopies(call)
+		if arguments, changes := r.stale.UpdateCopies(entry.Call); len(changes) > 0 {
+			entry.Call, entry.Updated = proto.CloneOf(entry.Call), strings.Join(changes[:min(len(changes), maxTold)], ", ")
+			// It is no longer the call that the model named.
+			entry.Call.Arguments, entry.Call.ModelCallId = arguments, ""
+		}
 	}
-	if stale = r.stale.Check(call); stale != "" || len(changes) == 0 {
-		return call, stale
-	}
-	call.ModelCallId = "" // it is no longer the call that the model named
-	if len(r.ran.Updated) < maxTold {
-		r.ran.Updated = append(r.ran.Updated, fmt.Sprintf("step %d has %s", step, strings.Join(changes[:min(len(changes), 3)], ", ")))
-	}
-	return call, ""
+	return r.stale.Check(entry.Call)
 }
 
 // supersede links an entry to the kept call whose place it takes, and notes what that makes stale.

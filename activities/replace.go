@@ -16,7 +16,11 @@ import (
 // vet finds all that speaks against a replacement while nothing has been undone for it.
 func (j *job) vet(vet *Vet) (*Vetted, error) {
 	r, vetted := j.newRunner(&vet.Run), &Vetted{}
-	err := j.apply(func(tx *store.Tx) error {
+	taken, err := j.takeBackFiles()
+	if err != nil {
+		return nil, err
+	}
+	err = j.apply(func(tx *store.Tx) error {
 		call := r.call(tx, r.First)
 		vetted.Recalled = cmp.Or(Recall(tx, r.CallID, r.Digest), r.repeatOf(tx, call))
 		if vetted.Recalled != nil {
@@ -26,10 +30,7 @@ func (j *job) vet(vet *Vet) (*Vetted, error) {
 		if full := j.Store.CheckRoom(); full != nil {
 			vetted.NoRoom = full.Error()
 		}
-		if step := tx.Noted(irreversibleLabel, tx.Steps()+1); step >= r.First {
-			vetted.Irreversible = new(trace.NameOf(tx.At(step)))
-		}
-		vetted.Crossed = crossedAfter(tx, r.First)
+		vetted.Obstacle, vetted.Crossed = cmp.Or(taken, j.obstacle(tx, call, r.First)), crossedAfter(tx, r.First)
 
 		var ready *record.Call
 		if ready, vetted.Fault = withLaterValues(tx, call, r.First); vetted.Fault == "" {
@@ -43,6 +44,24 @@ func (j *job) vet(vet *Vet) (*Vetted, error) {
 	})
 	return vetted, err
 }
+
+// obstacle says why the steps from `from` on cannot be undone for a call, or is empty.
+func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
+	if step := tx.Noted(irreversibleLabel, tx.Steps()+1); step >= from {
+		return capitalStep(tx.At(step)) + " cannot be undone."
+	}
+	if replaced := tx.At(from); from <= tx.Steps() && call.ModelDigest != "" && !slices.Contains(j.Toolbox.Shown(tx.Toolset()), replaced.Call.Tool) {
+		return "It is the program's own step, of a tool that you do not have."
+	}
+	for id := range tx.StandingActions(from) {
+		if by := tx.WrittenSince(tx.Action(id)); by != "" {
+			return fmt.Sprintf("%s cannot be undone, since transaction %.64s has written its file.", capitalStep(tx.At(id.Step)), by)
+		}
+	}
+	return ""
+}
+
+func capitalStep(entry *record.Entry) string { return "S" + trace.NameOf(entry).String()[1:] }
 
 // withLaterValues lets a replacement use what was looked up after its step, by typing those values in.
 func withLaterValues(tx *store.Tx, call *record.Call, step uint32) (_ *record.Call, fault string) {
@@ -68,9 +87,11 @@ func withLaterValues(tx *store.Tx, call *record.Call, step uint32) (_ *record.Ca
 	return call, ""
 }
 
+// maxNamed is how many steps a message lists.
+const maxNamed = 20
+
 // crossedAfter lists the standing outside writes after a step.
-func crossedAfter(tx *store.Tx, step uint32) (crossed Crossed) {
-	const maxNamed = 20
+func crossedAfter(tx *store.Tx, step uint32) (crossed Listed) {
 	var steps []uint32
 	for id := range tx.StandingActions(step + 1) {
 		if id.Step <= tx.Steps() {
@@ -79,9 +100,9 @@ func crossedAfter(tx *store.Tx, step uint32) (crossed Crossed) {
 	}
 	slices.Reverse(steps)
 	for _, step := range steps[:min(len(steps), maxNamed)] {
-		crossed.Writes = append(crossed.Writes, trace.NameOf(tx.At(step)))
+		crossed.Steps = append(crossed.Steps, trace.NameOf(tx.At(step)))
 	}
-	crossed.More = uint32(len(steps) - len(crossed.Writes))
+	crossed.More = uint32(len(steps) - len(crossed.Steps))
 	return crossed
 }
 

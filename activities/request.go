@@ -132,6 +132,8 @@ type Run struct {
 	InPlaceOf Kept   `json:"in_place_of,omitempty"`
 	Kept      bool   `json:"kept,omitempty"`
 	KeptSince uint64 `json:"kept_since,omitempty"`
+	// Waiting are kept calls whose places the steps do not take.
+	Waiting Kept `json:"waiting,omitempty"`
 	// UpdateCopies puts new values into kept calls that have old ones typed in.
 	UpdateCopies bool `json:"update_copies,omitempty"`
 
@@ -159,6 +161,8 @@ type Ran struct {
 	LookUps int `json:"look_ups,omitempty"`
 	// Updated says, for the first few kept calls, which copies were updated.
 	Updated []string `json:"updated,omitempty"`
+	// Waiting names Run.Waiting, if a step has failed or written.
+	Waiting Listed `json:"waiting,omitzero"`
 	// Resent means that the first kept call was already sent again, so the step was no repair.
 	Resent bool `json:"resent,omitempty"`
 	// Recalled is the earlier answer to this call id.
@@ -243,17 +247,18 @@ type Vetted struct {
 	NoRoom   string    `json:"no_room,omitempty"`
 	// Fault is the hint for a call that is malformed.
 	Fault string `json:"fault,omitempty"`
-	// Irreversible is a step in the way that cannot be undone.
-	Irreversible *trace.Name `json:"irreversible,omitempty"`
-	Crossed      Crossed     `json:"crossed,omitzero"`
+	// Obstacle says what stands in the way, such as a step that cannot be undone.
+	Obstacle string `json:"obstacle,omitempty"`
+	// Crossed are the outside writes after the step.
+	Crossed Listed `json:"crossed,omitzero"`
 	// Parked names the call as it must be run, if that is not as it was sent.
 	Parked string `json:"parked,omitempty"`
 }
 
-// Crossed are the outside writes after a step, oldest first: the first few, and the number of the rest.
-type Crossed struct {
-	Writes []trace.Name `json:"writes,omitempty"`
-	More   uint32       `json:"more,omitempty"`
+// Listed are some steps, oldest first: the first few, and the number of the rest.
+type Listed struct {
+	Steps []trace.Name `json:"steps,omitempty"`
+	More  uint32       `json:"more,omitempty"`
 }
 
 // Follow runs steps First to Last as the gateway hands them over. See follow.go.
@@ -302,7 +307,7 @@ type Rewound struct {
 	// Ends names the first and the last step undone, or the only one.
 	Ends []trace.Name `json:"ends,omitempty"`
 	// Crossed is what replacing the offered step would undo and repeat.
-	Crossed Crossed `json:"crossed,omitzero"`
+	Crossed Listed `json:"crossed,omitzero"`
 	// Next is the newest action to undo.
 	Next *Pending `json:"next_undo,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
@@ -168,26 +169,27 @@ func (r *runner) next(tx *store.Tx) *step {
 		return nil
 	}
 
-	var call *record.Call
+	entry := &record.Entry{Step: id, CallId: r.CallID, Digest: r.Digest, Turn: r.Turn, Replayed: r.Kept}
 	if r.Kept {
-		if call, r.ran.Stale = r.replayOf(tx, kept, id); r.ran.Stale != "" {
-			return nil
-		}
+		r.ran.Stale = r.replay(tx, kept, entry)
 	} else {
-		call = r.call(tx, id)
-		r.ran.Recalled, r.ran.Resent = r.repeatOf(tx, call), kept != nil && kept.wasResent(tx, call)
-		if r.ran.Recalled != nil {
-			return nil
-		}
-		if r.ran.Resent {
+		entry.Call = r.call(tx, id)
+		r.ran.Recalled = r.repeatOf(tx, entry.Call)
+		if kept != nil && kept.wasResent(tx, entry.Call) {
 			kept = nil
 		}
 	}
-	s := r.prepare(tx, &record.Entry{Step: id, Call: call, CallId: r.CallID, Digest: r.Digest, Turn: r.Turn, Replayed: r.Kept})
+	if r.ran.Stale != "" || r.ran.Recalled != nil {
+		return nil
+	}
+	s := r.prepare(tx, entry)
 	s.inPlaceOf = kept
-	if r.taken != "" && !begun && !s.entry.LookUp && s.entry.Failure == nil {
+	if begun || entry.LookUp || entry.Failure != nil {
+		return s
+	}
+	if conflict := r.conflictOf(tx, s); conflict != "" {
 		s.args = nil // no argument is to blame
-		s.badCall(hints.New(hints.Conflict, "", "", r.taken))
+		s.badCall(hints.New(hints.Conflict, "", "", conflict))
 	}
 	return s
 }
@@ -220,6 +222,13 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 
 // report adds a finished step to the answer.
 func (r *runner) report(tx *store.Tx, entry *record.Entry) {
+	r.ran.Resent = r.InPlaceOf != nil && !r.Kept && entry.Origin == 0
+	if entry.Updated != "" && len(r.ran.Updated) < maxNamed {
+		r.ran.Updated = append(r.ran.Updated, fmt.Sprintf("step %d has %s", entry.Step, entry.Updated))
+	}
+	if (entry.Failure != nil || !entry.LookUp) && r.ran.Waiting.Steps == nil {
+		r.ran.Waiting = r.Waiting.list(tx)
+	}
 	if entry.Failure != nil {
 		r.ran.Failure = failureOf(entry)
 		r.ran.Failure.Written = lastWritten(tx, entry.Step)

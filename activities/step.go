@@ -215,7 +215,7 @@ func (s *step) runInside(ctx context.Context, tx *store.Tx) bool {
 func (s *step) refuseHeld(path, holder string) bool {
 	if holder != "" {
 		s.fail(tools.Refuse(hints.New(hints.Conflict, "path", jsonval.Parse(s.args).Get("path").Text(),
-			fmt.Sprintf("The file '%.80s' was written by the open transaction %.64s. Wait until that one ends, or use another path.", path, holder))))
+			fmt.Sprintf("The file '%.80s' was written by the open transaction %.64s. Wait until that one ends or is idle, or use another path.", path, holder))))
 	}
 	return holder != ""
 }

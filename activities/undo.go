@@ -138,10 +138,10 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 
 func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 	progress, tool := action.Progress, p.Toolbox.find(action.Tool, action.Declared)
-	var use *store.Use
+	var writtenBy string
 	if tool != nil && tool.builtin && !p.force {
 		// The other's write may have left the same bytes, which the undo would take for its own.
-		if err := p.Store.View(p.ticket.Transaction, func(tx *store.Tx) error { use = tx.UseOf(action.Lane); return nil }); err != nil {
+		if err := p.Store.View(p.ticket.Transaction, func(tx *store.Tx) error { writtenBy = tx.WrittenSince(action); return nil }); err != nil {
 			return err
 		}
 	}
@@ -160,8 +160,8 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
 	case p.blocked[action.Lane]:
 		action.Problem = waitsInLane
-	case use != nil:
-		action.Problem = fmt.Sprintf("transaction %.64s has written the file since, while this one was idle. `agenttx resolve --restore` puts back what was there before the step", use.By)
+	case writtenBy != "":
+		action.Problem = fmt.Sprintf("transaction %.64s has written the file since, while this one was idle. `agenttx resolve --restore` puts back what was there before the step, and so loses that write", writtenBy)
 	case tool.declared != nil && p.blocked[callerLane]:
 		action.Problem = waitsForCaller
 	default:

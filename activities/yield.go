@@ -10,15 +10,26 @@ import (
 // takeBackFiles locks again the files that the transaction yielded while it
 // was idle. If one was used meanwhile, it says so and how to go on.
 func (j *job) takeBackFiles() (conflict string, err error) {
-	use, err := j.Store.TakeBack(&j.ticket, func(tx *store.Tx, file string) bool {
-		return trace.FileWriter(tx, tx.Steps()+1, file) != 0
-	})
+	use, err := j.Store.TakeBack(&j.ticket, func(tx *store.Tx, file string) uint32 { return trace.FileWriter(tx, tx.Steps()+1, file) })
+	return describeUse(use), err
+}
+
+func describeUse(use *store.Use) string {
 	if use == nil {
-		return "", err
+		return ""
 	}
 	advice := "Wait until that one ends."
 	if use.Committed {
-		advice = "Read the file again, and then go on."
+		advice = "Your change may be gone. Read the file again, and make it anew if needed."
 	}
-	return fmt.Sprintf("While this transaction was idle, transaction %.64s wrote its file '%.64s'. %s", use.By, use.File, advice), err
+	return fmt.Sprintf("While this transaction was idle, transaction %.40s wrote its file '%.48s'. %s", use.By, use.File, advice)
+}
+
+// conflictOf says why a step may not write, or is empty.
+func (r *runner) conflictOf(tx *store.Tx, s *step) string {
+	if r.taken != "" || !r.tookBack || !s.tool.builtin {
+		return r.taken
+	}
+	// No write of it stands, but this one was planned before the other's.
+	return describeUse(tx.UseOf(s.tool.lane(s.call())))
 }

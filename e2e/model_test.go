@@ -91,6 +91,8 @@ func TestAModelSeesAndCallsOnlyItsTools(t *testing.T) {
 	hidden := call("redo_step", obj{"step": 1, "tool": "kv.put", "arguments": obj{"key": "a"}})
 	requireCode(t, connect.CodeInvalidArgument, errorOf(x.try(x.modelRequest("", hidden))), "no tool named")
 	x.ok(put("a", 1)) // the program is not the model
+	theirs := call("redo_step", obj{"step": 2, "tool": "kv.list"})
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(x.try(x.modelRequest("", theirs))), "the program's own step")
 
 	misspelt := &pb.BeginTransactionRequest{ModelTools: &pb.ModelTools{Names: []string{"kv.putt"}}}
 	requireCode(t, connect.CodeInvalidArgument, errorOf(w.api.BeginTransaction(t.Context(), misspelt)), `"kv.put"`)

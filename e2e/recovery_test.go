@@ -32,6 +32,7 @@ func TestAnAgentThatNeverLearnsIsAbortedIn18Calls(t *testing.T) {
 	require.Equal(t, 18, calls)
 	require.Equal(t, failed, last.Status)
 	require.NotEmpty(t, last.AbortReason)
+	require.Empty(t, last.ReplayOffer)
 	require.Equal(t, "missing_record", last.ErrorCategory)
 
 	requireCode(t, connect.CodeNotFound, errorOf(x.tryCommit()), "FAILED")

@@ -86,7 +86,7 @@ func TestAReplacementThatCannotWorkChangesNothing(t *testing.T) {
 		code connect.Code
 		why  string
 	}{
-		{1, put("a", 2), connect.CodeFailedPrecondition, `step 2 (shred "1") cannot be undone`},
+		{1, put("a", 2), connect.CodeFailedPrecondition, `Step 2 (shred "1") cannot be undone`},
 		{2, put("a", 2), connect.CodeFailedPrecondition, "cannot be undone"},
 		{3, call("kv.putt", nil), connect.CodeInvalidArgument, "no tool named"},
 		{3, call("kv.put", obj{}), connect.CodeInvalidArgument, "'key' is missing"},
@@ -116,6 +116,22 @@ func TestAReplacementThatFailsKeepsTheLaterCalls(t *testing.T) {
 	require.Equal(t, text(key+"b"), w.committed(t, key))
 }
 
+func TestKeptCallsAreNeverDroppedUnsaid(t *testing.T) {
+	w := shared(t)
+	x := w.begin(t)
+	x.ok(put("debit", 1), put("credit", 1))
+	x.replace(1, invoice("nobody"))
+	require.Contains(t, x.state().Missing, `2 (kv.put "credit") were undone`)
+	for _, failing := range []*pb.Step{get(unique()), invoice("somebody")} {
+		reply := x.careful(failing)
+		require.Regexp(t, `Next: correct this call.*\nThese still wait to run again: step 1 .*, step 2 \(kv.put "credit"\)`, reply.Message)
+	}
+	x.ok(call("kv.list", obj{"prefix": unique()}), call("kv.list", obj{"prefix": unique()}))
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(x.try(x.replacement(2, get("debit")))), "replace step 1")
+	require.Regexp(t, `will not run again by themselves: .*step 2 \(kv.put "credit"\)`, x.careful(put("debit", 2)).Message)
+	require.Empty(t, x.state().Missing)
+}
+
 func TestKeptReferencesFollowTheirStepsPastALookUp(t *testing.T) {
 	w := shared(t)
 	x, customer := w.withCustomer(t)
@@ -137,13 +153,14 @@ func TestALookUpThatWasTheRepairIsNotRepairedAgain(t *testing.T) {
 	w := shared(t)
 	x, customer := w.withCustomer(t)
 	s := w.service(t)
-	x.ok(s.call("peek", "cus-404"), s.call("book", 1))
-	require.Equal(t, "DEPENDENCY_JUMP 2 2", move(x.step(invoice("${steps.2.id}"))))
-	x.ok(s.call("peek", customer))
+	w.commitSteps(t, put(customer, customer), put("old "+customer, "cus-404"))
+	x.ok(get("old "+customer), s.call("book", 1))
+	require.Equal(t, "DEPENDENCY_JUMP 2 2", move(x.step(invoice("${steps.2.value}"))))
+	x.ok(get(customer))
 	book := x.request(s.call("book", 1))
 	book.Replay = true
 	require.Contains(t, x.send(book).Message, "Nothing was replayed")
-	require.Len(t, s.log("do"), 4)
+	require.Equal(t, []string{"do 1", "undo 1", "do 1"}, s.log())
 }
 
 func TestCopiesAreUpdatedOnlyOnRequestAndBeyondDoubt(t *testing.T) {
@@ -155,6 +172,8 @@ func TestCopiesAreUpdatedOnlyOnRequestAndBeyondDoubt(t *testing.T) {
 		{obj{"id": "ab-123"}, obj{"id": "ab-124"}, "Order ab-123.", nil, false},
 		{obj{"id": "ab-123"}, obj{"id": "ab-124"}, "Order ab-123.", "Order ab-124.", true},
 		{obj{"id": 7}, obj{"id": 8}, obj{"seat_id": 7, "count": 7}, obj{"seat_id": 8, "count": 7}, true},
+		{obj{"qty": 1}, obj{"qty": 2}, obj{"qty": 1}, nil, true},
+		{obj{"amount": 20}, obj{"amount": 35}, "We charged you $20.", nil, true},
 		{[]any{"ab-123"}, []any{"ab-124"}, "ab-123", nil, true},
 		{obj{"a": "ab-123", "b": "ab-123"}, obj{"a": "ab-124", "b": "ab-125"}, "ab-123", nil, true},
 		{obj{"a": "ab-123", "b": "ab-123"}, obj{"a": "ab-124", "b": "ab-123"}, "ab-123", nil, true},

@@ -52,6 +52,25 @@ func TestAnIdleTransactionYieldsItsFiles(t *testing.T) {
 		require.False(t, idle.rollback(0).RolledBack)
 		require.Equal(t, []string{"mine", "absent"}, []string{w.file(t, file), w.file(t, file+"-2")})
 	})
+	scene("also after it has read that write and gone on", "mine", func(t *testing.T, idle, other *tx, file string) {
+		other.commit()
+		for _, why := range []string{"Read the file again", "has written its file"} {
+			requireCode(t, connect.CodeFailedPrecondition, errorOf(idle.try(idle.replacement(1, put("a", 1)))), why)
+			idle.ok(call("fs.read", obj{"path": file}), put(file, 1))
+		}
+		require.False(t, idle.rollback(0).RolledBack)
+		require.Equal(t, "mine", w.file(t, file))
+	})
+	t.Run("and replays no write over the other's", func(t *testing.T) {
+		t.Parallel()
+		idle, file := staysOpen(t), unique()
+		idle.ok(put("a", "cus-404"), write(file, "mine"))
+		require.Equal(t, "DEPENDENCY_JUMP 1 1", move(idle.step(invoice("${steps.1.value}"))))
+		idle.awaitStatus("IDLE")
+		w.commitSteps(t, write(file, "theirs"))
+		require.Equal(t, "conflict", idle.replace(1, put("a", "cus-1")).ErrorCategory)
+		require.Equal(t, "theirs", w.file(t, file))
+	})
 	scene("and is listed as idle", "theirs", func(t *testing.T, idle, _ *tx, file string) {
 		listed, err := w.api.ListTransactions(t.Context(), &pb.ListTransactionsRequest{Status: "idle"})
 		require.NoError(t, err)

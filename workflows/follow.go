@@ -20,13 +20,13 @@ const (
 // MayFollow reports whether a call is a saga's step, which may share an activity with those right before it.
 // That activity can outlive a terminated workflow by a heartbeat, so it takes only what can be undone.
 func (c *Call) MayFollow(kind Kind) bool {
-	return kind == Step && c.CallID != "" && !c.replays() && c.Declared != nil && c.Declared.Kind != agenttxv1.ToolKind_TOOL_KIND_IRREVERSIBLE
+	return kind == Step && c.CallID != "" && !c.replays() && !c.Careful && c.Declared != nil && c.Declared.Kind != agenttxv1.ToolKind_TOOL_KIND_IRREVERSIBLE
 }
 
 // shouldFollow decides, as a call is answered, whether to take the next ones straight from the gateway.
 func (t *transaction) shouldFollow(call *queued, outcome *Outcome) bool {
 	succeeded := outcome.Refusal == nil && outcome.Failure == nil && outcome.Next == t.Next
-	return call.Stamp.MayFollow && succeeded && t.status() == Active && len(t.Kept.Calls) == 0 && t.Missing == "" && t.Next > max(followAfter, t.FollowAfter) &&
+	return call.Stamp.MayFollow && succeeded && t.status() == Active && t.Next > max(followAfter, t.FollowAfter) &&
 		len(t.Queue) == 0 && t.signals.Len() == 0 && !t.historyPast(roomyUpdates, roomyEvents, roomyBytes)
 }
 
@@ -50,7 +50,7 @@ func (t *transaction) follow() error {
 	followed := response.Followed
 	if t.Next += followed.Steps; followed.Steps > 0 {
 		t.Planner.Tried(t.Next - 1)
-		t.Offered = offered{}
+		t.Kept, t.Offered, t.Missing = kept{}, offered{}, ""
 		t.Last, t.LastStep = nil, &Outcome{Account: activities.Account{
 			Outputs: []activities.Output{followed.Last}, FirstStep: t.Next - 1, Next: t.Next, Constraints: t.Constraints,
 		}}

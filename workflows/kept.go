@@ -53,6 +53,9 @@ func (r *stepRun) useKept(ran *activities.Ran) {
 	r.outcome.Updated = updated[:min(len(updated), maxTold)]
 }
 
+// stillWaiting reports that the call has failed beside kept calls, and has left them as they were.
+func (r *stepRun) stillWaiting() bool { return !r.wrote && len(r.outcome.Unreplayed.Steps) > 0 }
+
 // settleKept decides, once a call's steps have run, what is still kept and what is missing.
 func (r *stepRun) settleKept() {
 	outcome, failure := r.outcome, r.outcome.Failure
@@ -60,9 +63,9 @@ func (r *stepRun) settleKept() {
 		r.Offered, r.Missing = offered{}, ""
 	}
 	if !r.call.Call.replays() {
-		if r.wrote || failure != nil && !failure.LookUp {
+		if r.wrote || failure != nil && !failure.LookUp && !r.stillWaiting() {
 			// The step itself takes the place of one.
-			r.Kept = kept{Dropped: r.Kept.Dropped || r.Kept.Calls.Len() > 1}
+			r.Kept, outcome.KeptAt = kept{Dropped: r.Kept.Dropped || r.Kept.Calls.Len() > 1}, 0
 		}
 		return
 	}

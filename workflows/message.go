@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities"
@@ -59,6 +60,9 @@ func (o *Outcome) failureMessage() string {
 		lines = append(lines, "Cause: "+f.Why+".")
 	}
 	lines = append(lines, o.whatWasUndone())
+	if o.KeptAt == 0 || f.Resume < f.Step {
+		lines = append(lines, o.whatWasDropped()...)
+	}
 	lines = append(lines, o.whatWasUpdated()...)
 	if f.Attention == "" && len(f.Residue) > 0 {
 		lines = append(lines, "Still being cleaned up: "+f.Residue[0]+".")
@@ -85,13 +89,19 @@ func (o *Outcome) whatWasUndone() string {
 	return cmp.Or(strings.Join(said, " "), "No other step was undone.")
 }
 
-// ends names the first and the last step undone. A reply that was kept in format 1 has only their numbers.
+// ends names the first and the last step undone. After an abort that was tried twice, only their numbers are known.
 func (f *Failure) ends() []trace.Name {
 	if len(f.Ends) > 0 {
 		return f.Ends
 	}
-	ends := []trace.Name{{Step: max(f.Resume, 1)}, {Step: f.Step - 1}}
-	return ends[:min(len(f.Tools), 2)]
+	return slices.Compact([]trace.Name{{Step: max(f.Resume, 1)}, {Step: f.Step - 1}})
+}
+
+func (o *Outcome) whatWasDropped() []string {
+	if len(o.Unreplayed.Steps) == 0 {
+		return nil
+	}
+	return []string{"These were undone or had failed, and will not run again by themselves: " + listSteps(o.Unreplayed) + ". Send those that are still needed."}
 }
 
 func (o *Outcome) whatWasUpdated() []string {
@@ -132,6 +142,9 @@ func (o *Outcome) whatToSend() string {
 	if f.Offer != 0 {
 		next += "\n" + o.offer()
 	}
+	if o.KeptAt != 0 && f.Resume == f.Step {
+		next += fmt.Sprintf("\nThese still wait to run again: %s. To correct the first of them, %s.", listSteps(o.Unreplayed), o.Voice.redo(o.KeptAt))
+	}
 	if offer := f.replayOffer(); offer != "" && o.Voice == toLoop {
 		next += " " + offer
 	}
@@ -145,8 +158,8 @@ func (o *Outcome) offer() string {
 	if f.Guess {
 		offer += "; add update_copies to put its new values where the old are typed in"
 	}
-	if len(f.Crossed.Writes) > 0 {
-		offer += ". That undoes and repeats " + listWrites(f.Crossed)
+	if len(f.Crossed.Steps) > 0 {
+		offer += ". That undoes and repeats " + listSteps(f.Crossed)
 	}
 	return offer + "."
 }
@@ -166,7 +179,11 @@ func (o *Outcome) successMessage() string {
 	}
 	var lines []string
 	if o.Replaced != nil {
-		lines = append(lines, capital(stepsWere(o.Replaced.Ends))+" undone for the replacement. Only the results given here hold.")
+		lines = append(lines, fmt.Sprintf("Step %d was replaced. The results that it and later steps gave before this reply no longer hold.", o.FirstStep))
+	}
+	// A numbered loop that goes on without replay is sending the steps again itself.
+	if o.Voice != toLoop {
+		lines = append(lines, o.whatWasDropped()...)
 	}
 	lines = append(lines, o.whatWasUpdated()...)
 	switch {
@@ -211,13 +228,13 @@ func stepsWere(ends []trace.Name) string {
 	return fmt.Sprintf("steps%s to%s were", strings.TrimPrefix(ends[0].String(), "step"), strings.TrimPrefix(ends[1].String(), "step"))
 }
 
-func listWrites(crossed activities.Crossed) string {
+func listSteps(listed activities.Listed) string {
 	var names []string
-	for _, write := range crossed.Writes {
-		names = append(names, write.String())
+	for _, step := range listed.Steps {
+		names = append(names, step.String())
 	}
-	if crossed.More > 0 {
-		names = append(names, fmt.Sprintf("and %d more", crossed.More))
+	if listed.More > 0 {
+		names = append(names, fmt.Sprintf("and %d more", listed.More))
 	}
 	return strings.Join(names, ", ")
 }

@@ -134,6 +134,8 @@ type View struct {
 	Constraints  []string `json:"constraints"`
 	GlobalResets uint32   `json:"global_resets"`
 	AgentID      string   `json:"agent_id,omitempty"`
+	// Missing says what was taken back and has not been made up for.
+	Missing string `json:"missing,omitempty"`
 	// LastStep is the latest step's reply.
 	LastStep       json.RawMessage `json:"last_step_reply,omitempty"`
 	RefusedSignals []RefusedSignal `json:"refused_signals"`

@@ -28,6 +28,10 @@ type Outcome struct {
 	Failure       *Failure `json:"failure,omitempty"`
 	// Replaced is what was undone to make way for the call.
 	Replaced *Undone `json:"replaced,omitempty"`
+	// Unreplayed are the kept calls that this one has passed by. They are dropped, unless
+	// it failed and took nothing back: then they wait for a repair of step KeptAt.
+	Unreplayed activities.Listed `json:"unreplayed,omitzero"`
+	KeptAt     uint32            `json:"kept_at,omitempty"`
 	// Updated says which copies a replay updated, and Waiting counts the calls that are still kept.
 	Updated []string `json:"updated,omitempty"`
 	Waiting uint32   `json:"waiting,omitempty"`
@@ -56,10 +60,10 @@ type Failure struct {
 	Reason string `json:"reason,omitempty"`
 	Undone
 	// Offer is a step that the agent may replace, and Crossed what that would undo and repeat.
-	Offer     uint32             `json:"offer,omitempty"`
-	Crossed   activities.Crossed `json:"crossed,omitzero"`
-	KeptUntil uint32             `json:"kept_until,omitempty"`
-	Residue   []string           `json:"residue,omitempty"`
+	Offer     uint32            `json:"offer,omitempty"`
+	Crossed   activities.Listed `json:"crossed,omitzero"`
+	KeptUntil uint32            `json:"kept_until,omitempty"`
+	Residue   []string          `json:"residue,omitempty"`
 	// Attention is set if the residue stops the transaction.
 	Attention     string  `json:"attention,omitempty"`
 	LatencyMillis float64 `json:"latency_ms"`

@@ -72,13 +72,20 @@ func (r *stepRun) objectTo(vetted *activities.Vetted) *Outcome {
 		return refuse(ResourceExhausted, "%s", vetted.NoRoom)
 	case vetted.Fault != "":
 		return refuse(InvalidArgument, "step %d was not replaced, and nothing was undone. %s", call.Replaces, vetted.Fault)
-	case vetted.Irreversible != nil:
-		return refuse(FailedPrecondition, "step %d cannot be replaced, because %s cannot be undone. Nothing was changed", call.Replaces, vetted.Irreversible)
-	case len(vetted.Crossed.Writes) > 0 && !accepted:
+	case vetted.Obstacle != "":
+		return refuse(FailedPrecondition, "step %d was not replaced, and nothing was undone. %s", call.Replaces, vetted.Obstacle)
+	case r.Kept.Calls.Len() > 1 && r.Kept.At < call.Replaces && call.Replaces < r.Next:
+		return refuse(FailedPrecondition, "step %d was not replaced: it is a look-up, made while undone steps wait to run again. "+
+			"Send a look-up as a new call, or replace step %d to go on with those", call.Replaces, r.Kept.At)
+	case len(vetted.Crossed.Steps) > 0 && !accepted:
 		r.Offered = offered{Step: call.Replaces, RequestID: call.RequestID}
+		andFailed := ""
+		if len(r.Kept.Calls) > 0 {
+			andFailed = ", and then run what has failed or been undone since"
+		}
 		return refuseFor(errinfo.Info{Reason: errinfo.NotOffered}, fmt.Sprintf(
-			"nothing was changed yet. Replacing step %d would also undo and repeat %s. If that is what you want, send the same call again",
-			call.Replaces, listWrites(vetted.Crossed)))
+			"nothing was changed yet. Replacing step %d would also undo and repeat %s%s. If that is what you want, send the same call again",
+			call.Replaces, listSteps(vetted.Crossed), andFailed))
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (o *Outcome) failure() *agenttxv1.ExecuteStepResponse {
 	reply.Undone = f.steps(max(f.Resume, 1))
 	if f.Offer != 0 {
 		reply.Offer = &agenttxv1.Offer{Replaces: f.Offer, MoreWrites: f.Crossed.More}
-		for _, write := range f.Crossed.Writes {
+		for _, write := range f.Crossed.Steps {
 			reply.Offer.Writes = append(reply.Offer.Writes, &agenttxv1.UndoneStep{StepId: write.Step, ToolName: write.Tool, Subject: write.Subject})
 		}
 	}
@@ -112,6 +112,8 @@ func (o *Outcome) StepsReply() *agenttxv1.ExecuteStepsResponse {
 	}
 	if o.Failure != nil {
 		reply.Results = append(reply.Results, o.failure())
+	} else if len(reply.Results) > 0 {
+		reply.Results[len(reply.Results)-1].Message = o.successMessage()
 	}
 	size := 0
 	for _, constraint := range o.Constraints {

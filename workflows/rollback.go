@@ -15,7 +15,7 @@ import (
 const manual planner.Strategy = "MANUAL"
 
 // recoverFrom asks the planner how far back a failure takes the transaction, and goes there.
-func (t *transaction) recoverFrom(failure *Failure, call *Call) error {
+func (t *transaction) recoverFrom(failure *Failure, call *Call, besideKept bool) error {
 	began, mode := t.now(), t.mode(failure, call)
 	decision := planner.Decision{Strategy: planner.Abort, Reason: fmt.Sprintf("step %d of the plan failed", failure.Step)}
 	if !t.Saga {
@@ -31,6 +31,9 @@ func (t *transaction) recoverFrom(failure *Failure, call *Call) error {
 			Irreversible: failure.Irreversible,
 		})
 	}
+	if besideKept {
+		decision.Offer = 0 // the kept calls are on offer already
+	}
 	rewind := activities.Rewind{Strategy: string(decision.Strategy), To: decision.Resume, Offer: decision.Offer}
 	switch decision.Strategy {
 	case planner.Abort:
@@ -44,8 +47,9 @@ func (t *transaction) recoverFrom(failure *Failure, call *Call) error {
 			t.Kept = kept{}
 		}
 		// A look-up that found nothing is an answer, not a call that is still to be made.
-		if !failure.LookUp || call.replays() || wentBack {
+		if !failure.LookUp && !besideKept || call.replays() || wentBack {
 			t.keep(activities.Stretch{From: decision.Resume, Until: failure.Step, AsOf: t.Turn})
+			failure.KeptUntil = decision.Resume + t.Kept.Calls.Len() - 1
 		}
 	}
 	failure.Reported = decision.Strategy == planner.None && (mode == planner.Report || failure.LookUp)
@@ -64,9 +68,6 @@ func (t *transaction) recoverFrom(failure *Failure, call *Call) error {
 	failure.Strategy, failure.Resume, failure.Reason = decision.Strategy, decision.Resume, decision.Reason
 	failure.Undone = Undone{Tools: rewound.Tools, Ends: rewound.Ends}
 	failure.Offer, failure.Crossed, failure.Residue = decision.Offer, rewound.Crossed, t.Residue.Lines
-	if t.Kept.At == decision.Resume {
-		failure.KeptUntil = decision.Resume + t.Kept.Calls.Len() - 1
-	}
 	if t.needsAttention() {
 		failure.Attention = residueNotice(id(t.ctx), t.Residue.Lines)
 	}

@@ -92,6 +92,9 @@ func (t *transaction) view() *View {
 		Residue:        t.Residue.Lines,
 		Undelivered:    t.Delivery.Errors,
 	}
+	if t.Outcome == "" {
+		view.Missing = t.Missing
+	}
 	if t.LastStep != nil {
 		view.LastStep = t.LastStep.plain(Step)
 	}

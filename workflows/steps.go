@@ -80,7 +80,7 @@ func (t *transaction) runSteps(call *queued) (*Outcome, error) {
 	}
 	r.settleKept()
 	if t.Tripped = outcome.Failure != nil || instead != nil; outcome.Failure != nil {
-		if err := t.recoverFrom(outcome.Failure, &call.Call); err != nil {
+		if err := t.recoverFrom(outcome.Failure, &call.Call, r.stillWaiting()); err != nil {
 			return nil, err
 		}
 	}
@@ -132,7 +132,11 @@ func (r *stepRun) ownSteps(steps []activities.Step, offset int) (task, activitie
 	if run.CallID != "" {
 		run.Digest, run.Constraints = r.call.Stamp.Digest, r.Constraints
 	}
-	run.KeepReply = run.CallID != "" && !r.call.Call.replays()
+	// A single kept call is one that failed, and any write may take its place.
+	if !r.call.Call.replays() && r.Kept.Calls.Len() > 1 {
+		run.Waiting = r.Kept.Calls
+	}
+	run.KeepReply = run.CallID != "" && !r.call.Call.replays() && run.Waiting == nil
 	run.Parked = r.parked
 	if r.parked == "" {
 		run.Steps = steps[:count]
@@ -181,6 +185,9 @@ func (r *stepRun) runOnce(task task, run activities.Run) (instead *Outcome, err 
 	outcome.FirstEntry, outcome.Outputs = cmp.Or(outcome.FirstEntry, ran.FirstEntry), append(outcome.Outputs, ran.Outputs...)
 	r.Next, r.nextKept, r.replyKept = r.Next+uint32(len(ran.Outputs)), ran.NextKept, ran.ReplyKept
 	r.nextName = ran.NextName
+	if len(ran.Waiting.Steps) > 0 {
+		outcome.Unreplayed, outcome.KeptAt = ran.Waiting, r.Kept.At
+	}
 	r.Planner.Tried(r.Next - 1)
 	r.wrote = r.wrote || ran.LookUps < len(ran.Outputs)
 	if run.InPlaceOf != nil {

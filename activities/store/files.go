@@ -82,7 +82,9 @@ func (tx *Tx) yield(file string) {
 	if owners := tx.owners(file); !slices.Contains(owners, tx.Header.Id) {
 		tx.setOwners(file, append(owners, tx.Header.Id))
 	}
-	tx.set(tx.prefix+txYielded+hash(file), tx.encode(&record.Yielded{Path: file}))
+	if tx.read(txYielded+hash(file)) == nil {
+		tx.set(tx.prefix+txYielded+hash(file), tx.encode(&record.Yielded{Path: file}))
+	}
 	tx.set(tx.prefix+txHasYield, present)
 }
 
@@ -159,38 +161,61 @@ func (tx *Tx) Accept(file string) {
 	}
 }
 
-// TakeBack locks again the yielded files that the transaction still needs, and
-// lets go of the others. It returns a use that keeps it from having them all.
-func (s *Store) TakeBack(ticket *Ticket, needs func(tx *Tx, file string) bool) (conflict *Use, err error) {
+// WrittenSince names a transaction that has written an action's file after it, or is empty.
+func (tx *Tx) WrittenSince(action *record.Action) string {
+	if use := tx.UseOf(action.Lane); use != nil {
+		return use.By
+	}
+	if yielded := decode[record.Yielded](tx.batch, tx.read(txYielded+hash(action.Lane))); yielded.Accepted != "" {
+		return yielded.Accepted
+	}
+	if accepted := decode[record.Yielded](tx.batch, tx.read(txAccepted+hash(action.Lane))); action.Turn <= accepted.Turn {
+		return accepted.Accepted
+	}
+	return ""
+}
+
+// TakeBack locks again the yielded files of which a write stands, given the step of that
+// write or 0, and lets go of the others. It returns a use that keeps it from having them all.
+func (s *Store) TakeBack(ticket *Ticket, writer func(tx *Tx, file string) uint32) (conflict *Use, err error) {
 	s.fileLocks.Lock()
 	defer s.fileLocks.Unlock()
 	for more := true; more && err == nil; {
 		err = s.Apply(ticket, func(tx *Tx) error {
-			conflict, more = tx.takeBack(needs)
+			conflict, more = tx.takeBack(writer)
 			return nil
 		})
 	}
 	return conflict, err
 }
 
-func (tx *Tx) takeBack(needs func(*Tx, string) bool) (conflict *Use, more bool) {
+func (tx *Tx) takeBack(writer func(*Tx, string) uint32) (conflict *Use, more bool) {
+	left := false
 	for key, item := range tx.scan(tx.prefix+txYielded, "", oldestFirst) {
 		if tx.Full() {
 			return nil, true
 		}
-		file := decode[record.Yielded](tx.batch, tx.value(item)).Path
-		switch use := tx.UseOf(file); {
-		case !needs(tx, file):
-			tx.UnlockFile(file)
-		case use != nil:
-			conflict = use
+		yielded := decode[record.Yielded](tx.batch, tx.value(item))
+		use, step := tx.UseOf(yielded.Path), writer(tx, yielded.Path)
+		switch {
+		case use != nil && step != 0:
+			conflict, left = use, true
 			continue
+		case use != nil:
+			left = true // a replay may yet write it
+			continue
+		case step == 0:
+			tx.UnlockFile(yielded.Path)
 		default:
-			tx.takeFile(file)
+			tx.takeFile(yielded.Path)
+		}
+		if yielded.Accepted != "" && step != 0 {
+			yielded.Turn = tx.At(step).Turn
+			tx.set(tx.prefix+txAccepted+key, tx.encode(yielded))
 		}
 		tx.delete(tx.prefix + txYielded + key)
 	}
-	if conflict == nil {
+	if !left {
 		tx.delete(tx.prefix + txHasYield)
 	}
 	return conflict, false

@@ -51,6 +51,7 @@ const (
 	txEffect   = "E" // place: an Effect that is committed and not delivered
 	txFileLock = "L" // hash of the path
 	txYielded  = "Y" // hash of the path: Yielded
+	txAccepted = "W" // hash of the path: Yielded, after it was used and taken back
 	txHasYield = "Z" // there is such a key
 )
 

@@ -84,11 +84,48 @@ func undecided(spent allowance, args *jsonval.Value) hints.Hint {
 // innermost picks the same cause every time; the validator lists them in map order.
 func innermost(fault *jsonschema.ValidationError) *jsonschema.ValidationError {
 	for len(fault.Causes) > 0 {
-		fault = slices.MinFunc(fault.Causes, func(a, b *jsonschema.ValidationError) int {
+		causes := fault.Causes
+		switch fault.ErrorKind.(type) {
+		case *kind.OneOf, *kind.AnyOf:
+			causes = meantBranches(causes)
+		}
+		fault = slices.MinFunc(causes, func(a, b *jsonschema.ValidationError) int {
 			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
 		})
 	}
 	return fault
+}
+
+// meantBranches leaves out the branches of a union whose tag, such as "kind": "card", does not fit.
+// If none fits, the tag is the fault.
+func meantBranches(branches []*jsonschema.ValidationError) []*jsonschema.ValidationError {
+	var meant, tags []*jsonschema.ValidationError
+	for _, branch := range branches {
+		if tag := wrongTag(branch); tag != nil {
+			tags = append(tags, tag)
+		} else {
+			meant = append(meant, branch)
+		}
+	}
+	if len(meant) > 0 {
+		return meant
+	}
+	return tags
+}
+
+func wrongTag(fault *jsonschema.ValidationError) *jsonschema.ValidationError {
+	switch fault.ErrorKind.(type) {
+	case *kind.Const:
+		return fault
+	case *kind.OneOf, *kind.AnyOf:
+		return nil
+	}
+	for _, cause := range fault.Causes {
+		if tag := wrongTag(cause); tag != nil {
+			return tag
+		}
+	}
+	return nil
 }
 
 func explain(fault *jsonschema.ValidationError) hints.Hint {
@@ -105,5 +142,9 @@ func explain(fault *jsonschema.ValidationError) hints.Hint {
 		subject = "'" + key + "'"
 	}
 	why := fault.ErrorKind.LocalizedString(message.NewPrinter(language.English))
+	const readable = 60
+	if pattern, ok := fault.ErrorKind.(*kind.Pattern); ok && len(pattern.Want) > readable {
+		why = "it does not have the form that the tool's schema gives"
+	}
 	return hints.New(hints.InvalidValue, key, "", fmt.Sprintf("Invalid value for %s: %s. Correct it and send the step again.", subject, why))
 }

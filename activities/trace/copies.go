@@ -15,7 +15,10 @@ import (
 func successor(old jsonval.Node, now *jsonval.Value) string {
 	// The first hit of a new search is not the hit that the agent chose from the old one.
 	inList := slices.ContainsFunc(old.Path, func(name string) bool { return strings.Trim(name, "0123456789") == "" })
-	if inList || !linkable(now) || max(len(old.Raw()), len(now.Raw())) > keptBytes ||
+	// Another call's quantity of 1 or colour of red is seldom a copy of this one's.
+	name := words(old.Name)
+	isID := distinctive(old.Text()) || len(name) > 0 && name[len(name)-1] == "id"
+	if inList || !isID || !linkable(now) || max(len(old.Raw()), len(now.Raw())) > keptBytes ||
 		template.MayHoldReference(old.Raw()) || template.MayHoldReference(now.Raw()) {
 		return ""
 	}

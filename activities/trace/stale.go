@@ -148,5 +148,6 @@ func appears(old *record.Changed_Value, text string) bool {
 	}
 	// A short or plain word is taken as meant only if it was corrected, or could be a number or an id.
 	telling := len(value) >= 3 && (old.Replaced || strings.ContainsFunc(value, unicode.IsDigit))
-	return telling && mentions(text, value)
+	amount := len(value) == 2 && old.Replaced && strings.Trim(value, "0123456789") == ""
+	return (telling || amount) && mentions(text, value)
 }

@@ -34,6 +34,7 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 		Constraints:   view.Constraints,
 		GlobalResets:  view.GlobalResets,
 		AgentId:       view.AgentID,
+		Missing:       view.Missing,
 	}
 	err = s.store.View(req.TransactionId, func(tx *store.Tx) error {
 		const framing = 8

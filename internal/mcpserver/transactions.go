@@ -116,6 +116,9 @@ func (s *Server) get(ctx context.Context, in *input) result {
 	switch reply.Status {
 	case "ACTIVE":
 		r.message = goOn(reply.NextStepId)
+		if reply.Missing != "" {
+			r.message = fmt.Sprintf("Work is missing: %s.\nNext: send that step as it should be, with replaces and its number, and the later ones run again.", reply.Missing)
+		}
 	case "NEEDS_ATTENTION":
 		page, _ := ask(ctx, s, s.API.InspectTransaction, &pb.InspectTransactionRequest{TransactionId: id, PageSize: 1}) // the status stands without it
 		var problems []string

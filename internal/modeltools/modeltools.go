@@ -12,7 +12,7 @@ import (
 const (
 	Redo            = "redo_step"
 	RedoDescription = "Correct an earlier step that was wrong. It and the steps after it are undone, this call runs in its place, " +
-		"and the later steps run again by themselves, with the call that failed, if any. To try a failed call again with other arguments, just call its tool."
+		"and the later steps run again by themselves, with the call that failed, if any. If only your latest call was wrong and nothing was undone, just call its tool again."
 	RedoSchema = `{"type":"object","properties":{` +
 		`"step":{"type":"integer","description":"The number of the step to replace."},` +
 		`"tool":{"type":"string","description":"The tool to call in its place, usually the same one."},` +

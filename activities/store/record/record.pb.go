@@ -615,7 +615,9 @@ type Entry struct {
 	// For a repair or a replayed step: the first entry of those that it stands in for.
 	Origin uint32 `protobuf:"varint,18,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Its tool only reads.
-	LookUp        bool `protobuf:"varint,19,opt,name=look_up,json=lookUp,proto3" json:"look_up,omitempty"`
+	LookUp bool `protobuf:"varint,19,opt,name=look_up,json=lookUp,proto3" json:"look_up,omitempty"`
+	// For a replayed step: which of its copies were updated.
+	Updated       string `protobuf:"bytes,20,opt,name=updated,proto3" json:"updated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -783,6 +785,13 @@ func (x *Entry) GetLookUp() bool {
 	return false
 }
 
+func (x *Entry) GetUpdated() string {
+	if x != nil {
+		return x.Updated
+	}
+	return ""
+}
+
 // ModelCall is the call that a model's id names.
 type ModelCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -896,7 +905,9 @@ type Yielded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// A later owner whose committed write the transaction has read.
-	Accepted      string `protobuf:"bytes,2,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	Accepted string `protobuf:"bytes,2,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	// Once the file is taken back: the last turn in which the transaction had written it before that owner.
+	Turn          uint64 `protobuf:"varint,3,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -943,6 +954,13 @@ func (x *Yielded) GetAccepted() string {
 		return x.Accepted
 	}
 	return ""
+}
+
+func (x *Yielded) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
 }
 
 // Footprint is what a step read, wrote and staged. It is apart from the entry
@@ -1835,7 +1853,7 @@ const file_record_proto_rawDesc = "" +
 	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x18\n" +
 	"\aliteral\x18\x06 \x01(\bR\aliteral\x12\"\n" +
 	"\rmodel_call_id\x18\a \x01(\tR\vmodelCallId\x12!\n" +
-	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xa7\x04\n" +
+	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xc1\x04\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -1857,16 +1875,18 @@ const file_record_proto_rawDesc = "" +
 	"\x06digest\x18\x10 \x01(\tR\x06digest\x12\x1c\n" +
 	"\tdisplaced\x18\x11 \x01(\rR\tdisplaced\x12\x16\n" +
 	"\x06origin\x18\x12 \x01(\rR\x06origin\x12\x17\n" +
-	"\alook_up\x18\x13 \x01(\bR\x06lookUp\"Q\n" +
+	"\alook_up\x18\x13 \x01(\bR\x06lookUp\x12\x18\n" +
+	"\aupdated\x18\x14 \x01(\tR\aupdated\"Q\n" +
 	"\tModelCall\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\x12\x16\n" +
 	"\x06reused\x18\x03 \x01(\bR\x06reused\"\x1a\n" +
 	"\x06Owners\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\tR\x03ids\"9\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"M\n" +
 	"\aYielded\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
-	"\baccepted\x18\x02 \x01(\tR\baccepted\"\xc2\x01\n" +
+	"\baccepted\x18\x02 \x01(\tR\baccepted\x12\x12\n" +
+	"\x04turn\x18\x03 \x01(\x04R\x04turn\"\xc2\x01\n" +
 	"\tFootprint\x12\x14\n" +
 	"\x05clock\x18\x01 \x01(\x04R\x05clock\x12\x14\n" +
 	"\x05reads\x18\x02 \x03(\fR\x05reads\x12*\n" +

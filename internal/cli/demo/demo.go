@@ -121,7 +121,7 @@ func (d *demo) inspect(ctx context.Context) error {
 
 // step prints what the node really answers, and stops the story if that is not what it tells.
 func (d *demo) step(ctx context.Context, tx *client.Tx, id uint32, tool, arguments string, told pb.StepStatus) (*pb.ExecuteStepResponse, error) {
-	reply, err := d.client.ExecuteStep(ctx, &pb.ExecuteStepRequest{TransactionId: tx.ID(), StepId: id, ToolName: tool, ArgumentsJson: arguments})
+	reply, err := d.client.ExecuteStep(ctx, &pb.ExecuteStepRequest{TransactionId: tx.ID(), StepId: id, ToolName: tool, ArgumentsJson: arguments, Careful: true})
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func sendStep(ts *testscript.TestScript, fails bool, args []string) {
 	ctx := ts.Value("t").(testing.TB).Context()
 	tx, err := client.New(ts.Getenv("AGENTTX_LISTEN_ADDR")).Begin(ctx, client.WithID(args[0]))
 	ts.Check(err)
-	if _, err := tx.Step(ctx, args[1], args[2]); (err != nil) != fails {
+	if _, err := tx.Step(ctx, args[1], args[2], client.TextReferences()); (err != nil) != fails {
 		ts.Fatalf("the step's error is %v", err)
 	}
 }

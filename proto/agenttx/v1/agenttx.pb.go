@@ -1809,8 +1809,10 @@ type GetTransactionResponse struct {
 	AgentId string          `protobuf:"bytes,7,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// How many of the oldest entries were left out to keep the reply under 4 MiB.
 	ContextOmitted uint32 `protobuf:"varint,100,opt,name=context_omitted,json=contextOmitted,proto3" json:"context_omitted,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What was taken back and has not been made up for. While this is set, a careful commit is refused.
+	Missing       string `protobuf:"bytes,101,opt,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetTransactionResponse) Reset() {
@@ -1897,6 +1899,13 @@ func (x *GetTransactionResponse) GetContextOmitted() uint32 {
 		return x.ContextOmitted
 	}
 	return 0
+}
+
+func (x *GetTransactionResponse) GetMissing() string {
+	if x != nil {
+		return x.Missing
+	}
+	return ""
 }
 
 type ContextEntry struct {
@@ -4031,7 +4040,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x11compensations_run\x18\x03 \x01(\rR\x10compensationsRun\x12/\n" +
 	"\x13compensation_errors\x18\x04 \x03(\tR\x12compensationErrors\">\n" +
 	"\x15GetTransactionRequest\x12%\n" +
-	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\"\xb8\x02\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\"\xd2\x02\n" +
 	"\x16GetTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12 \n" +
@@ -4041,7 +4050,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\rglobal_resets\x18\x05 \x01(\rR\fglobalResets\x122\n" +
 	"\acontext\x18\x06 \x03(\v2\x18.agenttx.v1.ContextEntryR\acontext\x12\x19\n" +
 	"\bagent_id\x18\a \x01(\tR\aagentId\x12'\n" +
-	"\x0fcontext_omitted\x18d \x01(\rR\x0econtextOmitted\"e\n" +
+	"\x0fcontext_omitted\x18d \x01(\rR\x0econtextOmitted\x12\x18\n" +
+	"\amissing\x18e \x01(\tR\amissing\"e\n" +
 	"\fContextEntry\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x1f\n" +

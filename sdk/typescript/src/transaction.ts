@@ -10,7 +10,7 @@ import type { WithRefs } from "./ref.js";
 import { type BeginOptions, Session, type StepRequest } from "./session.js";
 import type { Arguments, Tool, ToolInfo } from "./tool.js";
 
-const behindRewind = "an earlier call took steps back. Read that call's answer first.";
+const behindRewind = "an earlier call took steps back or was refused. Read that call's answer first.";
 
 /** Sets up a transaction. */
 export interface TransactionOptions extends BeginOptions {
@@ -176,7 +176,11 @@ export class Transaction {
     return this.#inTurn(async () => {
       this.#signal?.throwIfAborted();
       if (rewinds !== this.#rewinds) throw new NodeError(behindRewind, "failed_precondition");
-      const reply = await this.#session.execute(request, text);
+      const reply = await this.#session.execute(request, text).catch((error: unknown) => {
+        // A second redo_step behind a refused one would accept an offer that the model has not read.
+        if (hasCode(error, "failed_precondition")) this.#rewinds++;
+        throw error;
+      });
       if (tookStepsBack(reply)) this.#rewinds++;
       if (reply.status !== "STEP_STATUS_SUCCESS") this.#failures++;
       return reply;

@@ -14,7 +14,7 @@ from ._runner import Runner
 from ._session import Arguments, BeginOptions, Session, succeeded
 from ._tool import Tool, check_options
 
-_BEHIND_REWIND = "an earlier call took steps back. Read that call's answer first."
+_BEHIND_REWIND = "an earlier call took steps back or was refused. Read that call's answer first."
 
 
 class CallOptions(TypedDict, total=False):
@@ -135,7 +135,12 @@ class AgentSession(Session):
         async with self._turn:
             if rewinds != self._rewinds:
                 raise NodeError(_BEHIND_REWIND, "failed_precondition")
-            reply = await self.execute(request, arguments)
+            try:
+                reply = await self.execute(request, arguments)
+            except NodeError as error:
+                # A second redo_step behind a refused one would accept an offer that the model has not read.
+                self._rewinds += error.code == "failed_precondition"
+                raise
             self._rewinds += _took_steps_back(reply)
             self._failures += not succeeded(reply)
             return reply
