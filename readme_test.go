@@ -74,7 +74,7 @@ func TestTheREADMEsCommandsPrintWhatItShows(t *testing.T) {
 		case language == "yaml":
 			require.Contains(t, []string{read(t, "examples/airline/tools.yaml"), read(t, "examples/airline/plan.yaml")}, text)
 		case language == "text":
-			screen := strings.NewReplacer(`\n`, "\n", `": `, `":`).Replace(read(t, r.screen))
+			screen := strings.NewReplacer(`\n`, "\n", `\"`, `"`, `": `, `":`).Replace(read(t, r.screen))
 			for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
 				require.Contains(t, screen, line)
 			}

@@ -45,7 +45,7 @@ func TestExamples(t *testing.T) {
 			tx.must("run_step", fields)
 		}
 		changed()
-		failed := tx.do("run_step", step("fs.edit", `{"path":"absent","old":"a","new":"b"}`))
+		failed := tx.do("run_step", `"on_failure":"rewind",`+step("fs.edit", `{"path":"absent","old":"a","new":"b"}`))
 		assert.JSONEq(t, `["ABORT",[]]`, failed.Get("[strategy,compensation_errors]").Raw, failed.text)
 		node.Stop()
 	}
