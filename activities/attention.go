@@ -34,7 +34,7 @@ func Undelivered(tx *store.Tx) iter.Seq[*agenttxv1.Delivery] {
 	return func(yield func(*agenttxv1.Delivery) bool) {
 		for effect := range tx.Effects(0) {
 			if !yield(&agenttxv1.Delivery{
-				StepId: effect.Step, Name: effect.Name, IdempotencyKey: effect.IdempotencyKey,
+				StepId: effect.Step, Name: effect.Name, IdempotencyKey: sentKey(effect),
 				Parked: effect.Parked, Error: brief(effect.Progress.GetFailure()),
 			}) {
 				return

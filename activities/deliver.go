@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,13 +15,13 @@ import (
 )
 
 // deliver makes one round of tries at the committed effects, in order. It
-// stops at one that is to be tried again, and goes past those that are parked.
+// stops at the first that does not leave, since a later one may tell of it.
 func (j *job) deliver(ctx context.Context) (*Delivered, error) {
 	delivered := &Delivered{}
-	for place := uint32(1); ; {
+	for place, stopped := uint32(1), false; ; {
 		var next []*record.Effect
 		err := j.apply(func(tx *store.Tx) error {
-			if !delivered.Retry {
+			if !stopped {
 				next = j.nextEffects(tx, place)
 			}
 			if len(next) == 0 {
@@ -44,7 +45,7 @@ func (j *job) deliver(ctx context.Context) (*Delivered, error) {
 		if !sent {
 			j.Logger.Warn("effect not delivered", "transaction_id", j.ticket.Transaction, "effect", describeEffect(next[0]))
 		}
-		delivered.Retry, place = !sent && !next[0].Parked, next[len(next)-1].Place+1
+		stopped, delivered.Retry, place = !sent, !sent && !next[0].Parked, next[len(next)-1].Place+1
 	}
 }
 
@@ -58,7 +59,7 @@ func (j *job) nextEffects(tx *store.Tx, from uint32) (next []*record.Effect) {
 	size := 0
 	for effect := range tx.Effects(from) {
 		if effect.Parked {
-			continue
+			break
 		}
 		// A run has been begun as a whole or not at all.
 		if len(next) > 0 && (!j.toOutbox(effect) || (effect.OutboxOffset == nil) != (next[0].OutboxOffset == nil)) {
@@ -133,7 +134,7 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 			Step:        effect.Step,
 			Tool:        effect.Name,
 			Phase:       tools.PhaseDo,
-			Key:         effect.IdempotencyKey,
+			Key:         sentKey(effect),
 			Args:        []byte(effect.Payload),
 		},
 	})
@@ -145,6 +146,8 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 	effect.Parked = outcome == tools.Refused || outcome == tools.Unknown && !sender.Idempotent
 	return outcome == tools.OK, err
 }
+
+func sentKey(effect *record.Effect) string { return cmp.Or(effect.SentKey, effect.IdempotencyKey) }
 
 func describeEffect(effect *record.Effect) string {
 	state := "waits behind an earlier effect"

@@ -13,7 +13,8 @@ import (
 // perform runs a step in the outside world, or goes on with one that a crash
 // cut short. The step has then succeeded or failed, unless there is an error.
 func (r *runner) perform(ctx context.Context, s *step) error {
-	if s.action == nil {
+	resumed := s.action != nil
+	if !resumed {
 		if err := s.plan(ctx); err != nil || s.entry.Failure != nil {
 			return err
 		}
@@ -22,7 +23,7 @@ func (r *runner) perform(ctx context.Context, s *step) error {
 		}
 	}
 	call := s.call()
-	call.Before = []byte(s.action.Before)
+	call.Before, call.BeforeHeaders = []byte(s.action.Before), []byte(s.action.BeforeHeaders)
 	save := func() error {
 		return s.apply(func(tx *store.Tx) error { tx.SetAction(s.action); return nil })
 	}
@@ -35,6 +36,10 @@ func (r *runner) perform(ctx context.Context, s *step) error {
 	}
 	if s.entry.Failure = progress.Failure; s.entry.Failure == nil {
 		s.entry.Output = progress.Output
+	}
+	// After a crash, what is there may be anybody's.
+	if progress.Outcome == string(tools.OK) && !progress.Accepted && !resumed && len(s.tool.Restores) > 0 {
+		return s.noteAfter(ctx)
 	}
 	return nil
 }
@@ -71,7 +76,7 @@ func (s *step) plan(ctx context.Context) error {
 		if s.entry.Failure = read.Failure; read.Failure != nil {
 			return nil
 		}
-		action.Before = read.Output
+		action.Before, action.BeforeHeaders = read.Output, read.Headers
 	}
 	s.action = action
 	return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -13,11 +14,11 @@ import (
 func (a *Activities) Resolve(ctx context.Context, decision *agenttxv1.ResolveTransactionRequest) (resolved uint32, err error) {
 	chosen := func(step uint32) bool { return decision.StepId == 0 || decision.StepId == step }
 	if decision.Restore {
-		return a.restoreFiles(ctx, decision.TransactionId, chosen)
+		return a.restore(ctx, decision.TransactionId, chosen)
 	}
 	err = a.Store.Update(decision.TransactionId, func(tx *store.Tx) error {
 		if decision.Retry || decision.Drop {
-			resolved = resolveEffects(tx, decision.Drop, chosen)
+			resolved = resolveEffects(tx, decision, chosen)
 		} else {
 			resolved = resolveResidue(tx, chosen)
 		}
@@ -46,12 +47,17 @@ func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
 	return resolved
 }
 
-func resolveEffects(tx *store.Tx, drop bool, chosen func(uint32) bool) (resolved uint32) {
+func resolveEffects(tx *store.Tx, decision *agenttxv1.ResolveTransactionRequest, chosen func(uint32) bool) (resolved uint32) {
+	drop, behindParked := decision.Drop, false
 	var retrying *record.Effect
 	for effect := range tx.Effects(0) {
+		behindParked = behindParked || effect.Parked
 		switch {
 		case !chosen(effect.Step):
 			continue
+		case drop && behindParked && decision.StepId != 0:
+			// It may announce the parked one, and must go before that is given up.
+			tx.DropEffect(effect.Place)
 		case !effect.Parked:
 			if retrying == nil && effect.Progress.GetFailure() != nil {
 				retrying = effect
@@ -60,7 +66,11 @@ func resolveEffects(tx *store.Tx, drop bool, chosen func(uint32) bool) (resolved
 		case drop:
 			tx.DropEffect(effect.Place)
 		default:
-			effect.Parked, effect.Progress = false, &record.Progress{Begun: effect.Progress.GetBegun()}
+			tried := effect.Progress
+			if tried.GetOutcome() == string(tools.Refused) && !tried.InDoubt {
+				effect.SentKey = derive(sentKey(effect), "again") // under the old key the service would only repeat its refusal
+			}
+			effect.Parked, effect.Progress = false, &record.Progress{Begun: tried.GetBegun(), InDoubt: tried.GetInDoubt()}
 			tx.SetEffect(effect)
 		}
 		tx.Spill()
@@ -73,8 +83,8 @@ func resolveEffects(tx *store.Tx, drop bool, chosen func(uint32) bool) (resolved
 	return resolved
 }
 
-// restoreFiles undoes the built-in tools' residue even where a file was changed from outside.
-func (a *Activities) restoreFiles(ctx context.Context, id string, chosen func(uint32) bool) (restored uint32, err error) {
+// restore runs the undos that write back an earlier state, even where somebody has changed it since.
+func (a *Activities) restore(ctx context.Context, id string, chosen func(uint32) bool) (restored uint32, err error) {
 	p := (&job{a, store.Ticket{Transaction: id}}).newPass(1)
 	p.force = true
 	for at := (*store.ActionID)(nil); ; {
@@ -82,7 +92,7 @@ func (a *Activities) restoreFiles(ctx context.Context, id string, chosen func(ui
 		if err := a.Store.View(id, func(tx *store.Tx) error { action = firstDoomed(tx, at); return nil }); err != nil || action == nil {
 			return p.ran, err
 		}
-		if tool := a.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin || action.Problem == "" || !chosen(action.Step) {
+		if tool := a.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin && len(tool.Restores) == 0 || action.Problem == "" || !chosen(action.Step) {
 			p.blocked[action.Lane] = action.Lane != ""
 		} else if err := p.visit(ctx, action); err != nil {
 			return p.ran, err

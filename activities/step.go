@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -45,6 +46,17 @@ type step struct {
 type stepData struct {
 	*store.View
 	filesRead, filesWritten []string
+	// key is the step's own, and nonce the transaction's.
+	key, nonce string
+}
+
+// Stage scopes a key that the agent chose, since another transaction may choose the same.
+func (d *stepData) Stage(channel, key string, payload json.RawMessage) {
+	effect := &record.Effect{Name: channel, IdempotencyKey: key, Payload: string(payload)}
+	if key != d.key {
+		effect.SentKey = derive(d.nonce, "staged", key)
+	}
+	d.View.Stage(effect)
 }
 
 func (d *stepData) ReadFile(path string)  { d.filesRead = append(d.filesRead, path) }
@@ -110,6 +122,13 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry) *step {
 	}
 	s.args = args
 	if hint := s.tool.Schema.Check(args); hint != nil {
+		return s.badCall(*hint)
+	}
+	if hint := j.Toolbox.refuseMarker(args); hint != nil && !entry.LookUp && s.action == nil {
+		s.args = nil // the step that read it was right
+		return s.badCall(*hint)
+	}
+	if hint := j.Toolbox.checkStaged(s.tool, s.call()); hint != nil {
 		return s.badCall(*hint)
 	}
 	return s
@@ -193,7 +212,7 @@ func (s *step) runInside(ctx context.Context, tx *store.Tx) bool {
 	if !s.tool.builtin || !Unobservable(s.tool.Name) {
 		return false
 	}
-	s.data.View = tx.NewView()
+	s.data = stepData{View: tx.NewView(), key: s.key, nonce: tx.Header.Nonce}
 	if path := s.tool.lane(s.call()); path != "" && s.refuseHeld(path, tx.FileHolder(path)) {
 		return true
 	}

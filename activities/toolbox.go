@@ -30,6 +30,8 @@ func Unobservable(tool string) bool {
 // Toolbox is the tools and channels of a node, and its way to callers' tools.
 type Toolbox struct {
 	Callers *caller.Hub
+	// MarkerIn, if set, returns the first of the node's markers for secrets in a text, or "".
+	MarkerIn func(text string) string
 
 	tools    []*tool
 	byName   map[string]*tool

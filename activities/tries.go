@@ -62,7 +62,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 	if save == nil {
 		save = func() error { return nil }
 	}
-	t.call.UndoKey = derive(t.call.Key, "undo")
+	t.call.UndoKey = cmp.Or(t.call.UndoKey, undoKey(t.call.Key, 0))
 	for progress.InFlight || !t.over() {
 		run := rejoin(t)
 		if !progress.InFlight {
@@ -81,7 +81,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 			}
 		}
 		t.call.ID = fmt.Sprintf("%s-%s-%d", derive(t.call.Transaction, t.call.Step, t.call.Key), t.call.Phase, progress.Begun)
-		t.call.Holder = progress.Holder
+		t.call.Holder, t.call.InDoubt = progress.Holder, t.call.InDoubt || progress.InDoubt
 		result := j.within(cmp.Or(t.tool.Timeout, j.StepTimeout), run, t.call)
 		if err := j.life.Err(); err != nil && result.Outcome != tools.OK {
 			return err // as after a crash, the try stays in flight
@@ -167,6 +167,7 @@ func (j *job) note(progress *record.Progress, result tools.Result, anySize bool)
 		return
 	}
 	progress.InDoubt, progress.Unanswered = false, false
+	progress.Headers, progress.Accepted, progress.Absent = string(result.Headers), result.Accepted, result.Absent
 	if len(result.Output) == 0 {
 		result.Output = []byte("{}")
 	}

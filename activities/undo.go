@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -166,46 +165,6 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem = waitsForCaller
 	default:
 		return p.runUndo(ctx, tool, action)
-	}
-	return nil
-}
-
-func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) error {
-	call := tools.Call{
-		Transaction: p.ticket.Transaction,
-		Step:        action.Step,
-		Tool:        action.Tool,
-		Phase:       tools.PhaseUndo,
-		Key:         action.Key,
-		Args:        []byte(action.Arguments),
-		Before:      []byte(action.Before),
-		Force:       p.force,
-	}
-	if action.Progress.Output != "" {
-		call.Result = []byte(action.Progress.Output)
-	}
-	attempt := tries{tool: tool, action: tool.Undo, call: call, progress: &record.Progress{Begun: action.UndoTries}, limit: p.tries}
-	if p.failing[action.Tool] {
-		attempt.limit = 1
-	}
-	err := p.try(ctx, attempt)
-	action.UndoTries, action.UndoNotBeforeUnixMilli, action.GoesOn = attempt.progress.Begun, attempt.progress.NotBeforeUnixMilli, false
-	mayYetLand := (action.Progress.Unanswered || action.Progress.InFlight) && !tool.builtin
-	switch {
-	case errors.Is(err, errNoCaller):
-		action.Problem, p.blocked[callerLane] = waitsForCaller, true
-	case err != nil:
-		return err
-	case attempt.progress.Outcome != string(tools.OK):
-		p.failing[action.Tool] = true
-		action.Problem = "its undo failed: " + brief(attempt.progress.Failure)
-	case mayYetLand && action.UndoAgainUnixMilli == 0:
-		p.ran++
-		action.UndoAgainUnixMilli, action.GoesOn = time.Now().Add(p.LateTryWait).UnixMilli(), tool.UndoByKey
-		action.Problem = fmt.Sprintf("it got no answer and may yet land, so its undo runs again in %s", p.LateTryWait)
-	default:
-		p.ran++
-		action.Settled, action.Problem = undoDone, ""
 	}
 	return nil
 }

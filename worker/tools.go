@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -33,10 +34,12 @@ func (n *Node) loadTools(ctx context.Context) error {
 		}
 		n.onClose(file.Close)
 	}
+	builtins.NameChannels(slices.Sorted(maps.Keys(file.Channels)))
 	toolbox, err := activities.NewToolbox(builtins.Tools(), slices.Concat(n.goTools, file.Tools), file.Channels)
 	if err != nil {
 		return err
 	}
+	toolbox.MarkerIn = file.Secrets.MarkerIn
 	explainer, err := hints.NewExplainer(file.Hints...)
 	if err != nil {
 		return err

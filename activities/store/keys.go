@@ -49,6 +49,7 @@ const (
 	txStanding = "A" // turn, step: an action whose step stands or is running
 	txDoomed   = "D" // turn, step: an action that must be undone
 	txEffect   = "E" // place: an Effect that is committed and not delivered
+	txRestored = "U" // digest of a value: that of what an undo made of it
 	txFileLock = "L" // hash of the path
 	txYielded  = "Y" // hash of the path: Yielded
 	txAccepted = "W" // hash of the path: Yielded, after it was used and taken back

@@ -98,10 +98,18 @@ func (tx *Tx) SetDoomed(action *record.Action) {
 		return
 	}
 	if action.Settled != "" {
-		action.Arguments, action.Before, action.Progress, action.Entry = "", "", nil, nil
+		action.Arguments, action.Before, action.BeforeHeaders, action.Progress, action.Entry = "", "", "", nil, nil
 		tx.delete(tx.prefix + txDoomed + key)
 	}
 	tx.set(tx.prefix+txAction+key, tx.encode(action))
+}
+
+// RestoredAs is the digest of what a value became when an undo wrote it back, or empty.
+func (tx *Tx) RestoredAs(digest string) string { return string(tx.read(txRestored + digest)) }
+
+// SetRestoredAs replaces what RestoredAs returns.
+func (tx *Tx) SetRestoredAs(digest, became string) {
+	tx.set(tx.prefix+txRestored+digest, []byte(became))
 }
 
 // Effects are the committed effects that have not been delivered, in order, from a place on.
@@ -126,7 +134,7 @@ func (tx *Tx) SetEffect(effect *record.Effect) {
 // ParkRestored parks an effect that comes from a backup.
 func ParkRestored(effect *record.Effect) {
 	effect.Parked = true
-	effect.Progress = &record.Progress{Begun: effect.Progress.GetBegun(), Failure: &agenttxv1.Failure{
+	effect.Progress = &record.Progress{Begun: effect.Progress.GetBegun(), InDoubt: true, Failure: &agenttxv1.Failure{
 		Error: "it was restored from a backup, and may have been delivered since",
 	}}
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"iter"
 	"slices"
 	"strings"
@@ -162,10 +161,10 @@ func merge(sources []iter.Seq[string]) iter.Seq[string] {
 	}
 }
 
-// Stage queues an effect on a channel, unless the transaction has one with this key.
-func (v *View) Stage(channel, idempotencyKey string, payload json.RawMessage) {
-	if v.tx.latest(effectIndex(idempotencyKey)).step == 0 {
-		v.Defer(&record.Effect{Name: channel, IdempotencyKey: idempotencyKey, Payload: string(payload)})
+// Stage queues an effect, unless the transaction has one with its key.
+func (v *View) Stage(effect *record.Effect) {
+	if v.tx.latest(effectIndex(effect.IdempotencyKey)).step == 0 {
+		v.Defer(effect)
 	}
 }
 

@@ -57,6 +57,11 @@ type Tool struct {
 	// UndoByKey means that Undo finds the call by Call.Key, so that repeating
 	// it cannot harm a later step.
 	UndoByKey bool
+	// UndoSendsKey means that the service may answer a repeat of Call.UndoKey without acting.
+	UndoSendsKey bool
+	// Restores are the paths, in the output of Before, whose values Undo writes back.
+	// The node reads them again after Do and before Undo, so that Undo erases nobody's later change.
+	Restores [][]string
 	// Lane names what a call overwrites. Undos in one lane run strictly newest
 	// first. If nil, a tool with a Before is one lane and others have none.
 	Lane func(Call) string
@@ -80,6 +85,13 @@ type Rejoiner interface {
 	Rejoin(ctx context.Context, call Call) Result
 }
 
+// Checker is an Action that can tell, without acting, that a call cannot work.
+// The node asks when the call is staged, while the agent can still correct it.
+type Checker interface {
+	// Check returns nil for a call that may work.
+	Check(call Call) *hints.Hint
+}
+
 // Phase says which of a tool's actions a call is for.
 type Phase string
 
@@ -98,14 +110,21 @@ type Call struct {
 	Phase       Phase
 	// ID is unique to this try, and the same when the try is rejoined.
 	ID string
-	// Key is the same for every try of one execution, and UndoKey for every try of its undo.
+	// Key is the same for every try of one execution. So is UndoKey for its undo,
+	// until that has been refused or, if it finds the call by Key, must run anew.
 	Key, UndoKey string
+	// InDoubt means that an earlier try of this action may have worked, or may still be running.
+	InDoubt bool
+	// StepInDoubt tells an undo that its step may not have happened, or not yet.
+	StepInDoubt bool
 	// Args is a JSON object with its references resolved. For a channel it is the payload.
 	Args json.RawMessage
 	// Before is the output of Tool.Before.
 	Before json.RawMessage
 	// Result is the output of Do, for Undo. It is nil if no try answered.
 	Result json.RawMessage
+	// BeforeHeaders and ResultHeaders are the Result.Headers that came with Before and Result.
+	BeforeHeaders, ResultHeaders json.RawMessage
 	// Force tells an undo to overwrite changes made from outside, because a person said so.
 	Force bool
 	// Holder names the caller that runs the transaction's own tools, if any.
@@ -135,6 +154,12 @@ type Result struct {
 	Outcome Outcome
 	// Output is valid JSON when the outcome is OK.
 	Output json.RawMessage
+	// Headers is a JSON object, or nil: what the tool's later actions need of an OK answer besides its output.
+	Headers json.RawMessage
+	// Accepted marks an OK whose work may be done only later, as after HTTP 202.
+	Accepted bool
+	// Absent marks an undo's OK that found nothing to take back.
+	Absent bool
 	// TooLarge marks an OK whose output passed MaxResultBytes and was dropped.
 	TooLarge bool
 	// Error is the tool's own account of a failure, from which a hint is made.
@@ -142,8 +167,8 @@ type Result struct {
 	Error string
 	// Hint, if set, is used instead of one made from Error.
 	Hint *hints.Hint
-	// Unanswered marks an Unknown that may still land: a timeout or a lost
-	// connection, as opposed to a 5xx or a panic.
+	// Unanswered marks an Unknown that may still land: a timeout, a lost
+	// connection, a gateway's 502 or 504. A 500 or a panic is over when it is told.
 	Unanswered bool
 	// RetryAfter is the pause that the service asked for.
 	RetryAfter time.Duration

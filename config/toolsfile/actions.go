@@ -89,6 +89,9 @@ func (p *parser) http(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Acti
 		Outcomes:   outcomes,
 		Secrets:    p.secrets,
 	}
+	if r.phase == tools.PhaseUndo {
+		r.tool.UndoSendsKey = request.Idempotent
+	}
 	if request.Method == "" && request.Reads {
 		request.Method = http.MethodGet
 	} else if request.Method == "" {

@@ -45,6 +45,7 @@ func parse(path string, deps Deps) (*parser, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.file.Secrets = p.secrets
 	sections := p.sections(root)
 	p.file.servers = p.servers(sections["mcpServers"])
 	lines := map[string]int{}
@@ -102,7 +103,8 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	tool.Before, _ = read(tools.PhaseBefore)
 	tool.Do, _ = read(tools.PhaseDo)
 	tool.Undo, undo = read(tools.PhaseUndo)
-	tool.UndoNeedsResult, tool.UndoByKey = undo.used[remote.Result], undo.used[remote.Key]
+	tool.UndoNeedsResult, tool.UndoByKey = undo.used[remote.Result] != nil, undo.used[remote.Key] != nil
+	tool.UndoSendsKey, tool.Restores = tool.UndoSendsKey || undo.used[remote.UndoKey] != nil, undo.used[remote.Before]
 	if f["before"] != nil && tool.Kind == tools.Deferred {
 		p.Fail(f["before"], `a deferred tool cannot have a "before": it would be out of date by the commit`)
 	}

@@ -20,12 +20,12 @@ import (
 type site struct {
 	// banned gives, for each root that has no value here, the reason.
 	banned map[string]string
-	// used collects the roots that the templates name.
-	used map[string]bool
+	// used collects the paths that the templates name, by root.
+	used map[string][][]string
 }
 
 func actionSite(phase tools.Phase, hasBefore bool) site {
-	s := site{banned: map[string]string{}, used: map[string]bool{}}
+	s := site{banned: map[string]string{}, used: map[string][][]string{}}
 	if phase != tools.PhaseUndo {
 		s.banned[remote.Result] = "only an undo has a result"
 	}
@@ -67,7 +67,7 @@ func (p *parser) template(n *yaml.Node, field string, at site) string {
 	}
 	for _, part := range template.Parse(text, remote.Roots...) {
 		if part.Ref != nil {
-			at.used[part.Ref.Root] = true
+			at.used[part.Ref.Root] = append(at.used[part.Ref.Root], part.Ref.Path)
 			p.checkRef(n, field, *part.Ref, at)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/mcptool"
+	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
@@ -33,6 +34,8 @@ type File struct {
 	// Channels deliver staged effects. Each one's Do gets the payload as Call.Args.
 	Channels map[string]*tools.Tool
 	Hints    []hints.Rule
+	// Secrets are the values that the file takes from the environment.
+	Secrets *remote.Secrets
 
 	servers map[string]*mcptool.Server
 }

@@ -21,7 +21,7 @@ var safeguards = map[string]struct{ file, old, new string }{
 	// A tool's try is recorded before it is sent.
 	"intent": {"activities/perform.go", "if s.tool.Kind == tools.ReadOnly {", "if true {"},
 	// The undo of a try that got no answer runs again later.
-	"second-undo": {"activities/undo.go", "case mayYetLand &&", "case false && mayYetLand &&"},
+	"second-undo": {"activities/compensate.go", "case !late ||", "case true || !late ||"},
 	// A call that is sent again gets its first reply.
 	"repeats": {"workflows/serve.go", "case t.repeats(call):", "case false:"},
 }

@@ -1178,7 +1178,9 @@ type Effect struct {
 	// For the outbox file: its size before this line was appended.
 	OutboxOffset *int64 `protobuf:"varint,9,opt,name=outbox_offset,json=outboxOffset,proto3,oneof" json:"outbox_offset,omitempty"`
 	// Its place in the order of delivery.
-	Place         uint32 `protobuf:"varint,10,opt,name=place,proto3" json:"place,omitempty"`
+	Place uint32 `protobuf:"varint,10,opt,name=place,proto3" json:"place,omitempty"`
+	// The key that a service gets, if not idempotency_key.
+	SentKey       string `protobuf:"bytes,11,opt,name=sent_key,json=sentKey,proto3" json:"sent_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1283,6 +1285,13 @@ func (x *Effect) GetPlace() uint32 {
 	return 0
 }
 
+func (x *Effect) GetSentKey() string {
+	if x != nil {
+		return x.SentKey
+	}
+	return ""
+}
+
 // Progress is the tries of one execution so far.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1302,8 +1311,13 @@ type Progress struct {
 	Failure *v1.Failure `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The service asked for no try before this time.
 	NotBeforeUnixMilli int64 `protobuf:"varint,10,opt,name=not_before_unix_milli,json=notBeforeUnixMilli,proto3" json:"not_before_unix_milli,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Of a try that happened: what else its undo needs, and whether its work may be done only later.
+	Headers  string `protobuf:"bytes,11,opt,name=headers,proto3" json:"headers,omitempty"`
+	Accepted bool   `protobuf:"varint,12,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	// An undo found nothing to take back.
+	Absent        bool `protobuf:"varint,13,opt,name=absent,proto3" json:"absent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -1406,6 +1420,27 @@ func (x *Progress) GetNotBeforeUnixMilli() int64 {
 	return 0
 }
 
+func (x *Progress) GetHeaders() string {
+	if x != nil {
+		return x.Headers
+	}
+	return ""
+}
+
+func (x *Progress) GetAccepted() bool {
+	if x != nil {
+		return x.Accepted
+	}
+	return false
+}
+
+func (x *Progress) GetAbsent() bool {
+	if x != nil {
+		return x.Absent
+	}
+	return false
+}
+
 // Action is a step's work outside the store. It is written before the first
 // try, and it is never taken back with the journal.
 type Action struct {
@@ -1421,7 +1456,8 @@ type Action struct {
 	Lane      string    `protobuf:"bytes,8,opt,name=lane,proto3" json:"lane,omitempty"`
 	Key       string    `protobuf:"bytes,9,opt,name=key,proto3" json:"key,omitempty"`
 	Progress  *Progress `protobuf:"bytes,10,opt,name=progress,proto3" json:"progress,omitempty"`
-	UndoTries uint32    `protobuf:"varint,11,opt,name=undo_tries,json=undoTries,proto3" json:"undo_tries,omitempty"`
+	// Each is counted before it is sent.
+	UndoTries uint32 `protobuf:"varint,11,opt,name=undo_tries,json=undoTries,proto3" json:"undo_tries,omitempty"`
 	// Why it is residue.
 	Problem     string `protobuf:"bytes,12,opt,name=problem,proto3" json:"problem,omitempty"`
 	NeedsPerson bool   `protobuf:"varint,13,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
@@ -1433,9 +1469,16 @@ type Action struct {
 	// The step as it was sent, if its workflow has not seen it.
 	Entry *Entry `protobuf:"bytes,17,opt,name=entry,proto3" json:"entry,omitempty"`
 	// The service asked for no try of the undo before this time.
-	UndoNotBeforeUnixMilli int64 `protobuf:"varint,18,opt,name=undo_not_before_unix_milli,json=undoNotBeforeUnixMilli,proto3" json:"undo_not_before_unix_milli,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	UndoNotBeforeUnixMilli int64  `protobuf:"varint,18,opt,name=undo_not_before_unix_milli,json=undoNotBeforeUnixMilli,proto3" json:"undo_not_before_unix_milli,omitempty"`
+	BeforeHeaders          string `protobuf:"bytes,19,opt,name=before_headers,json=beforeHeaders,proto3" json:"before_headers,omitempty"`
+	// Digests of what the undo restores, as the step left it. Empty if that is not known.
+	After []string `protobuf:"bytes,20,rep,name=after,proto3" json:"after,omitempty"`
+	// So many of the undo's first tries surely changed nothing.
+	UndoMisses uint32 `protobuf:"varint,21,opt,name=undo_misses,json=undoMisses,proto3" json:"undo_misses,omitempty"`
+	// How often the undo has been given a new key.
+	UndoRekeys    uint32 `protobuf:"varint,22,opt,name=undo_rekeys,json=undoRekeys,proto3" json:"undo_rekeys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Action) Reset() {
@@ -1590,6 +1633,34 @@ func (x *Action) GetEntry() *Entry {
 func (x *Action) GetUndoNotBeforeUnixMilli() int64 {
 	if x != nil {
 		return x.UndoNotBeforeUnixMilli
+	}
+	return 0
+}
+
+func (x *Action) GetBeforeHeaders() string {
+	if x != nil {
+		return x.BeforeHeaders
+	}
+	return ""
+}
+
+func (x *Action) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *Action) GetUndoMisses() uint32 {
+	if x != nil {
+		return x.UndoMisses
+	}
+	return 0
+}
+
+func (x *Action) GetUndoRekeys() uint32 {
+	if x != nil {
+		return x.UndoRekeys
 	}
 	return 0
 }
@@ -1900,7 +1971,7 @@ const file_record_proto_rawDesc = "" +
 	"\x05Write\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"\xdc\x02\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\xf7\x02\n" +
 	"\x06Effect\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1912,8 +1983,9 @@ const file_record_proto_rawDesc = "" +
 	"\x06parked\x18\b \x01(\bR\x06parked\x12(\n" +
 	"\routbox_offset\x18\t \x01(\x03H\x00R\foutboxOffset\x88\x01\x01\x12\x14\n" +
 	"\x05place\x18\n" +
-	" \x01(\rR\x05placeB\x10\n" +
-	"\x0e_outbox_offset\"\xbe\x02\n" +
+	" \x01(\rR\x05place\x12\x19\n" +
+	"\bsent_key\x18\v \x01(\tR\asentKeyB\x10\n" +
+	"\x0e_outbox_offset\"\x8c\x03\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05begun\x18\x01 \x01(\rR\x05begun\x12\x18\n" +
 	"\acounted\x18\x02 \x01(\rR\acounted\x12\x1b\n" +
@@ -1927,7 +1999,10 @@ const file_record_proto_rawDesc = "" +
 	"\x06output\x18\b \x01(\tR\x06output\x12-\n" +
 	"\afailure\x18\t \x01(\v2\x13.agenttx.v1.FailureR\afailure\x121\n" +
 	"\x15not_before_unix_milli\x18\n" +
-	" \x01(\x03R\x12notBeforeUnixMilli\"\xc6\x04\n" +
+	" \x01(\x03R\x12notBeforeUnixMilli\x12\x18\n" +
+	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
+	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
+	"\x06absent\x18\r \x01(\bR\x06absent\"\xc5\x05\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -1948,7 +2023,13 @@ const file_record_proto_rawDesc = "" +
 	"\x15undo_again_unix_milli\x18\x0f \x01(\x03R\x12undoAgainUnixMilli\x12\x18\n" +
 	"\asettled\x18\x10 \x01(\tR\asettled\x12*\n" +
 	"\x05entry\x18\x11 \x01(\v2\x14.agenttx.store.EntryR\x05entry\x12:\n" +
-	"\x1aundo_not_before_unix_milli\x18\x12 \x01(\x03R\x16undoNotBeforeUnixMilli\"c\n" +
+	"\x1aundo_not_before_unix_milli\x18\x12 \x01(\x03R\x16undoNotBeforeUnixMilli\x12%\n" +
+	"\x0ebefore_headers\x18\x13 \x01(\tR\rbeforeHeaders\x12\x14\n" +
+	"\x05after\x18\x14 \x03(\tR\x05after\x12\x1f\n" +
+	"\vundo_misses\x18\x15 \x01(\rR\n" +
+	"undoMisses\x12\x1f\n" +
+	"\vundo_rekeys\x18\x16 \x01(\rR\n" +
+	"undoRekeys\"c\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +

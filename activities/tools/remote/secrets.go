@@ -63,6 +63,19 @@ func (s *Secrets) lookup(name string) *jsonval.Value {
 // marker matches a marker: the variable's name, and which spelling it stands for.
 var marker = lazy.Regexp(`\[env:(\w+)(?::([=?#0-9]+))?\]`)
 
+// MarkerIn returns the first marker of one of the variables in text, or "".
+func (s *Secrets) MarkerIn(text string) string {
+	if s == nil || !strings.Contains(text, "[env:") {
+		return ""
+	}
+	for _, m := range marker().FindAllStringSubmatch(text, -1) {
+		if s.byName[m[1]] != nil {
+			return m[0]
+		}
+	}
+	return ""
+}
+
 func markerFor(name, spelling string) string {
 	return "[env:" + strings.TrimSuffix(name+":"+spelling, ":") + "]"
 }
@@ -187,6 +200,9 @@ func (s *Secrets) Clean(result tools.Result) tools.Result {
 	if result.Output != nil {
 		result.Output = json.RawMessage(s.MaskJSON(string(result.Output)))
 	}
+	if result.Headers != nil {
+		result.Headers = json.RawMessage(s.MaskJSON(string(result.Headers)))
+	}
 	if len(result.Output) > tools.MaxResultBytes {
 		result.Output, result.TooLarge = nil, true
 	}
@@ -206,3 +222,15 @@ func (s *Secrets) Clean(result tools.Result) tools.Result {
 func (s *Secrets) Guard(run tools.ActionFunc) tools.Action {
 	return tools.ActionFunc(func(ctx context.Context, call tools.Call) tools.Result { return s.Clean(run(ctx, call)) })
 }
+
+// Checked adds tools.Checker to an action. check returns the refusal of a call that cannot work, or else the zero Result.
+func (s *Secrets) Checked(action tools.Action, check func(tools.Call) tools.Result) tools.Action {
+	return checked{action, func(call tools.Call) tools.Result { return s.Clean(check(call)) }}
+}
+
+type checked struct {
+	tools.Action
+	check func(tools.Call) tools.Result
+}
+
+func (c checked) Check(call tools.Call) *hints.Hint { return c.check(call).Hint }

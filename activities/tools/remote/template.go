@@ -68,7 +68,7 @@ func (s *Scope) Lookup(ref template.Ref) *jsonval.Value {
 	if value == nil || (ref.Root != Result && ref.Root != Before) {
 		return value
 	}
-	restored, exact := s.secrets.restore(value.Raw(), !s.public)
+	restored, exact := s.secrets.restore(value.Raw(), !s.public && s.call.Phase == tools.PhaseUndo)
 	if !exact {
 		s.err = fmt.Errorf("%s held a value from the environment, which was masked and cannot be put back here", ref)
 		return nil

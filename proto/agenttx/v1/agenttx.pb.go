@@ -2753,7 +2753,8 @@ type Delivery struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	StepId uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	// The channel or deferred tool.
-	Name           string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// As the service gets it.
 	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// It waits for a person to retry or drop it.
 	Parked        bool   `protobuf:"varint,4,opt,name=parked,proto3" json:"parked,omitempty"`
@@ -3169,11 +3170,12 @@ func (x *ListToolsResponse) GetChannels() []string {
 type ResolveTransactionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
-	// Put back the earlier bytes of files that were changed from outside.
+	// Put back the earlier state of files and other things that somebody has changed since.
 	Restore bool `protobuf:"varint,2,opt,name=restore,proto3" json:"restore,omitempty"`
 	// Send parked effects again.
 	Retry bool `protobuf:"varint,3,opt,name=retry,proto3" json:"retry,omitempty"`
 	// Give up the parked effects or, if there are none, the one that is being retried.
+	// With step_id, also one that waits behind a parked one.
 	Drop bool `protobuf:"varint,4,opt,name=drop,proto3" json:"drop,omitempty"`
 	// Only what belongs to this step, if not 0.
 	StepId        uint32 `protobuf:"varint,5,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
