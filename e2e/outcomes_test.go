@@ -160,14 +160,14 @@ func TestAnIrreversibleStepBoundsThePlanner(t *testing.T) {
 	require.Equal(t, "FAILED", x.resolve(&pb.ResolveTransactionRequest{}).Status)
 }
 
-func TestBeforeIsReadOnceAndReachesTheUndo(t *testing.T) {
+func TestWhatBeforeFirstReadReachesTheUndo(t *testing.T) {
 	w := shared(t)
 	x, s := w.begin(t), w.service(t).on("before", reply(404, ""), reply(200, `{"name":"Ada"}`)).on("do", reply(429, ""), echo)
 	require.Equal(t, triggered, x.step(s.call("rename", 1)).Status)
 	require.Equal(t, []string{"before 1"}, s.log(), "if before fails, nothing is sent")
 	x.ok(s.call("rename", 2))
 	x.rollback(0)
-	require.Equal(t, []string{"before 1", "before 2", "do 2", "do 2", "undo 2"}, s.log())
+	require.Equal(t, []string{"before 1", "before 2", "do 2", "do 2", "before 2", "before 2", "undo 2"}, s.log())
 	require.JSONEq(t, `{"name":"Ada"}`, s.requests("undo")[0].body)
 }
 

@@ -113,6 +113,14 @@ func (s *service) log(actions ...string) (lines []string) {
 	return lines
 }
 
+// keys are the different idempotency keys that an action was sent.
+func (s *service) keys(action string) (keys []string) {
+	for _, request := range s.requests(action) {
+		keys = append(keys, request.key)
+	}
+	return slices.Compact(keys)
+}
+
 func (s *service) await(t *testing.T, action string, count int) {
 	t.Helper()
 	nodetest.Await(t, "a request for "+action, func() bool { return len(s.requests(action)) >= count })

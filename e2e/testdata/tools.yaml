@@ -42,6 +42,21 @@ tools:
     description: Its undo names the call by its key.
     do: {http: {method: PUT, url: "SERVICES/${args.at}/do/${key}"}}
     undo: {http: {method: DELETE, url: "SERVICES/${args.at}/undo/${key}"}}
+  - name: hold.idempotent
+    idempotent: true
+    tries: 1
+    do: *do
+    undo: {http: {method: POST, url: "SERVICES/${args.at}/undo/${key}"}}
+  - name: set.idempotent
+    idempotent: true
+    tries: 1
+    do: *do
+    undo: {http: {method: POST, url: "SERVICES/${args.at}/undo/${args.id}"}}
+  - name: put
+    description: Its undo writes the whole thing back.
+    before: {http: {url: "SERVICES/${args.at}/before/${args.id}"}}
+    do: *do
+    undo: {http: {method: PUT, url: "SERVICES/${args.at}/undo/${args.id}", body: "${before}"}}
   - name: rename
     before: {http: {url: "SERVICES/${args.at}/before/${args.id}"}}
     do: *do

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -70,6 +71,9 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "seat 4A is taken", http.StatusUnprocessableEntity)
 	case "break":
 		http.Error(w, "the database is on fire", http.StatusInternalServerError)
+	case "status":
+		status, _ := strconv.Atoi(jsonval.Parse(body).Get("args", "status").Text())
+		http.Error(w, "the front desk says so", status)
 	case "hang":
 		<-b.ended
 	case "flood":
@@ -118,6 +122,25 @@ func Conform(t *testing.T, setUp func(backendURL string) Subject) {
 	})
 	t.Run("a 5xx is unknown but answered", func(t *testing.T) {
 		assert.False(t, expect(t, tools.Unknown, 1, do(`{"act":"break"}`)).Unanswered)
+	})
+	status := func(code int) string { return fmt.Sprintf(`{"act":"status","status":%d}`, code) }
+	t.Run("a gateway's error may yet land, and its words are kept", func(t *testing.T) {
+		for _, code := range []int{http.StatusBadGateway, http.StatusGatewayTimeout} {
+			result := expect(t, tools.Unknown, 1, do(status(code)))
+			assert.True(t, result.Unanswered, code)
+			assert.Contains(t, result.Error, "the front desk says so")
+		}
+	})
+	t.Run("an answer that asks for another try gets one", func(t *testing.T) {
+		for _, code := range []int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests} {
+			expect(t, tools.Retry, 1, do(status(code)))
+		}
+	})
+	t.Run("a conflict is refused, unless an earlier try may still be running", func(t *testing.T) {
+		expect(t, tools.Refused, 1, do(status(http.StatusConflict)))
+		again := Call(status(http.StatusConflict))
+		again.InDoubt = true
+		expect(t, tools.Retry, 1, func() tools.Result { return Try(subject.Tool.Do, again) })
 	})
 	t.Run("a result that is too large still happened", func(t *testing.T) {
 		result := expect(t, tools.OK, 1, do(`{"act":"flood"}`))

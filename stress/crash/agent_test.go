@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
@@ -38,6 +40,10 @@ type agent struct {
 	next  uint32
 	// mayReplay means that the latest reply kept undone calls.
 	mayReplay bool
+	// mayReplace means that the latest call was a write that succeeded, so that none are kept.
+	mayReplace bool
+	// shares means that somebody has overwritten what step 1 wrote at the service.
+	shares bool
 	// ran counts, by tag, the executions that the agent was told of.
 	ran map[string]int
 	// toldOfResidue means that a reply listed some, and excused has the keys of what a person was left with.
@@ -124,10 +130,15 @@ func (a *agent) work() error {
 	if a.long {
 		length += updatesPerRun
 	}
+	if err == nil && a.random.IntN(8) == 0 {
+		err = a.share()
+	}
 	for err == nil && a.outcome == "" && a.updates < length {
 		switch roll := a.random.IntN(100); {
 		case roll < 8 && !a.long:
 			err = a.rollback(1 + a.random.Uint32N(a.next))
+		case roll >= 85 && a.mayReplace && !a.long:
+			err = a.replace()
 		case roll < 25 && !a.mayReplay:
 			err = a.batch(a.invent(), a.invent(), a.invent())
 		default:
@@ -179,6 +190,50 @@ func (a *agent) step() error {
 	if err != nil {
 		return err
 	}
+	err = a.takeIn(first, c, reply)
+	a.mayReplace = reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS && c.ToolName == "kv.put" && !request.Replay
+	return err
+}
+
+// share writes a field, which somebody else then overwrites.
+func (a *agent) share() error {
+	tag := a.newTag()
+	err := a.batch(call{Step: rig.Step("label", `{"field":%q,"tag":%q}`, a.sharedField(), tag), tag: tag})
+	a.shares = a.next == 2
+	if a.shares {
+		a.service.SetField(a.sharedField(), othersLabel)
+	}
+	return err
+}
+
+// replace corrects an earlier put, and accepts what that crosses.
+func (a *agent) replace() error {
+	step := uint32(1 + slices.IndexFunc(a.standing(), func(c call) bool { return c.ToolName == "kv.put" }))
+	c := call{tag: a.newTag(), name: a.calls[step-1].name}
+	c.Step, a.mayReplace = rig.Put(c.name, c.tag), false
+	for {
+		reply, err := send(a, (*client.Client).ExecuteStep, &pb.ExecuteStepRequest{
+			TransactionId: a.id, Replaces: step, Careful: true, RequestId: a.newTag(), ToolName: c.ToolName, ArgumentsJson: c.ArgumentsJson,
+		})
+		switch {
+		case err == nil:
+			a.count("steps replaced")
+			return a.takeIn(step, c, reply)
+		case errinfo.Of(err).Reason == errinfo.NotOffered:
+		case strings.Contains(err.Error(), "NEEDS_ATTENTION"):
+			if err := a.hear([]string{err.Error()}, true); err != nil {
+				return err
+			}
+		case strings.Contains(err.Error(), "cannot be undone"):
+			return nil
+		default:
+			return err
+		}
+	}
+}
+
+// takeIn checks the reply to a step and its replay, and goes where it says.
+func (a *agent) takeIn(first uint32, c call, reply *pb.ExecuteStepResponse) (err error) {
 	a.place(first, c)
 	if reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS || reply.StepId > first {
 		err = a.succeeded(first, reply.OutputJson)
@@ -215,7 +270,7 @@ func (a *agent) batch(calls ...call) error {
 
 // follow goes where a step's reply says.
 func (a *agent) follow(reply *pb.ExecuteStepResponse) error {
-	a.next = reply.NextStepId
+	a.next, a.mayReplace = reply.NextStepId, false
 	a.mayReplay = reply.Strategy == pb.RollbackStrategy_ROLLBACK_STRATEGY_DEPENDENCY_JUMP ||
 		reply.Strategy == pb.RollbackStrategy_ROLLBACK_STRATEGY_LOCAL_BACKTRACK || reply.ReplayStopped != ""
 	if reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
@@ -243,6 +298,7 @@ func (a *agent) hear(residue []string, stops bool) error {
 
 func (a *agent) rollback(to uint32) error {
 	a.trap.pass(atRollback)
+	a.mayReplace = false
 	reply, err := send(a, (*client.Client).RollbackTransaction, &pb.RollbackTransactionRequest{TransactionId: a.id, ToStep: &to})
 	if err != nil {
 		return err

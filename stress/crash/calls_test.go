@@ -24,11 +24,13 @@ type call struct {
 	output string
 }
 
-const originalContents = "written before the transaction"
+const originalContents, othersLabel = "written before the transaction", "somebody else's"
 
 var outsideTools = []string{"hold", "book", "charge", "order", "print"}
 
 func (a *agent) originalFile() string { return a.id + ".txt" }
+
+func (a *agent) sharedField() string { return a.id + ".shared" }
 
 func (a *agent) newTag() string {
 	a.tags++
@@ -61,9 +63,12 @@ func (a *agent) invent() call {
 		c.name, c.Step = file, rig.Step("fs.read", `{"path":%q}`, file)
 	case roll < 66:
 		c.name = pick(a, "outbox", "outbox", "webhook", "pager")
-		c.Step = rig.Stage(c.name, c.tag)
+		// Every transaction uses the same keys.
+		c.Step = rig.Step("effect.stage", `{"channel":%q,"payload":{"tag":%q},"idempotency_key":"key-%d"}`, c.name, c.tag, a.tags)
 	case roll < 67:
 		c.Step = rig.Call("print", c.tag)
+	case roll < 71:
+		c.name, c.Step = a.id, rig.Step("label", `{"field":%q,"tag":%q}`, a.id, c.tag)
 	case roll < 90 || a.long:
 		c.Step = rig.Call(pick(a, "hold", "book", "charge", "charge", "order"), c.tag)
 	default:
@@ -84,10 +89,11 @@ type world struct {
 	files map[string]string
 	// effects are tags by channel, in order.
 	effects map[string][]string
+	label   string
 }
 
 func (a *agent) worldAfter(steps []call) world {
-	w := world{map[string]string{}, map[string]string{a.originalFile(): originalContents}, map[string][]string{}}
+	w := world{map[string]string{}, map[string]string{a.originalFile(): originalContents}, map[string][]string{}, ""}
 	for _, c := range steps {
 		switch c.ToolName {
 		case "kv.put":
@@ -101,6 +107,10 @@ func (a *agent) worldAfter(steps []call) world {
 			}
 		case "fs.delete":
 			delete(w.files, c.name)
+		case "label":
+			if c.name == a.id {
+				w.label = c.tag
+			}
 		case "effect.stage":
 			w.effects[c.name] = append(w.effects[c.name], c.tag)
 		}

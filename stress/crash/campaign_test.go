@@ -84,6 +84,8 @@ type round struct {
 	ctx     context.Context
 	agents  []*agent
 	working sync.WaitGroup
+	// landing waits for the work that the service has accepted.
+	landing sync.WaitGroup
 	busy    atomic.Int32
 }
 
@@ -107,6 +109,7 @@ func (r *round) run(seed uint64, kills int) {
 	r.restart()
 	r.stuck.Store(time.AfterFunc(nodetest.Patience, giveUp))
 	r.working.Wait()
+	r.landing.Wait()
 	if !r.t.Failed() {
 		r.check()
 	}

@@ -35,9 +35,10 @@ func (r *round) check() {
 				sent[entry.Tool] = append(sent[entry.Tool], entry.Tag)
 			}
 		}
-		// A parked effect lets later ones pass.
-		slices.Sort(sent["pager"])
-		slices.Sort(want.effects["pager"])
+		assert.Equal(r.t, want.label, r.service.Field(a.id), "the label of %s", a.id)
+		if a.shares {
+			assert.Equal(r.t, othersLabel, r.service.Field(a.sharedField()), "what somebody wrote after %s", a.id)
+		}
 		sentRight := assert.Equal(r.t, want.effects, sent, "effects of %s", a.id)
 		if !a.checkLedger(entries, committed) || !sentRight {
 			r.t.Logf("%s was told:\n%s", a.id, a.story())
@@ -65,6 +66,10 @@ func (a *agent) checkLedger(entries []rig.Entry, committed []call) (right bool) 
 		ran[entry.Tag]++
 		right = assert.False(a.t, seen[entry.Key] || ran[entry.Tag] > a.ran[entry.Tag], "doubled: %+v", entry) && right
 		if seen[entry.Key] = true; !entry.Undone && !a.excused[entry.Key] {
+			// Work that was only accepted is known by its key.
+			if want[entry.Key] != "" {
+				entry.ID = entry.Key
+			}
 			remain[entry.ID] = entry.Tag
 		}
 	}

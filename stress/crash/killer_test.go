@@ -127,38 +127,3 @@ func (r *round) disturb(random *rand.Rand) {
 	require.NoError(r.t, node.Resume())
 	time.Sleep(time.Second)
 }
-
-// misbehave makes the service slow and unreliable, and announces its requests to the killer.
-func (r *round) misbehave(seed uint64) func(rig.Request) bool {
-	var mu sync.Mutex
-	random := rand.New(rand.NewPCG(seed, 1))
-	// late holds requests that outlived their node. Each lands just after its first undo.
-	var late sync.Map
-	return func(request rig.Request) (answer bool) {
-		mu.Lock()
-		fate, pause := random.IntN(100), upTo(random, 5*time.Millisecond)
-		mu.Unlock()
-
-		if dead, sprung := r.trap.pass(moment(request.Phase)); sprung && fate%3 > 0 {
-			if request.Phase == rig.Do && request.Tool == "charge" {
-				late.Store(request.Key, request.Act)
-			} else if fate%3 == 1 {
-				request.Act()
-			}
-			<-dead
-			return false
-		}
-		time.Sleep(pause)
-		if fate < 3 {
-			return false
-		}
-		request.Act()
-		if request.Phase == rig.Undo {
-			if land, found := late.LoadAndDelete(request.Key); found {
-				land.(func())()
-				r.count("tries that landed after their undo")
-			}
-		}
-		return fate >= 6
-	}
-}

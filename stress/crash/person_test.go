@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agenttx-go/agenttx/client"
@@ -52,6 +53,12 @@ func (a *agent) decide(state *pb.InspectTransactionResponse) (*pb.ResolveTransac
 		a.count("parked effects")
 		arrived := slices.ContainsFunc(a.service.Ledger(), func(entry rig.Entry) bool { return entry.Key == delivery.IdempotencyKey })
 		return &pb.ResolveTransactionRequest{TransactionId: a.id, StepId: delivery.StepId, Drop: arrived, Retry: !arrived}, nil
+	}
+	for _, residue := range state.Residue {
+		if a.shares && residue.ToolName == "label" && residue.StepId == 1 && strings.Contains(residue.Problem, "would overwrite") {
+			a.count("undos that spared a later change")
+			return &pb.ResolveTransactionRequest{TransactionId: a.id, StepId: 1}, nil
+		}
 	}
 	if len(state.Residue) == 0 || slices.ContainsFunc(state.Residue, func(residue *pb.Residue) bool { return !residue.NeedsPerson }) {
 		return nil, nil

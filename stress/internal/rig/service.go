@@ -46,6 +46,10 @@ type Request struct {
 	Phase, Tool, Tag, Key string
 	// Act carries it out. If it is not called, the service answers 503.
 	Act func()
+	// Later leaves it running until Act is called, and answers with this status meanwhile.
+	Later func(status int)
+	// Reject answers with this status, having done nothing. A 400 is saved under the request's key.
+	Reject func(status int)
 }
 
 // Service is the world outside the node. The tools in tools.yaml call it.
@@ -56,16 +60,21 @@ type Service struct {
 	mu      sync.Mutex
 	ledger  []Entry
 	checked map[string]bool
-	around  func(Request) (answer bool)
+	// keys has the answer saved under each Idempotency-Key, which is 409 while its request runs.
+	keys   map[string]answer
+	fields map[string]string
+	around func(Request) (answer bool)
 }
 
 // NewService starts a service whose ledger has the given entries.
 func NewService(t testing.TB, ledger ...Entry) *Service {
-	s := &Service{ledger: ledger, checked: map[string]bool{}, toolsPath: filepath.Join(t.TempDir(), "tools.yaml")}
+	s := &Service{ledger: ledger, checked: map[string]bool{}, keys: map[string]answer{}, fields: map[string]string{}, toolsPath: filepath.Join(t.TempDir(), "tools.yaml")}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /check", s.check)
 	mux.HandleFunc("POST /{phase}/{tool}", s.act)
 	mux.HandleFunc("DELETE /{tool}/{name}", s.undo)
+	mux.HandleFunc("GET /fields/{name}", s.readField)
+	mux.HandleFunc("PUT /{phase}/{name}", s.writeField)
 	s.server = httptest.NewServer(mux)
 	t.Cleanup(s.server.Close)
 	require.NoError(t, os.WriteFile(s.toolsPath, []byte(strings.ReplaceAll(toolsFile, "SERVICE", s.server.URL)), 0o600))
@@ -100,26 +109,7 @@ func (s *Service) Standing() (tags []string) {
 	return tags
 }
 
-func (s *Service) serve(w http.ResponseWriter, request Request, act func() string) {
-	var answer string
-	request.Act = func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		answer = act()
-	}
-	s.mu.Lock()
-	around := s.around
-	s.mu.Unlock()
-	if around == nil {
-		request.Act()
-	} else if !around(request) || answer == "" {
-		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = w.Write([]byte(answer)) // the node may be dead
-}
-
-// act adds to the ledger, unless the request has an Idempotency-Key that was seen before.
+// act adds to the ledger. A ledger from an earlier run has keys whose answers are not saved.
 func (s *Service) act(w http.ResponseWriter, r *http.Request) {
 	var body struct {
 		Tag, Key string
@@ -129,28 +119,58 @@ func (s *Service) act(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	entry := Entry{Tool: r.PathValue("tool"), Tag: body.Tag, Key: body.Key}
-	s.serve(w, Request{Phase: r.PathValue("phase"), Tool: entry.Tool, Tag: entry.Tag, Key: entry.Key}, func() string {
+	entry, keyed := Entry{Tool: r.PathValue("tool"), Tag: body.Tag, Key: body.Key}, r.Header.Get("Idempotency-Key") != ""
+	s.serve(w, r, Request{Phase: r.PathValue("phase"), Tool: entry.Tool, Tag: entry.Tag, Key: entry.Key}, func() answer {
 		at := -1
-		if key := r.Header.Get("Idempotency-Key"); key != "" {
-			at = slices.IndexFunc(s.ledger, func(earlier Entry) bool { return earlier.Key == key })
+		if keyed {
+			at = slices.IndexFunc(s.ledger, func(earlier Entry) bool { return earlier.Key == entry.Key })
 		}
 		if at < 0 {
 			at, entry.ID = len(s.ledger), fmt.Sprint("e", len(s.ledger))
 			s.ledger = append(s.ledger, entry)
 		}
-		return fmt.Sprintf(`{"id":%q,"padding":"%s"}`, s.ledger[at].ID, strings.Repeat("x", body.Padding))
+		return answer{http.StatusOK, fmt.Sprintf(`{"id":%q,"padding":"%s"}`, s.ledger[at].ID, strings.Repeat("x", body.Padding))}
 	})
 }
 
 // undo takes back only the first entry with an id or key, so that a doubled one stays to be found.
 func (s *Service) undo(w http.ResponseWriter, r *http.Request) {
 	tool, name := r.PathValue("tool"), r.PathValue("name")
-	s.serve(w, Request{Phase: Undo, Tool: tool, Key: name}, func() string {
-		if at := slices.IndexFunc(s.ledger, func(e Entry) bool { return e.Tool == tool && (e.ID == name || e.Key == name) }); at >= 0 {
-			s.ledger[at].Undone = true
+	s.serve(w, r, Request{Phase: Undo, Tool: tool, Key: name}, func() answer {
+		at := slices.IndexFunc(s.ledger, func(e Entry) bool { return e.Tool == tool && (e.ID == name || e.Key == name) })
+		if at < 0 || s.ledger[at].Undone {
+			return answer{http.StatusNotFound, "{}"}
 		}
-		return "{}"
+		s.ledger[at].Undone = true
+		return answer{http.StatusOK, "{}"}
+	})
+}
+
+// Field is a value that steps overwrite with the tool label, and that others may change too.
+func (s *Service) Field(name string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fields[name]
+}
+
+// SetField changes a field from outside.
+func (s *Service) SetField(name, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fields[name] = value
+}
+
+func (s *Service) readField(w http.ResponseWriter, r *http.Request) {
+	fmt.Fprintf(w, `{"tag":%q}`, s.Field(r.PathValue("name")))
+}
+
+func (s *Service) writeField(w http.ResponseWriter, r *http.Request) {
+	var body struct{ Tag string }
+	_ = json.NewDecoder(r.Body).Decode(&body) // a cut one writes nothing that a checker would accept
+	name := r.PathValue("name")
+	s.serve(w, r, Request{Phase: r.PathValue("phase"), Tool: "label", Tag: body.Tag}, func() answer {
+		s.fields[name] = body.Tag
+		return answer{http.StatusOK, "{}"}
 	})
 }
 

@@ -14,6 +14,10 @@ tools:
   - name: order # acts on every request, undone by result
     do: {http: {url: "SERVICE/do/order", body: {tag: "${args.tag}", key: "${key}", padding: "${args.padding}"}}}
     undo: {http: {method: DELETE, url: "SERVICE/order/${result.id}"}}
+  - name: label # overwrites a field that others may change too
+    before: {http: {url: "SERVICE/fields/${args.field}"}}
+    do: {http: {method: PUT, url: "SERVICE/do/${args.field}", body: {tag: "${args.tag}"}}}
+    undo: {http: {method: PUT, url: "SERVICE/undo/${args.field}", body: {tag: "${before.tag}"}}}
   - name: print
     irreversible: true
     do: {http: {url: "SERVICE/do/print", body: {tag: "${args.tag}", key: "${key}"}}}
