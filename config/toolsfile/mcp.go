@@ -86,9 +86,18 @@ func isURL(text string) bool {
 }
 
 func (p *parser) mcp(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Action {
-	f := p.Fields(n, "mcp", "server", "tool", "arguments")
+	f := p.Fields(n, "mcp", "server", "tool", "arguments", "output", "only", "unordered")
 	p.Require(n, "mcp", f, "server", "tool")
-	call := mcptool.Call{Tool: p.Text(f["tool"], "tool"), Arguments: p.document(f["arguments"], r.site), Outcomes: outcomes}
+	p.Pairs(f["only"], "only")
+	call := mcptool.Call{
+		Tool:      p.Text(f["tool"], "tool"),
+		Arguments: p.document(f["arguments"], r.site),
+		Outcomes:  outcomes,
+		Output:    p.Choice(f["output"], "output", mcptool.AsText, mcptool.AsJSON),
+		Used:      sync.OnceValue(func() [][]string { return p.pathsUsed(r) }), // once the undo has been read too
+		Only:      p.document(f["only"], r.site),
+		Unordered: p.Flag(f["unordered"], "unordered"),
+	}
 	name := p.Text(f["server"], "server")
 	server := p.file.servers[name]
 	if server == nil {
@@ -99,6 +108,19 @@ func (p *parser) mcp(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Actio
 	}
 	p.mcpUses = append(p.mcpUses, mcpUse{role: r, server: name, name: f["tool"], passesArgs: call.Arguments == nil})
 	return server.Action(call)
+}
+
+// pathsUsed are the paths of an action's output that its tool's undo names.
+func (p *parser) pathsUsed(r role) [][]string {
+	if r.phase == tools.PhaseBefore {
+		return r.tool.Restores
+	}
+	for _, use := range p.mcpUses {
+		if r.phase == tools.PhaseDo && use.tool == r.tool && use.phase == tools.PhaseUndo {
+			return use.site.used[remote.Result]
+		}
+	}
+	return nil
 }
 
 // askServers checks tool names against the servers, and takes from them the

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,7 +15,12 @@ import (
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
-const methodCall = "tools/call"
+const (
+	methodCall       = "tools/call"
+	methodInitialize = "initialize"
+)
+
+var errSessionEnded = errors.New("it has ended the session")
 
 // Call describes one use of a server's tool.
 type Call struct {
@@ -25,110 +28,104 @@ type Call struct {
 	// Arguments is a template.
 	Arguments json.RawMessage
 	Outcomes  remote.Outcomes
+	// Output is AsText, AsJSON, or empty to go by the result and by Used.
+	Output string
+	// Used, if set, returns the paths of the output that the tool's later actions name.
+	Used func() [][]string
+	// Only is a template for an object of dotted paths. The output's list at each keeps just the items given there.
+	Only json.RawMessage
+	// Unordered sorts the output's lists, whose order means nothing.
+	Unordered bool
 }
 
-// Action returns the action that makes the call, once for each try.
+// try is a Call with its templates resolved.
+type try struct {
+	Call
+	phase     tools.Phase
+	arguments json.RawMessage
+	lists     lists
+	secrets   *remote.Secrets
+	// service is what hints call the server.
+	service string
+	link    *link
+}
+
+// Action returns the action that makes the call, once for each try. It is a tools.Checker.
 func (s *Server) Action(c Call) tools.Action {
-	return tools.ActionFunc(func(ctx context.Context, call tools.Call) tools.Result {
+	run := func(ctx context.Context, call tools.Call) tools.Result {
 		scope := remote.NewScope(call, s.config.Secrets)
-		arguments, err := scope.Payload(c.Arguments)
-		if arguments == nil {
-			arguments = json.RawMessage("{}")
-		}
-		if err == nil && !jsonval.Parse(arguments).IsObject() {
-			err = errors.New("the arguments of an MCP tool must be a JSON object")
-		}
+		t, err := s.prepare(c, call.Phase, scope)
 		if err != nil {
 			return s.config.Secrets.Clean(scope.Unsent(err))
 		}
-		return s.call(ctx, c, arguments)
+		return s.call(ctx, t)
+	}
+	return s.config.Secrets.Checked(tools.ActionFunc(run), func(call tools.Call) tools.Result {
+		scope := remote.NewScope(call, s.config.Secrets)
+		if _, err := s.prepare(c, call.Phase, scope); err != nil {
+			return scope.Unsent(err)
+		}
+		return tools.Result{}
 	})
 }
 
-func (s *Server) call(ctx context.Context, c Call, arguments json.RawMessage) tools.Result {
-	service := fmt.Sprintf("MCP server '%s'", s.config.Name)
+func (s *Server) prepare(c Call, phase tools.Phase, scope *remote.Scope) (t try, err error) {
+	t = try{Call: c, phase: phase, secrets: s.config.Secrets, service: fmt.Sprintf("MCP server '%s'", s.config.Name)}
+	if t.arguments, err = scope.Payload(c.Arguments); err != nil {
+		return t, err
+	}
+	if t.arguments == nil {
+		t.arguments = json.RawMessage("{}")
+	}
+	if !jsonval.Parse(t.arguments).IsObject() {
+		return t, errors.New("the arguments of an MCP tool must be a JSON object")
+	}
+	if t.lists.unordered = c.Unordered; c.Only != nil {
+		var only json.RawMessage
+		only, err = scope.Payload(c.Only)
+		t.lists.only = jsonval.Parse(only)
+	}
+	return t, err
+}
+
+func (s *Server) call(ctx context.Context, t try) tools.Result {
 	select {
 	case s.turns <- struct{}{}:
 		defer func() { <-s.turns }()
 	case <-ctx.Done():
-		return remote.NotConnected(service, errors.New("it is busy with other calls"))
+		return remote.NotConnected(t.service, errors.New("it is busy with other calls"))
 	}
-	l, err := s.connected(ctx)
-	if err != nil {
-		return remote.NotConnected(service, err) // which is masked already
+	var err error // It comes masked.
+	if t.link, err = s.connected(ctx); err == nil {
+		return t.secrets.Clean(t.send(ctx))
+	} else if known, ok := errors.AsType[*fault](err); ok {
+		return known.result(t.service)
 	}
-	return s.config.Secrets.Clean(c.send(ctx, l, service, arguments))
+	return remote.NotConnected(t.service, err)
 }
 
-func (c Call) send(ctx context.Context, l *link, service string, arguments json.RawMessage) tools.Result {
+func (t try) send(ctx context.Context) tools.Result {
 	callCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	callCtx, e := observe(callCtx, methodCall)
-	_, err := l.session.CallTool(callCtx, &mcp.CallToolParams{Name: c.Tool, Arguments: arguments})
-	if result := e.result(); result != nil {
-		return c.judge(result)
-	}
+	_, err := t.link.session.CallTool(callCtx, &mcp.CallToolParams{Name: t.Tool, Arguments: t.arguments})
 	if response := e.response.Load(); response != nil {
-		if reported, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
-			return c.judgeError(reported)
+		if response.Error == nil {
+			return t.judge(e.result())
+		} else if reported, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
+			return t.judgeError(reported)
 		}
 	}
 	if rejected := e.rejection.Load(); rejected != nil {
-		return c.judgeRejection(l, rejected)
+		return t.judgeRejection(rejected)
 	}
 	if ctx.Err() != nil {
-		l.silent.Store(true)
+		t.link.silent.Store(true)
 	} else {
-		l.drop()
+		t.link.drop()
 	}
 	if !e.sent.Load() {
-		return remote.NotConnected(service, err)
+		return remote.NotConnected(t.service, err)
 	}
-	return remote.NoAnswer(ctx, service, err)
-}
-
-func (c Call) judge(result *jsonval.Value) tools.Result {
-	var texts []string
-	content := result.Get("content")
-	for _, block := range content.Members() {
-		if block.Get("type").Text() == "text" {
-			texts = append(texts, block.Get("text").Text())
-		}
-	}
-	body, usual := strings.Join(texts, "\n"), tools.Result{Outcome: tools.OK}
-	switch structured := result.Get("structuredContent"); {
-	case result.Get("resultType").Text() == "input_required":
-		return tools.Result{Outcome: tools.Refused, Error: "the tool asks for input from a person, which a step cannot give"}
-	case result.Get("isError").Raw() == "true":
-		if body == "" {
-			body = structured.Raw()
-		}
-		usual = tools.Reported(body)
-	case !structured.IsNull():
-		body = structured.Raw()
-	case len(texts) < len(content.Members()):
-		// Images and resources have no text to stand for them.
-		body = string(jsonval.Object("text", jsonval.Quote(body), "content", content.Raw()))
-	}
-	return c.Outcomes.Judge(remote.Answer{Body: []byte(body)}, usual)
-}
-
-func (c Call) judgeError(reported *jsonrpc.Error) tools.Result {
-	usual := tools.Reported(reported.Message)
-	if reported.Code == jsonrpc.CodeInvalidParams || reported.Code == jsonrpc.CodeMethodNotFound {
-		usual = tools.Result{Outcome: tools.Refused}
-	}
-	return c.Outcomes.Judge(remote.Answer{Body: []byte(reported.Message)}, usual)
-}
-
-func (c Call) judgeRejection(l *link, rejected *rejection) tools.Result {
-	status, usual := rejected.response.StatusCode, remote.ByStatus(rejected.response)
-	// A server that has restarted should answer 404 to an old session. Many answer 400.
-	if l.session.ID() != "" && (status == http.StatusNotFound || status == http.StatusBadRequest) {
-		l.drop()
-		usual.Outcome = tools.Retry
-	} else if usual.Outcome != tools.Retry && status/100 != 5 && jsonval.Parse(rejected.body).Get("jsonrpc") == nil {
-		l.drop() // The SDK gives up on the connection after such an answer.
-	}
-	return c.Outcomes.Judge(remote.Answer{Status: status, Body: rejected.body}, usual)
+	return remote.NoAnswer(ctx, t.service, err)
 }

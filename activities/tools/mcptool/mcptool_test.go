@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 		_ = newServer(os.Getenv("BACKEND")).Run(context.Background(), &mcp.StdioTransport{})
 	case "crash":
 		fmt.Fprintln(os.Stderr, "bad token", os.Getenv("GIVEN"))
+	case "script":
+		serveScript(os.Getenv("QUIRK"))
 	default:
 		m.Run()
 	}
@@ -197,8 +199,9 @@ func TestAServerThatIsDownDoesNotGiveItsURLAway(t *testing.T) {
 
 func TestAMissingProgramDoesNotStopStartUp(t *testing.T) {
 	result := do(load(t, "{command: ./not-installed}", "env")[0], "")
-	assert.Equal(t, tools.Retry, result.Outcome)
-	assert.Contains(t, result.Error, "not-installed")
+	assert.Equal(t, tools.Refused, result.Outcome)
+	assert.Contains(t, result.Hint.Text, "does not exist")
+	assert.Contains(t, result.Hint.Text, "not-installed")
 }
 
 func TestAnHTTPServerThatMisbehaves(t *testing.T) {

@@ -57,7 +57,7 @@ func startProcess(config Config, stderr io.Writer) (mcp.Transport, error) {
 		kill()
 		return nil, err
 	}
-	return &mcp.IOTransport{Reader: io.NopCloser(stdout), Writer: p, MaxLineLength: maxMessageBytes}, nil
+	return &mcp.IOTransport{Reader: io.NopCloser(newMessages(stdout, stderr)), Writer: p, MaxLineLength: maxMessageBytes}, nil
 }
 
 // Close asks the server to leave, and kills it if it stays.
@@ -68,7 +68,7 @@ func (p *process) Close() error {
 	return p.command.Wait()
 }
 
-// tail keeps the end of what a server writes to its standard error.
+// tail keeps the end of what a server logs, on either of its outputs.
 type tail struct {
 	mu   sync.Mutex
 	text []byte

@@ -4,9 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +40,7 @@ type Listing struct {
 	Name, Description string
 	Schema            json.RawMessage
 	ReadOnly          bool
+	checksOutput      bool
 }
 
 // Server connects on first use, and again whenever its connection has ended.
@@ -130,87 +129,4 @@ func (l *link) answers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	return l.session.Ping(ctx, nil) == nil || ctx.Err() == nil
-}
-
-// keep opens a link and closes it when either side is done with it.
-func (s *Server) keep(l *link) {
-	if s.config.Command != "" {
-		s.process.Lock()
-		defer s.process.Unlock()
-	}
-	stderr := new(tail)
-	connection, err := s.open(l, stderr)
-	if err == nil {
-		close(l.ready)
-		go func() {
-			_ = l.session.Wait()
-			l.drop()
-		}()
-		<-l.alive.Done()
-	}
-	if connection != nil {
-		connection.Close()
-	}
-	words := stderr.lastWords(s.config.Secrets)
-	if err != nil {
-		text := s.config.Secrets.Mask(remote.Cause(err))
-		if words != "" {
-			text += "; its last output: " + words
-		}
-		l.err = errors.New(text)
-		l.drop()
-		close(l.ready)
-	} else if s.life.Err() == nil {
-		s.config.Logger.Warn("lost an MCP server; the next call connects again", "server", s.config.Name, "stderr", words)
-	}
-}
-
-func (s *Server) open(l *link, stderr *tail) (connection mcp.Connection, err error) {
-	ctx, cancel := context.WithTimeout(l.alive, startTimeout)
-	defer cancel()
-	ctx, greeting := observe(ctx, "initialize")
-	var transport mcp.Transport = &mcp.StreamableClientTransport{
-		Endpoint:             s.config.URL,
-		DisableStandaloneSSE: true,
-		MaxEventSize:         maxMessageBytes,
-		HTTPClient: &http.Client{
-			Transport:     carrier{s.config.Headers, greeting},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}
-	if s.config.Command != "" {
-		if transport, err = startProcess(s.config, stderr); err != nil {
-			return nil, err
-		}
-	}
-	if connection, err = transport.Connect(ctx); err != nil {
-		return nil, err
-	}
-	client := mcp.NewClient(&mcp.Implementation{Name: "agenttx", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
-	if l.session, err = client.Connect(ctx, &wire{Connection: connection, overHTTP: s.config.Command == ""}, nil); err != nil {
-		return connection, err
-	}
-	l.tools, err = s.list(ctx, l.session)
-	return connection, err
-}
-
-func (s *Server) list(ctx context.Context, session *mcp.ClientSession) (listings []Listing, err error) {
-	for cursor := ""; ; {
-		ctx, e := observe(ctx, "tools/list")
-		page, err := session.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
-		if err != nil {
-			return nil, fmt.Errorf("list its tools: %w", err)
-		}
-		for _, tool := range e.result().Get("tools").Members() {
-			listings = append(listings, Listing{
-				Name:        tool.Get("name").Text(),
-				Description: s.config.Secrets.Mask(tool.Get("description").Text()),
-				Schema:      json.RawMessage(s.config.Secrets.MaskJSON(tool.Get("inputSchema").Raw())),
-				ReadOnly:    tool.Get("annotations", "readOnlyHint").Raw() == "true",
-			})
-		}
-		if cursor = page.NextCursor; cursor == "" {
-			return listings, nil
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -33,6 +34,25 @@ type exchange struct {
 type rejection struct {
 	response *http.Response
 	body     []byte
+}
+
+// reported is the JSON-RPC error in the body, or nil.
+func (r *rejection) reported() *jsonrpc.Error {
+	response, ok := decode(r.body).(*jsonrpc.Response)
+	if !ok {
+		return nil
+	}
+	reported, _ := errors.AsType[*jsonrpc.Error](response.Error)
+	return reported
+}
+
+// turnedDown reports whether a server of MCP may have understood the request, and said no.
+func (e *exchange) turnedDown() bool {
+	if rejected := e.rejection.Load(); rejected != nil {
+		return rejected.response.StatusCode == http.StatusBadRequest || rejected.reported() != nil
+	}
+	response := e.response.Load()
+	return response != nil && response.Error != nil
 }
 
 type exchangeKey struct{}
@@ -129,6 +149,11 @@ func (c carrier) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	response.Body = http.MaxBytesReader(nil, response.Body, maxMessageBytes)
+	// Some legacy servers open their stream for any method, and would keep us waiting.
+	if e.method == methodInitialize && namesEndpoint(response) {
+		response.Body.Close()
+		return nil, errLegacySSE
+	}
 	if response.StatusCode/100 != 2 {
 		body, err := io.ReadAll(response.Body)
 		response.Body.Close()
