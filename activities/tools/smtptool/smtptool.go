@@ -3,20 +3,18 @@ package smtptool
 
 import (
 	"context"
-	"crypto/tls"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
 	netmail "net/mail"
-	"net/textproto"
+	"slices"
 	"strconv"
-	"time"
+	"sync"
 
-	"github.com/wneessen/go-mail"
-
+	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
-	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/loopback"
 )
 
@@ -37,18 +35,20 @@ type sender struct {
 	host string
 	port int
 	from *netmail.Address
-	// local servers are spoken to without TLS: nothing leaves the machine, and
-	// they seldom have a certificate for "localhost".
+	// local servers need no TLS, and their certificates are not checked: nothing
+	// leaves the machine, and they seldom have one for "localhost".
 	local bool
+	// unfinished has, for each mail that may have gone to some, the paths of those who surely have it.
+	unfinished sync.Map
 }
 
-// New returns the action that sends Call.Args as one mail. Its errors quote no setting.
+// New returns the action that sends Call.Args as one mail. It is a tools.Checker. Its errors quote no setting.
 func New(server Server) (tools.Action, error) {
 	s, err := newSender(server)
 	if err != nil {
 		return nil, err
 	}
-	return server.Secrets.Guard(s.send), nil
+	return server.Secrets.Checked(server.Secrets.Guard(s.send), s.check), nil
 }
 
 func newSender(server Server) (*sender, error) {
@@ -58,13 +58,13 @@ func newSender(server Server) (*sender, error) {
 		return nil, errors.New("the address must be host:port, such as mail.example.com:587")
 	}
 	from, err := netmail.ParseAddress(server.From)
-	if err != nil {
+	if err != nil || makeDeliverable(from) != nil {
 		return nil, errors.New(`"from" must be one mail address`)
 	}
 	if (server.Username == "") != (server.Password == "") {
 		return nil, errors.New(`give both "username" and "password", or neither`)
 	}
-	return &sender{Server: server, host: host, port: int(port), from: from, local: loopback.IsLoopback(host) && port != tlsPort}, nil
+	return &sender{Server: server, host: host, port: int(port), from: from, local: loopback.IsLoopback(host)}, nil
 }
 
 // service is what hints call the server.
@@ -75,71 +75,34 @@ func (s *sender) service() string {
 	return "the mail server " + s.Address
 }
 
-func (s *sender) send(ctx context.Context, call tools.Call) tools.Result {
-	message, err := compose(s.from, call)
-	if err != nil {
-		return remote.NewScope(call, nil).Unsent(err)
+func (s *sender) check(call tools.Call) tools.Result {
+	if _, hint := compose(s.from, call); hint != nil {
+		return tools.Refuse(*hint)
 	}
-	connection, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	client, err := mail.NewClient(s.host, s.options(connection)...)
-	if err != nil {
-		return remote.NotConnected(s.service(), err)
-	}
-	session, err := client.DialToSMTPClientWithContext(ctx)
-	if reply, ok := errors.AsType[*textproto.Error](err); ok {
-		return replied(reply.Code, err)
-	} else if err != nil {
-		return remote.NotConnected(s.service(), err)
-	}
-	err = client.SendWithSMTPClient(session, message)
-	failure, _ := errors.AsType[*mail.SendError](err)
-	switch {
-	case message.IsDelivered():
-		// The server has the mail, so how it takes our leave does not matter.
-		defer time.AfterFunc(time.Second, hangUp).Stop()
-		_ = client.CloseWithSMTPClient(session)
-		return tools.Done(jsonval.Object("message_id", jsonval.Quote(message.GetMessageID())))
-	case failure != nil && failure.ErrorCode() != 0:
-		return replied(failure.ErrorCode(), err)
-	case failure != nil && failure.Reason != mail.ErrSMTPDataClose:
-		// A server drops a mail whose closing dot never came.
-		return remote.NotConnected(s.service(), err)
-	}
-	return remote.NoAnswer(ctx, s.service(), err)
+	return tools.Result{}
 }
 
-func replied(code int, err error) tools.Result {
-	result := tools.Result{Outcome: tools.Retry, Error: fmt.Sprintf("SMTP: %v", err)}
-	if code/100 == 5 {
-		result.Outcome = tools.Refused
+func (s *sender) send(ctx context.Context, call tools.Call) tools.Result {
+	message, hint := compose(s.from, call)
+	if hint != nil {
+		return tools.Refuse(*hint)
+	}
+	// Not by its key, which changes when a person has a refused mail sent again.
+	mail := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%s", call.Transaction, call.Step, []byte(call.Args)))
+	earlier, known := s.unfinished.LoadOrStore(mail, []string(nil))
+	if !known && call.InDoubt && len(message.recipients) > 1 {
+		result := tools.Refuse(hints.New(hints.Unknown, "", "",
+			"The node has restarted since this mail may have gone to some of its recipients, so it was not sent again. Another retry sends it to all of them."))
+		result.Outcome = tools.Unknown
+		return result
+	}
+	had := earlier.([]string)
+	d := &delivery{sender: s, message: message, sent: slices.Clone(had), waiting: without(message.recipients, had)}
+	result := d.result(ctx, len(had), d.run(ctx))
+	if result.Outcome != tools.OK && (result.Outcome == tools.Unknown || call.InDoubt || len(d.sent) > 0) {
+		s.unfinished.Store(mail, d.sent)
+	} else {
+		s.unfinished.Delete(mail)
 	}
 	return result
-}
-
-// options make a client whose connection closes when ctx ends. By itself,
-// go-mail heeds a context only while it dials.
-func (s *sender) options(ctx context.Context) []mail.Option {
-	dial := func(dialCtx context.Context, network, _ string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(dialCtx, network, s.Address)
-		if err != nil {
-			return nil, err
-		}
-		context.AfterFunc(ctx, func() { conn.Close() })
-		if s.port == tlsPort {
-			return tls.Client(conn, &tls.Config{ServerName: s.host}), nil
-		}
-		return conn, nil
-	}
-	policy, logins := mail.TLSMandatory, []mail.SMTPAuthType{mail.SMTPAuthPlain, mail.SMTPAuthLogin}
-	if s.local {
-		policy, logins = mail.NoTLS, []mail.SMTPAuthType{mail.SMTPAuthPlainNoEnc, mail.SMTPAuthLoginNoEnc}
-	} else if s.port == tlsPort {
-		policy = mail.NoTLS
-	}
-	options := []mail.Option{mail.WithDialContextFunc(dial), mail.WithTLSPolicy(policy), mail.WithTimeout(24 * time.Hour)}
-	if s.Username != "" {
-		options = append(options, mail.WithUsername(s.Username), mail.WithPassword(s.Password), mail.WithOpportunisticSMTPAuth(logins...))
-	}
-	return options
 }

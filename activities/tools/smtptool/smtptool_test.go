@@ -3,8 +3,10 @@ package smtptool
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"net"
+	"net/http/httptest"
 	"net/mail"
 	"net/textproto"
 	"strings"
@@ -32,16 +34,19 @@ type server struct {
 	mu      sync.Mutex
 	lines   []string
 	mails   []string
+	// limit is the number of recipients in one transaction, and got counts the mails that each was sent.
+	limit int
+	got   map[string]int
 }
 
 func listen(t *testing.T, replies map[string]string) (*server, *sender) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
-	s := &server{Listener: listener, replies: replies}
+	s := &server{Listener: listener, replies: replies, limit: 100, got: map[string]int{}}
 	go func() {
 		for conn, err := s.Accept(); err == nil; conn, err = s.Accept() {
-			s.talk(textproto.NewConn(conn))
+			s.talk(conn)
 		}
 	}()
 	secrets := new(remote.Secrets)
@@ -51,15 +56,37 @@ func listen(t *testing.T, replies map[string]string) (*server, *sender) {
 	return s, client
 }
 
-func (s *server) talk(conn *textproto.Conn) {
-	defer conn.Close()
-	usual := map[string]string{"": "220 hello", "EHLO": "250-hello\r\n250 AUTH PLAIN", "AUTH": "235 ok", "DATA": "354 go on", "QUIT": "221 bye"}
+func (s *server) talk(socket net.Conn) {
+	defer socket.Close()
+	conn := textproto.NewConn(socket)
+	var line string
+	var taken []string
+	usual := map[string]string{"": "220 hello", "EHLO": "250-hello\r\n250 AUTH PLAIN", "AUTH": "235 ok", "DATA": "354 go on", "QUIT": "221 bye", "STARTTLS": "220 go on"}
 	for command, err := "", error(nil); err == nil; {
-		reply := cmp.Or(s.replies[command], usual[command], "250 ok")
+		s.mu.Lock()
+		reply := cmp.Or(s.replies[command], s.replies[line], usual[command], "250 ok")
+		switch {
+		case command == "MAIL":
+			taken = nil
+		case command == "RCPT" && len(taken) == s.limit:
+			reply = "452 no more"
+		case command == "RCPT" && reply == "250 ok":
+			taken = append(taken, strings.TrimPrefix(line, "RCPT TO:"))
+		case command == "." && reply == "250 ok":
+			for _, to := range taken {
+				s.got[to]++
+			}
+		}
+		s.mu.Unlock()
 		if reply == "drop" || (reply != "hang" && conn.PrintfLine("%s", reply) != nil) {
 			return
 		}
-		var line string
+		if reply == usual["STARTTLS"] {
+			selfSigned := httptest.NewUnstartedServer(nil)
+			selfSigned.StartTLS()
+			selfSigned.Close()
+			conn = textproto.NewConn(tls.Server(socket, &tls.Config{Certificates: selfSigned.TLS.Certificates}))
+		}
 		var data []byte
 		if strings.HasPrefix(reply, "354") {
 			data, err = conn.ReadDotBytes()
