@@ -8,11 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -20,7 +18,6 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
-	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // MaxInputBytes keeps an input well within Temporal's limit on a payload.
@@ -33,7 +30,7 @@ const (
 	timerLag = 2 * time.Second
 )
 
-// Activity is a tools.Action and a tools.Rejoiner.
+// Activity is a tools.Action, a tools.Rejoiner and a tools.Checker.
 type Activity struct {
 	Client client.Client
 	// NodeQueue is served by the worker that was given to Register.
@@ -60,12 +57,26 @@ func (a Activity) Rejoin(ctx context.Context, call tools.Call) tools.Result {
 	return a.Secrets.Clean(a.await(ctx, a.Client.GetWorkflow(ctx, workflowID(call), "")))
 }
 
-func (a Activity) start(ctx context.Context, call tools.Call) tools.Result {
+// Check refuses a call whose input cannot be made.
+func (a Activity) Check(call tools.Call) *hints.Hint {
 	scope := remote.NewScope(call, a.Secrets).Public()
-	inputs, err := scope.Payload(a.Input)
-	if err == nil && len(inputs) > MaxInputBytes {
+	if _, err := a.input(scope); err != nil {
+		return a.Secrets.Clean(scope.Unsent(err)).Hint
+	}
+	return nil
+}
+
+func (a Activity) input(scope *remote.Scope) (json.RawMessage, error) {
+	input, err := scope.Payload(a.Input)
+	if err == nil && len(input) > MaxInputBytes {
 		err = errors.New("an activity's input is limited to 1 MiB")
 	}
+	return input, err
+}
+
+func (a Activity) start(ctx context.Context, call tools.Call) tools.Result {
+	scope := remote.NewScope(call, a.Secrets).Public()
+	inputs, err := a.input(scope)
 	if err != nil {
 		return scope.Unsent(err)
 	}
@@ -102,63 +113,11 @@ func (a Activity) await(ctx context.Context, run client.WorkflowRun) tools.Resul
 	if err != nil {
 		return a.failed(ctx, err)
 	}
-	return a.Outcomes.Judge(remote.Answer{Body: value.Payload().GetData()}, tools.Result{Outcome: tools.OK})
+	return a.returned(value.Payload())
 }
 
 func (a Activity) started(ctx context.Context, run client.WorkflowRun) bool {
 	description, err := a.Client.DescribeWorkflowExecution(ctx, run.GetID(), "")
 	pending := description.GetPendingActivities()
 	return err != nil || (len(pending) > 0 && pending[0].GetState() != enumspb.PENDING_ACTIVITY_STATE_SCHEDULED)
-}
-
-// resultTooLarge is how the SDKs and the server fail an activity that has returned.
-var resultTooLarge = lazy.Regexp(`TMPRL1103|(?i)result exceeds size limit`)
-
-func (a Activity) failed(ctx context.Context, err error) tools.Result {
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
-		return tools.Result{Outcome: tools.Unknown, Error: "connection lost: Temporal has no record of the try"}
-	}
-	activity, ran := errors.AsType[*temporal.ActivityError](err)
-	if late, ok := errors.AsType[*temporal.ApplicationError](err); !ran && ok && late.Type() == tooLate {
-		return a.notTaken()
-	} else if !ran {
-		return remote.NoAnswer(ctx, service, err)
-	}
-	if resultTooLarge().MatchString(activity.Unwrap().Error()) {
-		return tools.Result{Outcome: tools.OK, TooLarge: true}
-	}
-	switch cause := activity.Unwrap().(type) { //nolint:errorlint // What the activity's own error wraps does not decide.
-	case *temporal.TimeoutError:
-		if cause.TimeoutType() == enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START {
-			return a.notTaken()
-		}
-		return remote.NoAnswer(ctx, service, context.DeadlineExceeded)
-	case *temporal.ApplicationError:
-		text := describe(cause)
-		return a.Outcomes.Judge(remote.Answer{Body: []byte(text)}, tools.Reported(text))
-	case *temporal.PanicError:
-		return tools.Result{Outcome: tools.Unknown, Error: "panic: " + cause.Error()}
-	default:
-		return tools.Result{Outcome: tools.Unknown, Error: cause.Error()}
-	}
-}
-
-func (a Activity) notTaken() tools.Result {
-	hint := hints.New(hints.ConnectionFailure, "", "", fmt.Sprintf(
-		"No worker on task queue '%s' took activity '%s' in time. Send the step again once one is running.", a.TaskQueue, a.Name))
-	return tools.Result{Outcome: tools.Retry, Error: hint.Text, Hint: &hint}
-}
-
-var className = lazy.Regexp(`^[A-Z]|\.`)
-
-// describe is an error as its author wrote it, without the SDK's remarks.
-func describe(err *temporal.ApplicationError) string {
-	text := err.Message()
-	if className().MatchString(err.Type()) {
-		text = err.Type() + ": " + text
-	}
-	if cause, ok := errors.AsType[*temporal.ApplicationError](err.Unwrap()); ok && !strings.Contains(text, cause.Message()) {
-		text += ": " + describe(cause)
-	}
-	return text
 }

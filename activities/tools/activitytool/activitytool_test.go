@@ -12,8 +12,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
@@ -98,6 +100,43 @@ func TestActivities(t *testing.T) {
 		})
 		assert.Equal(t, tools.Result{Outcome: tools.Refused, Error: "CardDeclined: no funds"}, tooltest.Try(c.action(t, ""), tooltest.Call("")))
 		assert.Equal(t, tools.Result{Outcome: tools.Unknown, Error: "panic: boom"}, tooltest.Try(c.action(t, ""), tooltest.Call(`{"panic":true}`)))
+	})
+
+	t.Run("an encoded result does not pass as text", func(t *testing.T) {
+		t.Parallel()
+		c.serve(t, func(_ context.Context, args map[string]string) (converter.RawValue, error) {
+			return converter.NewRawValue(&commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte(args["as"])}, Data: []byte("\xff1")}), nil
+		})
+		action := c.action(t, "")
+		assert.Equal(t, tools.Done([]byte(`{"base64":"/zE="}`)), tooltest.Try(action, tooltest.Call(`{"as":"binary/plain"}`)))
+		for encoding, named := range map[string]string{"binary/encrypted": "'binary/encrypted'", "binary/protobuf": "'binary/protobuf'", "json/plain": "not valid JSON"} {
+			result := tooltest.Try(action, tooltest.Call(`{"as":"`+encoding+`"}`))
+			require.True(t, result.Outcome == tools.OK && result.TooLarge && result.Output == nil, encoding)
+			assert.Contains(t, result.Hint.Text, named)
+		}
+	})
+
+	t.Run("types and causes count before words", func(t *testing.T) {
+		t.Parallel()
+		c.serve(t, func(_ context.Context, args map[string]string) (any, error) {
+			if args["cause"] == "" {
+				return make(chan int), nil
+			}
+			return nil, temporal.NewApplicationErrorWithCause("no luck", "Failed", temporal.NewApplicationError("", args["cause"]))
+		})
+		action := c.action(t, "")
+		for cause, want := range map[string]tools.Outcome{
+			"java.net.SocketTimeoutException": tools.Unknown, "CancelledError": tools.Unknown, "BookingCancelledError": tools.Refused, "": tools.Unknown,
+		} {
+			result := tooltest.Try(action, tooltest.Call(`{"cause":"`+cause+`"}`))
+			assert.Equal(t, want, result.Outcome, "%s: %s", cause, result.Error)
+		}
+	})
+
+	t.Run("an input is checked when staged", func(t *testing.T) {
+		checker := c.action(t, `input: "Dear ${args.name}"`).(tools.Checker)
+		assert.Nil(t, checker.Check(tooltest.Call(`{"name":"Ann"}`)))
+		assert.Equal(t, "name", checker.Check(tooltest.Call("")).Key)
 	})
 
 	t.Run("the largest input", func(t *testing.T) {
