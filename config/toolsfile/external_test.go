@@ -153,7 +153,8 @@ func TestTheFilesystemExampleLeavesTheFilesAsTheyWere(t *testing.T) {
 	for _, name := range []string{"a.json", "paths.txt", "empty.txt", "a.json"} {
 		s.do("files.write_file", `{"path":"`+name+`","content":"new"}`)
 	}
-	s.do("files.edit_file", `{"path":"crlf.txt","edits":[{"oldText":"two","newText":"2"}]}`)
+	s.do("files.edit_file", `{"path":"a.json","edits":[{"oldText":"new","newText":"2"}]}`)
+	s.refused("files.edit_file", `{"path":"crlf.txt","edits":[{"oldText":"two","newText":"2"}]}`, hints.InvalidValue)
 	s.do("files.move_file", `{"source":"crlf.txt","destination":"moved.txt"}`)
 	s.do("files.write_file", `{"path":"moved.txt","content":"new"}`)
 	s.refused("files.write_file", `{"path":"absent.txt","content":"new"}`, hints.FileNotFound)

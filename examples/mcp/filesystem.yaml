@@ -16,19 +16,42 @@ tools:
   - {name: files.directory_tree, read_only: true, do: {mcp: {server: files, tool: directory_tree}}}
   - {name: files.get_file_info, read_only: true, do: {mcp: {server: files, tool: get_file_info}}}
 
+  # The node reads the file again before the undo. If someone has changed it since, it stays as it is.
   - name: files.write_file
     description: Replace the whole text of a file that exists.
-    before: &read
-      # Its structured result holds the text as a string, even text that is itself JSON.
-      mcp: {server: files, tool: read_text_file, arguments: {path: "${args.path}"}}
-      # Bytes that are not UTF-8 are read as U+FFFD and could not be put back.
-      outcomes: [{contains: "\uFFFD", is: refused}]
+    input_schema:
+      type: object
+      required: [path, content]
+      properties:
+        path: {type: string}
+        # U+FFFD would make the file look as if it were not UTF-8, and so hold up the undo.
+        content: &text {type: string, pattern: '^[^\uFFFD]*$'}
+    before:
+      mcp: &read {server: files, tool: read_text_file, arguments: {path: "${args.path}"}}
+      outcomes:
+        # Bytes that are not UTF-8 are read as U+FFFD and could not be put back.
+        - &not-utf8 {contains: "\uFFFD", is: refused}
     do: {mcp: {server: files, tool: write_file}}
     undo: &write-back
       mcp: {server: files, tool: write_file, arguments: {path: "${args.path}", content: "${before.content}"}}
 
   - name: files.edit_file
-    before: *read
+    description: Replace pieces of a text file, and show the difference. For a file with CRLF line ends, use files.write_file.
+    input_schema:
+      type: object
+      required: [path, edits]
+      properties:
+        path: {type: string}
+        edits:
+          type: array
+          items: {type: object, required: [oldText, newText], properties: {oldText: {type: string}, newText: *text}}
+        dryRun: {type: boolean, description: Only show the difference.}
+    before:
+      mcp: *read
+      outcomes:
+        - *not-utf8
+        # The server would turn every CRLF of the file into LF.
+        - {contains: '\r\n', is: refused}
     do: {mcp: {server: files, tool: edit_file}}
     undo: *write-back
 
@@ -43,3 +66,6 @@ hints:
   - pattern: '(?s)^\{"content":".*\x{FFFD}'
     category: invalid_value
     hint: The file is not UTF-8 text, so a change to it could not be undone. Leave it alone.
+  - pattern: '(?s)^\{"content":".*\\r\\n'
+    category: invalid_value
+    hint: The file has CRLF line ends, and an edit would change them all. Use files.write_file, and keep them.

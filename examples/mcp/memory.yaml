@@ -5,6 +5,9 @@
 # The server skips what it already has and answers with only what it added. So
 # those undos are built from the result: built from the arguments, they would
 # delete what was there before. What an undo puts back goes last in its list.
+#
+# The server shows no relation whose two ends are both missing. Such a relation
+# goes, and does not come back, when a name of its is deleted or its creation undone.
 mcpServers:
   memory:
     command: npx
@@ -16,11 +19,13 @@ tools:
   - {name: memory.search_nodes, read_only: true, do: {mcp: {server: memory, tool: search_nodes}}}
   - {name: memory.open_nodes, read_only: true, do: {mcp: {server: memory, tool: open_nodes}}}
 
-  # The server deletes an entity's relations with it, so this undo also takes
-  # a relation that named the entity before the entity existed.
+  # Deleting an entity takes its observations and relations with it, whoever added
+  # them. The server ignores the argument "unchanged", but since the undo names
+  # ${before}, the node runs it only if the entities are as the step left them.
   - name: memory.create_entities
+    before: {mcp: {server: memory, tool: open_nodes, arguments: {names: "${args.entities.*.name}"}, unordered: true}}
     do: {mcp: {server: memory, tool: create_entities}}
-    undo: {mcp: {server: memory, tool: delete_entities, arguments: {entityNames: "${result.entities.*.name}"}}}
+    undo: {mcp: {server: memory, tool: delete_entities, arguments: {entityNames: "${result.entities.*.name}", unchanged: "${before}"}}}
 
   - name: memory.create_relations
     do: {mcp: {server: memory, tool: create_relations}}
@@ -49,7 +54,13 @@ tools:
     description: Delete observations from one entity.
     input_schema: *observations
     before:
-      mcp: {server: memory, tool: open_nodes, arguments: {names: ["${args.entityName}"]}}
+      mcp:
+        server: memory
+        tool: open_nodes
+        arguments: {names: ["${args.entityName}"]}
+        # The undo adds back just what the step deletes, whatever becomes of the others.
+        only: {entities.0.observations: "${args.observations}"}
+        unordered: true
       outcomes: &must-exist [{match: {entities: []}, is: refused}]
     do: {mcp: {server: memory, tool: delete_observations, arguments: {deletions: ["${args}"]}}}
     undo:
@@ -65,7 +76,11 @@ tools:
       required: [from, to, relationType]
       properties: {from: {type: string}, to: {type: string}, relationType: {type: string}}
     before:
-      mcp: {server: memory, tool: open_nodes, arguments: {names: ["${args.from}", "${args.to}"]}}
+      mcp:
+        server: memory
+        tool: open_nodes
+        arguments: {names: ["${args.from}", "${args.to}"]}
+        only: {relations: [{from: "${args.from}", to: "${args.to}", relationType: "${args.relationType}"}]}
       outcomes: *must-exist
     do: {mcp: {server: memory, tool: delete_relations, arguments: {relations: ["${args}"]}}}
     undo: {mcp: {server: memory, tool: create_relations, arguments: {relations: "${before.relations}"}}}
