@@ -70,7 +70,7 @@ func resolveEffects(tx *store.Tx, decision *agenttxv1.ResolveTransactionRequest,
 			if tried.GetOutcome() == string(tools.Refused) && !tried.InDoubt {
 				effect.SentKey = derive(sentKey(effect), "again") // under the old key the service would only repeat its refusal
 			}
-			effect.Parked, effect.Progress = false, &record.Progress{Begun: tried.GetBegun(), InDoubt: tried.GetInDoubt()}
+			effect.Parked, effect.Progress = false, &record.Progress{Begun: tried.GetBegun(), InDoubt: tried.GetInDoubt(), Partial: tried.GetPartial()}
 			tx.SetEffect(effect)
 		}
 		tx.Spill()

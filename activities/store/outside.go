@@ -134,7 +134,7 @@ func (tx *Tx) SetEffect(effect *record.Effect) {
 // ParkRestored parks an effect that comes from a backup.
 func ParkRestored(effect *record.Effect) {
 	effect.Parked = true
-	effect.Progress = &record.Progress{Begun: effect.Progress.GetBegun(), InDoubt: true, Failure: &agenttxv1.Failure{
+	effect.Progress = &record.Progress{Begun: effect.Progress.GetBegun(), InDoubt: true, Partial: effect.Progress.GetPartial(), Failure: &agenttxv1.Failure{
 		Error: "it was restored from a backup, and may have been delivered since",
 	}}
 }

@@ -115,6 +115,8 @@ type Call struct {
 	Key, UndoKey string
 	// InDoubt means that an earlier try of this action may have worked, or may still be running.
 	InDoubt bool
+	// Partial is the latest Result.Partial of an earlier try of this action, or nil.
+	Partial json.RawMessage
 	// StepInDoubt tells an undo that its step may not have happened, or not yet.
 	StepInDoubt bool
 	// Args is a JSON object with its references resolved. For a channel it is the payload.
@@ -167,6 +169,8 @@ type Result struct {
 	Error string
 	// Hint, if set, is used instead of one made from Error.
 	Hint *hints.Hint
+	// Partial is JSON that tells later tries which parts of a failed one are done.
+	Partial json.RawMessage
 	// Unanswered marks an Unknown that may still land: a timeout, a lost
 	// connection, a gateway's 502 or 504. A 500 or a panic is over when it is told.
 	Unanswered bool

@@ -13,7 +13,7 @@ import (
 func newResolve() *cobra.Command {
 	request := &pb.ResolveTransactionRequest{}
 	cmd := &cobra.Command{Use: "resolve ID", Short: "Say that residue was put right by hand, or settle parked effects", Args: oneArgument}
-	cmd.Flags().BoolVar(&request.Restore, "restore", false, "put back the earlier bytes of files that were changed from outside")
+	cmd.Flags().BoolVar(&request.Restore, "restore", false, "put back the earlier state of what somebody has changed since, losing that change")
 	cmd.Flags().BoolVar(&request.Retry, "retry", false, "send parked effects again")
 	cmd.Flags().BoolVar(&request.Drop, "drop", false, "give up parked effects or, if there are none, the one that is being retried")
 	cmd.Flags().Var((*stepFlag)(&request.StepId), "step", "only what belongs to this step")

@@ -2,13 +2,14 @@
 //
 // Each archive in testdata is a stopped node's data folder, with the outside
 // service's ledger and the histories of the finished story. To make one, of the
-// saga's story if its name ends in "-saga":
+// story that its name ends in ("-saga", "-repairs") or else the general one:
 //
-//	go test ./stress/upgrade -run TestSavedData -args -save NAME
+//	go test ./stress/upgrade -run TestSavedData -args -save NAME [-saved-by BINARY]
 package upgrade
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
@@ -42,7 +43,10 @@ import (
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
-var saveFlag = flag.String("save", "", "first save this build's data as testdata/NAME.zip")
+var (
+	saveFlag    = flag.String("save", "", "first save a node's data as testdata/NAME.zip")
+	savedByFlag = flag.String("saved-by", "", "the binary that -save runs, if not this build")
+)
 
 const ledgerFile = "ledger.json"
 
@@ -54,6 +58,9 @@ type story struct {
 func storyIn(path string) story {
 	if strings.HasSuffix(path, "-saga.zip") {
 		return story{beginSaga, finishSaga}
+	}
+	if strings.HasSuffix(path, "-repairs.zip") {
+		return story{beginRepairs, finishRepairs}
 	}
 	return story{beginTransactions, finishTransactions}
 }
@@ -123,6 +130,7 @@ func finish(t *testing.T, archive *zip.ReadCloser, story story) {
 func save(t *testing.T, path string) {
 	service := rig.NewService(t)
 	node := newNode(t, service.Flag())
+	node.Binary = cmp.Or(*savedByFlag, node.Binary)
 	node.Restart()
 	storyIn(path).begin(t, node, service)
 

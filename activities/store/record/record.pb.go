@@ -1315,7 +1315,9 @@ type Progress struct {
 	Headers  string `protobuf:"bytes,11,opt,name=headers,proto3" json:"headers,omitempty"`
 	Accepted bool   `protobuf:"varint,12,opt,name=accepted,proto3" json:"accepted,omitempty"`
 	// An undo found nothing to take back.
-	Absent        bool `protobuf:"varint,13,opt,name=absent,proto3" json:"absent,omitempty"`
+	Absent bool `protobuf:"varint,13,opt,name=absent,proto3" json:"absent,omitempty"`
+	// What the tries that failed have done of the work.
+	Partial       string `protobuf:"bytes,14,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1439,6 +1441,13 @@ func (x *Progress) GetAbsent() bool {
 		return x.Absent
 	}
 	return false
+}
+
+func (x *Progress) GetPartial() string {
+	if x != nil {
+		return x.Partial
+	}
+	return ""
 }
 
 // Action is a step's work outside the store. It is written before the first
@@ -1985,7 +1994,7 @@ const file_record_proto_rawDesc = "" +
 	"\x05place\x18\n" +
 	" \x01(\rR\x05place\x12\x19\n" +
 	"\bsent_key\x18\v \x01(\tR\asentKeyB\x10\n" +
-	"\x0e_outbox_offset\"\x8c\x03\n" +
+	"\x0e_outbox_offset\"\xa6\x03\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05begun\x18\x01 \x01(\rR\x05begun\x12\x18\n" +
 	"\acounted\x18\x02 \x01(\rR\acounted\x12\x1b\n" +
@@ -2002,7 +2011,8 @@ const file_record_proto_rawDesc = "" +
 	" \x01(\x03R\x12notBeforeUnixMilli\x12\x18\n" +
 	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
-	"\x06absent\x18\r \x01(\bR\x06absent\"\xc5\x05\n" +
+	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
+	"\apartial\x18\x0e \x01(\tR\apartial\"\xc5\x05\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +

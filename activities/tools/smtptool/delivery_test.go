@@ -40,7 +40,7 @@ func TestManyRecipientsGetOneCopyEach(t *testing.T) {
 	assert.Equal(t, tools.Unknown, result.Outcome)
 	assert.Contains(t, result.Hint.Text, "249 of 250 recipients. Not sent to <r150@example.com>")
 	s.relent()
-	assert.Equal(t, tools.OK, client.try("k", payload).Outcome)
+	assert.Equal(t, tools.OK, client.tryAfter(result, "k", payload).Outcome)
 	assert.Equal(t, want, s.received())
 }
 
@@ -48,16 +48,12 @@ const three = `{"to":"a@example.com, b@example.com, c@example.com"}`
 
 func TestOneRefusedRecipient(t *testing.T) {
 	s, client := listen(t, map[string]string{"RCPT TO:<b@example.com>": "550 no such user"})
+	var result tools.Result
 	for _, want := range []tools.Outcome{tools.Unknown, tools.Refused} {
-		result := client.try("k", three)
+		result = client.tryAfter(result, "k", three)
 		assert.Equal(t, want, result.Outcome)
 		assert.Contains(t, result.Hint.Text, "2 of 3 recipients. It refused <b@example.com>: 550")
 	}
-	restarted, err := newSender(client.Server)
-	require.NoError(t, err)
-	result := restarted.send(t.Context(), tools.Call{Args: []byte(three), InDoubt: true})
-	assert.Equal(t, tools.Unknown, result.Outcome)
-	assert.Contains(t, result.Error, "restarted")
 	assert.Equal(t, map[string]int{"<a@example.com>": 1, "<c@example.com>": 1}, s.received())
 }
 

@@ -3,16 +3,13 @@ package smtptool
 
 import (
 	"context"
-	"crypto/sha256"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	netmail "net/mail"
 	"slices"
 	"strconv"
-	"sync"
 
-	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/internal/loopback"
@@ -38,8 +35,6 @@ type sender struct {
 	// local servers need no TLS, and their certificates are not checked: nothing
 	// leaves the machine, and they seldom have one for "localhost".
 	local bool
-	// unfinished has, for each mail that may have gone to some, the paths of those who surely have it.
-	unfinished sync.Map
 }
 
 // New returns the action that sends Call.Args as one mail. It is a tools.Checker. Its errors quote no setting.
@@ -87,22 +82,12 @@ func (s *sender) send(ctx context.Context, call tools.Call) tools.Result {
 	if hint != nil {
 		return tools.Refuse(*hint)
 	}
-	// Not by its key, which changes when a person has a refused mail sent again.
-	mail := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%s", call.Transaction, call.Step, []byte(call.Args)))
-	earlier, known := s.unfinished.LoadOrStore(mail, []string(nil))
-	if !known && call.InDoubt && len(message.recipients) > 1 {
-		result := tools.Refuse(hints.New(hints.Unknown, "", "",
-			"The node has restarted since this mail may have gone to some of its recipients, so it was not sent again. Another retry sends it to all of them."))
-		result.Outcome = tools.Unknown
-		return result
-	}
-	had := earlier.([]string)
+	var had []string
+	_ = json.Unmarshal(call.Partial, &had) // there is none at the first try
 	d := &delivery{sender: s, message: message, sent: slices.Clone(had), waiting: without(message.recipients, had)}
 	result := d.result(ctx, len(had), d.run(ctx))
-	if result.Outcome != tools.OK && (result.Outcome == tools.Unknown || call.InDoubt || len(d.sent) > 0) {
-		s.unfinished.Store(mail, d.sent)
-	} else {
-		s.unfinished.Delete(mail)
+	if result.Outcome != tools.OK && len(d.sent) > 0 {
+		result.Partial, _ = json.Marshal(d.sent) // strings always encode
 	}
 	return result
 }

@@ -110,9 +110,13 @@ func (s *server) heard() (lines string, mails []string) {
 }
 
 func (s *sender) try(key, payload string) tools.Result {
+	return s.tryAfter(tools.Result{}, key, payload)
+}
+
+func (s *sender) tryAfter(earlier tools.Result, key, payload string) tools.Result {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	return s.Secrets.Clean(s.send(ctx, tools.Call{Key: key, Args: []byte(payload)}))
+	return s.Secrets.Clean(s.send(ctx, tools.Call{Key: key, Args: []byte(payload), Partial: earlier.Partial}))
 }
 
 func TestMail(t *testing.T) {
