@@ -40,6 +40,10 @@ func (p *pass) undoCall(action *record.Action) tools.Call {
 	}
 	if progress.Output != "" {
 		call.Result = []byte(progress.Output)
+		// A caller's function may have left its undo a fuller copy than the output that is shown.
+		if action.Declared != nil && progress.Headers != "" {
+			call.Result = call.ResultHeaders
+		}
 	}
 	return call
 }

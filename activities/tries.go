@@ -82,7 +82,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 		}
 		t.call.ID = fmt.Sprintf("%s-%s-%d", derive(t.call.Transaction, t.call.Step, t.call.Key), t.call.Phase, progress.Begun)
 		t.call.Holder, t.call.InDoubt = progress.Holder, t.call.InDoubt || progress.InDoubt
-		result := j.within(cmp.Or(t.tool.Timeout, j.StepTimeout), run, t.call)
+		result := j.within(cmp.Or(t.tool.Timeout, j.StepTimeout), run, t.call).For(t.call)
 		if err := j.life.Err(); err != nil && result.Outcome != tools.OK {
 			return err // as after a crash, the try stays in flight
 		}
@@ -173,7 +173,10 @@ func (j *job) note(progress *record.Progress, result tools.Result, anySize bool)
 	}
 	output, err := jsonval.Compact(result.Output)
 	if result.TooLarge || len(result.Output) > tools.MaxResultBytes && !anySize || err != nil {
-		progress.Failure = j.explain(tooLarge())
+		if result.Hint == nil {
+			result = tooLarge()
+		}
+		progress.Failure = j.explain(result)
 		return
 	}
 	progress.Output = strings.ToValidUTF8(string(output), "\uFFFD")

@@ -64,8 +64,8 @@ func (e *ResidueError) Error() string {
 
 // Refused marks a function's error: nothing happened, and another try would not help.
 //
-// The node reads an unmarked error's text. It takes a timeout, a lost
-// connection or an HTTP 5xx as unknown, and anything else as refused.
+// The node judges an unmarked error by its type, causes and status, and then by its
+// text. A timeout, a lost connection, an HTTP 5xx or an unreadable answer is unknown.
 func Refused(err error) error { return mark(err, pb.CallOutcome_CALL_OUTCOME_REFUSED) }
 
 // Retry marks a function's error: nothing happened, and another try may help.

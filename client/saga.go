@@ -45,7 +45,8 @@ type Saga struct {
 // results and errors without running. So body must take the same steps in the
 // same order, given the same results. While another process runs the saga, Run waits.
 //
-// Run returns nil if the saga has committed, now or earlier. Otherwise the error
+// Run returns nil if the saga has committed, now or earlier, or an [*UndeliveredError]
+// if it has and some of its effects have not left. Otherwise the error
 // wraps [ErrRolledBack] if it has been undone, or [ErrSuspended] if it is to be
 // run again: ctx ended, the node was out of reach, the hold was lost, the code has
 // changed, or a step is in doubt ([*ResidueError]). A panic in body leaves it open too.
@@ -70,8 +71,8 @@ func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, 
 
 	escaped := body(s)
 	switch err = s.finish(escaped); {
-	case err == nil:
-		return nil
+	case s.tx.committed.Load():
+		return err
 	case errors.Is(err, errUndoing):
 		return s.undo(ctx, escaped)
 	case refusedByNode(err):
@@ -152,8 +153,12 @@ func (s *Saga) finish(escaped error) error {
 	if state.NextStepId != s.next {
 		return connect.NewError(connect.CodeFailedPrecondition, errors.New("another caller has added or undone steps"))
 	}
-	_, err = await(s.ctx, s.tx.hold, s.tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: s.tx.id})
-	return err
+	reply, err := await(s.ctx, s.tx.hold, s.tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: s.tx.id})
+	if err != nil {
+		return err
+	}
+	s.tx.committed.Store(true)
+	return s.tx.undelivered(reply.DispatchErrors)
 }
 
 // undo rolls the saga back, or goes on with that. escaped is the code's error, if any.
@@ -173,8 +178,8 @@ func (s *Saga) verdict(ctx context.Context, err error) error {
 	if finished := errors.Is(err, errUndoing); finished || refusedByNode(err) {
 		switch state, failed := s.tx.state(ctx); {
 		case failed != nil:
-		case state.Status == "COMMITTED":
-			return nil
+		case state.Status == "COMMITTED", len(state.Undelivered) > 0: // only a commit makes deliveries
+			return s.tx.undelivered(describeDeliveries(state.Undelivered))
 		case finished || undone(state):
 			return fmt.Errorf("saga %q was %w: %s", s.tx.id, ErrRolledBack, cmp.Or(state.EndReason, "no reason was given"))
 		}

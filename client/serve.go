@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agenttx-go/agenttx/internal/errfacts"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -88,7 +89,7 @@ func (h *hold) run(call *pb.Call) *pb.ReportCallRequest {
 		// Being stopped is no failure of the step. The node sees an interruption.
 		return nil
 	default:
-		report.Outcome = outcomeOf(ctx, err)
+		report.Outcome, report.Facts = outcomeOf(err), errfacts.Of(ctx, err, []byte(call.ArgumentsJson))
 		report.Error = cmp.Or(clip(err.Error(), maxErrorBytes), "an error without a message")
 	}
 	h.remember(call, report)
@@ -116,6 +117,9 @@ func attempt(ctx context.Context, tool function, call *pb.Call, report *pb.Repor
 		loseOutput(report, fmt.Sprintf("the result has %d bytes, and the limit is 8 MiB", len(output)))
 	default:
 		report.OutputJson = string(output)
+		if lost := tool.checkResult(result, output); lost != nil {
+			loseOutput(report, lost.Error())
+		}
 	}
 	return nil
 }
@@ -124,12 +128,9 @@ func loseOutput(report *pb.ReportCallRequest, why string) {
 	report.OutputJson, report.OutputLost, report.Error = "", true, clip(why, maxErrorBytes)
 }
 
-func outcomeOf(ctx context.Context, err error) pb.CallOutcome {
+func outcomeOf(err error) pb.CallOutcome {
 	if m, ok := errors.AsType[marked](err); ok {
 		return m.outcome
-	}
-	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return pb.CallOutcome_CALL_OUTCOME_UNKNOWN
 	}
 	return pb.CallOutcome_CALL_OUTCOME_UNSPECIFIED
 }

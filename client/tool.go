@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agenttx-go/agenttx/internal/lossless"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -23,6 +24,8 @@ func (t NodeTool) toolName() string { return string(t) }
 type function interface {
 	declare() (*pb.Tool, error)
 	run(ctx context.Context, call *pb.Call) (any, error)
+	// checkResult says what of a result its undo would not get back from output.
+	checkResult(result any, output []byte) error
 }
 
 // Func makes a function a tool of one transaction. Its arguments A and result R
@@ -107,6 +110,14 @@ func (f Func[A, R]) run(ctx context.Context, call *pb.Call) (any, error) {
 		return nil, Refused(fmt.Errorf("the stored result does not fit Undo: %w", err))
 	}
 	return nil, f.Undo(ctx, args, result)
+}
+
+func (f Func[A, R]) checkResult(result any, output []byte) error {
+	typed, ok := result.(R)
+	if !ok || f.Undo == nil || f.UndoByKey {
+		return nil
+	}
+	return lossless.Check(typed, output)
 }
 
 // decode reads JSON into v and keeps every digit. Empty text leaves v alone.

@@ -80,6 +80,8 @@ type Tx struct {
 	turn sync.Mutex
 	// next is the next step's id, or 0 if only the node knows it.
 	next atomic.Uint32
+	// committed is set once the node has said so.
+	committed atomic.Bool
 }
 
 // Begin begins a transaction. One with functions waits for any other process
@@ -108,15 +110,15 @@ func (c *Client) Begin(ctx context.Context, opts ...TxOption) (*Tx, error) {
 
 // Transact runs body in a transaction and commits. If body returns an error or
 // panics, or the commit is refused, it undoes everything, even after ctx has ended.
+// An [*UndeliveredError] is no such failure: the transaction is committed.
 func (c *Client) Transact(ctx context.Context, body func(*Tx) error, opts ...TxOption) (err error) {
 	tx, err := c.Begin(ctx, opts...)
 	if err != nil {
 		return err
 	}
 	defer tx.Close()
-	committed := false
 	defer func() {
-		if committed {
+		if tx.committed.Load() {
 			return
 		}
 		reason := "the caller panicked"
@@ -129,7 +131,6 @@ func (c *Client) Transact(ctx context.Context, body func(*Tx) error, opts ...TxO
 	}()
 	if err = body(tx); err == nil {
 		_, err = tx.Commit(ctx)
-		committed = err == nil
 	}
 	return err
 }
@@ -143,13 +144,20 @@ func (tx *Tx) ID() string { return tx.id }
 // The node refuses it with FAILED_PRECONDITION if a failure took steps back, or
 // a replay stopped short, and no write has succeeded since. [Tx.RollbackTo] the
 // next step lifts that.
+//
+// If it has committed and some effects have not left, it returns the reply and an [*UndeliveredError].
 func (tx *Tx) Commit(ctx context.Context) (*pb.CommitTransactionResponse, error) {
 	if tx.hold != nil {
 		if _, err := tx.settle(ctx, quickRetries, tx.delaysCommit); err != nil {
 			return nil, err
 		}
 	}
-	return await(ctx, tx.hold, tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: tx.id, Careful: true})
+	reply, err := await(ctx, tx.hold, tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: tx.id, Careful: true})
+	if err != nil {
+		return nil, err
+	}
+	tx.committed.Store(true)
+	return reply, tx.undelivered(reply.DispatchErrors)
 }
 
 // Rollback undoes every step, newest first, and ends the transaction. If

@@ -12,8 +12,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/internal/errfacts"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/lazy"
+	"github.com/agenttx-go/agenttx/internal/lossless"
 )
 
 // NewReadOnly makes a tool of a function that changes nothing.
@@ -36,10 +37,10 @@ func NewDeferred[A any](name, description string, do func(context.Context, A) er
 }
 
 // NewReversible makes a tool whose undo gets the arguments and result of its
-// do. An undo may run more than once.
+// do. An undo may run more than once. A result that JSON would change fails the step.
 func NewReversible[A, R any](name, description string, do func(context.Context, A) (R, error), undo func(context.Context, A, R) error) *Tool {
 	tool := newTool(name, description, Reversible, do)
-	tool.UndoNeedsResult = true
+	tool.Do, tool.UndoNeedsResult = checked(do, lossless.Check[R]), true
 	tool.Undo = typed(withoutResult(func(ctx context.Context, args A) error {
 		var result R
 		if err := decode(CallFrom(ctx).Result, &result); err != nil {
@@ -75,28 +76,12 @@ type markedError struct {
 func (e markedError) Unwrap() error { return e.error }
 
 // Mark says how the try that returns err ended: Refused, Retry or Unknown.
-// An error without a mark is read by Reported. Mark returns nil for nil.
+// An error without a mark is judged by Failed. Mark returns nil for nil.
 func Mark(outcome Outcome, err error) error {
 	if err == nil {
 		return nil
 	}
 	return markedError{err, outcome}
-}
-
-var neverConnected = lazy.Regexp(`(?i)connection refused|actively refused|ECONNREFUSED|no such host|ENOTFOUND|getaddrinfo|name or service not known`)
-
-// Reported is the result of an error that a function, an activity or an MCP
-// tool reports. Nothing happened, unless it tells of a timeout, a lost
-// connection or a 5xx.
-func Reported(errorText string) Result {
-	result := Result{Outcome: Refused, Error: errorText}
-	switch category := (*hints.Explainer)(nil).Explain(errorText).Category; {
-	case category == hints.HTTPServerError:
-		result.Outcome = Unknown
-	case category == hints.Timeout, category == hints.ConnectionFailure && !neverConnected().MatchString(errorText):
-		result.Outcome, result.Unanswered = Unknown, true
-	}
-	return result
 }
 
 func newTool[A, R any](name, description string, kind Kind, do func(context.Context, A) (R, error)) *Tool {
@@ -131,6 +116,11 @@ func decode(text json.RawMessage, into any) error {
 }
 
 func typed[A, R any](f func(context.Context, A) (R, error)) Action {
+	return checked(f, func(R, []byte) error { return nil })
+}
+
+// checked is typed, with a check of the result against its JSON.
+func checked[A, R any](f func(context.Context, A) (R, error), check func(R, []byte) error) Action {
 	return abandonable(func(ctx context.Context, call Call) Result {
 		var args A
 		if err := decode(call.Args, &args); err != nil {
@@ -138,7 +128,7 @@ func typed[A, R any](f func(context.Context, A) (R, error)) Action {
 		}
 		value, err := f(context.WithValue(ctx, callKey{}, call), args)
 		if err != nil {
-			return failed(ctx, err)
+			return failed(ctx, call, err)
 		}
 		output, err := jsonval.Marshal(value)
 		switch {
@@ -146,6 +136,9 @@ func typed[A, R any](f func(context.Context, A) (R, error)) Action {
 			return Result{Outcome: Unknown, Error: "the tool ran, but its result is not JSON: " + err.Error()}
 		case len(output) > MaxResultBytes:
 			return Result{Outcome: OK, TooLarge: true}
+		}
+		if err := check(value, output); err != nil {
+			return Unkept(err.Error())
 		}
 		return Done(bytes.ToValidUTF8(output, []byte("\uFFFD")))
 	})
@@ -159,15 +152,12 @@ func undecodable(err error) hints.Hint {
 	return hints.New(hints.InvalidValue, "", "", fmt.Sprintf("Invalid arguments: %v. Correct them and send the step again.", err))
 }
 
-func failed(ctx context.Context, err error) Result {
-	result := Reported(err.Error())
-	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
-		result.Outcome, result.Unanswered = Unknown, true
+func failed(ctx context.Context, call Call, err error) Result {
+	var outcome Outcome
+	if marked, ok := errors.AsType[markedError](err); ok && marked.outcome != OK {
+		outcome = marked.outcome
 	}
-	if marked, ok := errors.AsType[markedError](err); ok && marked.outcome != result.Outcome && marked.outcome != OK {
-		result.Outcome, result.Unanswered = marked.outcome, false
-	}
-	return result
+	return Failed(outcome, err.Error(), errfacts.Of(ctx, err, call.Args)).For(call)
 }
 
 // abandonable returns when ctx ends, even if run pays it no heed. A panic
@@ -188,7 +178,7 @@ func abandonable(run ActionFunc) ActionFunc {
 		case result := <-ended:
 			return result()
 		case <-ctx.Done():
-			return failed(ctx, fmt.Errorf("the function did not return: %w", ctx.Err()))
+			return failed(ctx, call, fmt.Errorf("the function did not return: %w", ctx.Err()))
 		}
 	}
 }

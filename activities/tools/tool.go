@@ -170,6 +170,8 @@ type Result struct {
 	// Unanswered marks an Unknown that may still land: a timeout, a lost
 	// connection, a gateway's 502 or 504. A 500 or a panic is over when it is told.
 	Unanswered bool
+	// Contended marks a Refused that an earlier try may have caused, as with HTTP 409. See Result.For.
+	Contended bool
 	// RetryAfter is the pause that the service asked for.
 	RetryAfter time.Duration
 	// Interrupted marks a try that ended because the process that runs the

@@ -11,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/caller"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -154,15 +155,21 @@ func resultOf(report *agenttxv1.ReportCallRequest) tools.Result {
 	switch report.Outcome {
 	case agenttxv1.CallOutcome_CALL_OUTCOME_OK:
 	case agenttxv1.CallOutcome_CALL_OUTCOME_UNSPECIFIED:
-		if report.Error != "" {
-			return tools.Reported(report.Error)
+		if report.Error != "" || report.Facts != nil {
+			return tools.Failed("", report.Error, report.Facts)
 		}
 	case agenttxv1.CallOutcome_CALL_OUTCOME_REFUSED:
-		return tools.Result{Outcome: tools.Refused, Error: report.Error}
+		return tools.Failed(tools.Refused, report.Error, report.Facts)
 	case agenttxv1.CallOutcome_CALL_OUTCOME_RETRY:
-		return tools.Result{Outcome: tools.Retry, Error: report.Error}
+		return tools.Failed(tools.Retry, report.Error, report.Facts)
 	default:
-		return tools.Result{Outcome: tools.Unknown, Error: report.Error}
+		return tools.Failed(tools.Unknown, report.Error, report.Facts)
 	}
-	return tools.Result{Outcome: tools.OK, Output: []byte(report.OutputJson), TooLarge: report.OutputLost}
+	switch {
+	case report.OutputLost && report.Error != "":
+		return tools.Unkept(report.Error)
+	case report.UndoJson != "" && !jsonval.Parse(report.UndoJson).IsObject():
+		return tools.Unkept("undo_json is not a JSON object")
+	}
+	return tools.Result{Outcome: tools.OK, Output: []byte(report.OutputJson), Headers: []byte(report.UndoJson), TooLarge: report.OutputLost}
 }

@@ -24,6 +24,10 @@ type Function struct {
 	Number     string `json:"number"`
 	ReadOnly   bool   `json:"read_only"`
 	Idempotent bool   `json:"idempotent"`
+	// Deferred makes it a tool that runs after the commit. A saga calls it as a tool.
+	Deferred bool `json:"deferred"`
+	// Post, if not empty, is a URL that do posts to, and whose JSON answer it reads.
+	Post string `json:"post"`
 	// Fail is the error of do, if not empty.
 	Fail string `json:"fail"`
 	// FailFor, if not empty, is the only customer_id for which do fails.

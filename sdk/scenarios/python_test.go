@@ -23,6 +23,15 @@ func TestPython(t *testing.T) {
 	shell{source(t, "sdk/python"), testBench(t)}.run(t, "python", "-m", "pytest", "-q", "-p", "no:cacheprovider")
 }
 
+func TestPythonOldestPydantic(t *testing.T) {
+	t.Parallel()
+	sdk := shell{dir: source(t, "sdk/python")}
+	prefix := sdk.run(t, "python", "-c", "import sys; print(sys.prefix, end='')")
+	sdk.env = append(testBench(t), "PYTHONPATH="+prefix+"-oldest/lib/python3.12/site-packages")
+	require.Regexp(t, `^2\.11\.`, sdk.run(t, "python", "-c", "import pydantic; print(pydantic.VERSION)"))
+	sdk.run(t, "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/test_tool.py", "tests/test_annotations.py", "tests/test_results.py")
+}
+
 func TestPythonWheel(t *testing.T) {
 	t.Parallel()
 	sdk, outside := source(t, "sdk/python"), shell{dir: t.TempDir()}

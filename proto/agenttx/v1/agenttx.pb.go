@@ -203,8 +203,7 @@ func (ToolKind) EnumDescriptor() ([]byte, []int) {
 type CallOutcome int32
 
 const (
-	// OK without an error. With one, the node reads the outcome from its text:
-	// unknown for a timeout, a lost connection or a 5xx, and otherwise refused.
+	// OK without an error. With one, the node judges by its facts, and then by its text.
 	CallOutcome_CALL_OUTCOME_UNSPECIFIED CallOutcome = 0
 	CallOutcome_CALL_OUTCOME_OK          CallOutcome = 1
 	// Nothing happened, and another try would not help.
@@ -3646,7 +3645,7 @@ type Call struct {
 	StepId   uint32 `protobuf:"varint,4,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	// With references resolved.
 	ArgumentsJson string `protobuf:"bytes,5,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
-	// For an undo: the step's output, or empty if its outcome is unknown.
+	// For an undo: the step's undo_json or else its output, or empty if its outcome is unknown.
 	ResultJson string `protobuf:"bytes,6,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
 	// The same for every try of one execution, and of its undo.
 	Key     string `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
@@ -3760,8 +3759,12 @@ type ReportCallRequest struct {
 	// Any JSON. Empty is {}.
 	OutputJson string `protobuf:"bytes,5,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
 	Error      string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
-	// The function succeeded, but its output does not fit in a request or is not JSON.
-	OutputLost    bool `protobuf:"varint,7,opt,name=output_lost,json=outputLost,proto3" json:"output_lost,omitempty"`
+	// The function succeeded, but its output cannot be stored as it is. error says why.
+	OutputLost bool `protobuf:"varint,7,opt,name=output_lost,json=outputLost,proto3" json:"output_lost,omitempty"`
+	// What is known of the error besides its text.
+	Facts *ReportCallRequest_Facts `protobuf:"bytes,8,opt,name=facts,proto3" json:"facts,omitempty"`
+	// A JSON object that the undo gets instead of the output. No reply shows it.
+	UndoJson      string `protobuf:"bytes,9,opt,name=undo_json,json=undoJson,proto3" json:"undo_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3845,6 +3848,20 @@ func (x *ReportCallRequest) GetOutputLost() bool {
 	return false
 }
 
+func (x *ReportCallRequest) GetFacts() *ReportCallRequest_Facts {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
+func (x *ReportCallRequest) GetUndoJson() string {
+	if x != nil {
+		return x.UndoJson
+	}
+	return ""
+}
+
 type ReportCallResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3879,6 +3896,147 @@ func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ReportCallResponse.ProtoReflect.Descriptor instead.
 func (*ReportCallResponse) Descriptor() ([]byte, []int) {
 	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{44}
+}
+
+// Facts describes one error. Every field is optional.
+type ReportCallRequest_Facts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its type and then the bases of that, each as package.Name or Name.
+	Types   []string `protobuf:"bytes,1,rep,name=types,proto3" json:"types,omitempty"`
+	Message string   `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// Such as ECONNRESET, the system call that failed, or MySQL's number.
+	Codes    []string `protobuf:"bytes,3,rep,name=codes,proto3" json:"codes,omitempty"`
+	Sqlstate string   `protobuf:"bytes,4,opt,name=sqlstate,proto3" json:"sqlstate,omitempty"`
+	// The number of a gRPC or Connect status.
+	RpcCode uint32 `protobuf:"varint,5,opt,name=rpc_code,json=rpcCode,proto3" json:"rpc_code,omitempty"`
+	// Of the answer that it carries: the status, the start of the body, and Retry-After.
+	HttpStatus     uint32 `protobuf:"varint,6,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
+	Body           string `protobuf:"bytes,7,opt,name=body,proto3" json:"body,omitempty"`
+	RetryAfterSecs uint32 `protobuf:"varint,8,opt,name=retry_after_secs,json=retryAfterSecs,proto3" json:"retry_after_secs,omitempty"`
+	// The status of an answer that the failing code had in hand.
+	HeldStatus uint32 `protobuf:"varint,9,opt,name=held_status,json=heldStatus,proto3" json:"held_status,omitempty"`
+	// What failed to parse is one of the call's arguments.
+	InArguments bool `protobuf:"varint,10,opt,name=in_arguments,json=inArguments,proto3" json:"in_arguments,omitempty"`
+	// The errors that it wraps, or the members of a group.
+	Causes []*ReportCallRequest_Facts `protobuf:"bytes,11,rep,name=causes,proto3" json:"causes,omitempty"`
+	// Another error, which was being handled when this one was raised.
+	Earlier       *ReportCallRequest_Facts `protobuf:"bytes,12,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportCallRequest_Facts) Reset() {
+	*x = ReportCallRequest_Facts{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportCallRequest_Facts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportCallRequest_Facts) ProtoMessage() {}
+
+func (x *ReportCallRequest_Facts) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportCallRequest_Facts.ProtoReflect.Descriptor instead.
+func (*ReportCallRequest_Facts) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{43, 0}
+}
+
+func (x *ReportCallRequest_Facts) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *ReportCallRequest_Facts) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ReportCallRequest_Facts) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+func (x *ReportCallRequest_Facts) GetSqlstate() string {
+	if x != nil {
+		return x.Sqlstate
+	}
+	return ""
+}
+
+func (x *ReportCallRequest_Facts) GetRpcCode() uint32 {
+	if x != nil {
+		return x.RpcCode
+	}
+	return 0
+}
+
+func (x *ReportCallRequest_Facts) GetHttpStatus() uint32 {
+	if x != nil {
+		return x.HttpStatus
+	}
+	return 0
+}
+
+func (x *ReportCallRequest_Facts) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
+func (x *ReportCallRequest_Facts) GetRetryAfterSecs() uint32 {
+	if x != nil {
+		return x.RetryAfterSecs
+	}
+	return 0
+}
+
+func (x *ReportCallRequest_Facts) GetHeldStatus() uint32 {
+	if x != nil {
+		return x.HeldStatus
+	}
+	return 0
+}
+
+func (x *ReportCallRequest_Facts) GetInArguments() bool {
+	if x != nil {
+		return x.InArguments
+	}
+	return false
+}
+
+func (x *ReportCallRequest_Facts) GetCauses() []*ReportCallRequest_Facts {
+	if x != nil {
+		return x.Causes
+	}
+	return nil
+}
+
+func (x *ReportCallRequest_Facts) GetEarlier() *ReportCallRequest_Facts {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
 }
 
 var File_agenttx_v1_agenttx_proto protoreflect.FileDescriptor
@@ -4209,7 +4367,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x03key\x18\a \x01(\tR\x03key\x12\x19\n" +
 	"\bundo_key\x18\b \x01(\tR\aundoKey\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\t \x01(\rR\ttimeoutMs\"\xed\x01\n" +
+	"timeout_ms\x18\t \x01(\rR\ttimeoutMs\"\xeb\x05\n" +
 	"\x11ReportCallRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x0e\n" +
@@ -4219,7 +4377,25 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"outputJson\x12\x14\n" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12\x1f\n" +
 	"\voutput_lost\x18\a \x01(\bR\n" +
-	"outputLost\"\x14\n" +
+	"outputLost\x129\n" +
+	"\x05facts\x18\b \x01(\v2#.agenttx.v1.ReportCallRequest.FactsR\x05facts\x12\x1b\n" +
+	"\tundo_json\x18\t \x01(\tR\bundoJson\x1a\xa3\x03\n" +
+	"\x05Facts\x12\x14\n" +
+	"\x05types\x18\x01 \x03(\tR\x05types\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
+	"\x05codes\x18\x03 \x03(\tR\x05codes\x12\x1a\n" +
+	"\bsqlstate\x18\x04 \x01(\tR\bsqlstate\x12\x19\n" +
+	"\brpc_code\x18\x05 \x01(\rR\arpcCode\x12\x1f\n" +
+	"\vhttp_status\x18\x06 \x01(\rR\n" +
+	"httpStatus\x12\x12\n" +
+	"\x04body\x18\a \x01(\tR\x04body\x12(\n" +
+	"\x10retry_after_secs\x18\b \x01(\rR\x0eretryAfterSecs\x12\x1f\n" +
+	"\vheld_status\x18\t \x01(\rR\n" +
+	"heldStatus\x12!\n" +
+	"\fin_arguments\x18\n" +
+	" \x01(\bR\vinArguments\x12;\n" +
+	"\x06causes\x18\v \x03(\v2#.agenttx.v1.ReportCallRequest.FactsR\x06causes\x12=\n" +
+	"\aearlier\x18\f \x01(\v2#.agenttx.v1.ReportCallRequest.FactsR\aearlier\"\x14\n" +
 	"\x12ReportCallResponse*~\n" +
 	"\n" +
 	"StepStatus\x12\x1b\n" +
@@ -4277,7 +4453,7 @@ func file_agenttx_v1_agenttx_proto_rawDescGZIP() []byte {
 }
 
 var file_agenttx_v1_agenttx_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(StepStatus)(0),                     // 0: agenttx.v1.StepStatus
 	(RollbackStrategy)(0),               // 1: agenttx.v1.RollbackStrategy
@@ -4330,6 +4506,7 @@ var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(*ReportCallResponse)(nil),          // 48: agenttx.v1.ReportCallResponse
 	nil,                                 // 49: agenttx.v1.BeginTransactionRequest.MetadataEntry
 	nil,                                 // 50: agenttx.v1.InspectTransactionResponse.MetadataEntry
+	(*ReportCallRequest_Facts)(nil),     // 51: agenttx.v1.ReportCallRequest.Facts
 }
 var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	2,  // 0: agenttx.v1.Tool.kind:type_name -> agenttx.v1.ToolKind
@@ -4363,39 +4540,42 @@ var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	47, // 28: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
 	46, // 29: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
 	3,  // 30: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	6,  // 31: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	9,  // 32: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	15, // 33: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	17, // 34: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	19, // 35: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	21, // 36: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	24, // 37: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	33, // 38: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	36, // 39: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	38, // 40: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	40, // 41: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	42, // 42: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	44, // 43: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	47, // 44: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	8,  // 45: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	10, // 46: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	16, // 47: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	18, // 48: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	20, // 49: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	22, // 50: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	25, // 51: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	34, // 52: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	37, // 53: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	39, // 54: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	41, // 55: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	43, // 56: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	45, // 57: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	48, // 58: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	45, // [45:59] is the sub-list for method output_type
-	31, // [31:45] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	51, // 31: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
+	51, // 32: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
+	51, // 33: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
+	6,  // 34: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 35: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 36: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 37: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 38: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 39: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 40: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	33, // 41: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	36, // 42: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	38, // 43: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	40, // 44: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	42, // 45: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	44, // 46: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	47, // 47: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 48: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 49: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 50: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 51: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 52: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 53: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 54: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	34, // 55: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	37, // 56: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	39, // 57: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	41, // 58: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	43, // 59: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	45, // 60: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	48, // 61: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	48, // [48:62] is the sub-list for method output_type
+	34, // [34:48] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
@@ -4413,7 +4593,7 @@ func file_agenttx_v1_agenttx_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agenttx_v1_agenttx_proto_rawDesc), len(file_agenttx_v1_agenttx_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   47,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import time
+import urllib.request
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -29,6 +30,9 @@ def paused(f: Function, phase: str) -> bool:
 
 
 def outcome(f: Function, customer_id: int | None) -> Result:
+    if f["post"]:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f["post"], b"") as response:
+            json.load(response)
     if f["fail"] and f["fail_for"] in ("", str(customer_id)):
         raise RuntimeError(f["fail"])
     return {"id": int(f["number"])}
@@ -61,11 +65,14 @@ async def async_undo(f: Function, result: Result) -> None:
 
 
 def options(f: Function, undo: Any) -> dict[str, Any]:
+    if f["deferred"]:
+        return {"deferred": True}
     return {"idempotent": f["idempotent"]} | ({"read_only": True} if f["read_only"] else {"undo": partial(undo, f)})
 
 
 def tools(do: Any, undo: Any) -> list[agenttx.Tool[..., Any]]:
-    return [agenttx.tool(name=f["name"], **options(f, undo))(partial(do, f)) for f in plan["functions"]]
+    functions = [f for f in plan["functions"] if f["deferred"] or "calls" in plan]
+    return [agenttx.tool(name=f["name"], **options(f, undo))(partial(do, f)) for f in functions]
 
 
 @contextlib.contextmanager
@@ -85,7 +92,7 @@ def tool_call(call: dict[str, Any]) -> agenttx.ToolCall:
 
 
 def heard(tool: str, answer: agenttx.Answer) -> None:
-    note(*(("got", tool, answer.output["id"]) if answer.ok else ("caught", tool, answer.category)))
+    note(*(("got", tool, answer.output.get("id")) if answer.ok else ("caught", tool, answer.category)))
 
 
 def finish() -> None:
@@ -95,6 +102,9 @@ def finish() -> None:
 
 def saga(tx: agenttx.Saga) -> None:
     for f in plan["functions"]:
+        if f["deferred"]:
+            tx.call(f["name"], f["name"])
+            continue
         with catching(f):
             note("got", f["name"], tx.step(f["name"], partial(do, f), **options(f, undo))["id"])
     finish()
@@ -102,6 +112,9 @@ def saga(tx: agenttx.Saga) -> None:
 
 async def async_saga(tx: agenttx.AsyncSaga) -> None:
     for f in plan["functions"]:
+        if f["deferred"]:
+            await tx.call(f["name"], f["name"])
+            continue
         with catching(f):
             result: Any = await tx.step(f["name"], partial(async_do, f), **options(f, async_undo))
             note("got", f["name"], result["id"])
@@ -112,7 +125,7 @@ def play() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     client = agenttx.Client(plan["address"])
     if "calls" not in plan:
-        return client.run(plan["id"], saga)
+        return client.run(plan["id"], saga, tools=tools(do, undo))
     with client.transaction(plan["id"], tools=tools(do, undo)) as tx:
         for call in plan["calls"]:
             heard(call["tool"], tx.answer(*tool_call(call)))
@@ -125,7 +138,7 @@ async def async_play() -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     client = agenttx.AsyncClient(plan["address"])
     if "calls" not in plan:
-        return await client.run(plan["id"], async_saga)
+        return await client.run(plan["id"], async_saga, tools=tools(async_do, async_undo))
     async with client.transaction(plan["id"], tools=tools(async_do, async_undo)) as tx:
         for call in plan["calls"]:
             heard(call["tool"], await tx.answer(*tool_call(call)))
@@ -136,6 +149,9 @@ note("start")
 try:
     asyncio.run(async_play()) if "async" in sys.argv else play()
     note("end", "committed")
+except agenttx.UndeliveredError as error:
+    note("end", "undelivered")
+    print(error, file=sys.stderr)
 except BaseException as error:
     suspended = isinstance(error, agenttx.Suspended | KeyboardInterrupt | asyncio.CancelledError)
     note("end", "suspended" if suspended else "failed")

@@ -147,7 +147,20 @@ def test_deferred_function_runs_after_the_commit(client: agenttx.Client) -> None
         assert tx.call(mail) == {"staged": True}
         assert not sent.is_set()
     assert sent.is_set()
-    assert tx.undelivered == []
+
+
+def test_effects_that_have_not_left_raise_after_the_commit(client: agenttx.Client, id: str) -> None:
+    refund = agenttx.tool(name="refund", deferred=True)(lambda: 1 / 0)
+
+    def body(tx: agenttx.Saga) -> str:
+        tx.step("book", int, lambda _: pytest.fail("undone"))
+        tx.call("refund", "refund")
+        return "booked"
+
+    with pytest.raises(agenttx.UndeliveredError, match="is committed") as raised:
+        client.run(id, body, tools=[refund])
+    assert raised.value.result == "booked"
+    assert raised.value.effects[0].startswith("step 2 (refund) is parked: ")
 
 
 def test_misused_functions_fail_and_do_not_hang(client: agenttx.Client) -> None:

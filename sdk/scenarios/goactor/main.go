@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"math/big"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -45,11 +47,14 @@ func main() {
 	a.note("start")
 	node := client.New(a.Address)
 	if len(a.Calls) > 0 {
-		err = node.Transact(ctx, func(tx *client.Tx) error { return a.agent(ctx, tx) }, client.WithID(a.ID), client.WithTools(a.tools()...))
+		err = node.Transact(ctx, func(tx *client.Tx) error { return a.agent(ctx, tx) }, client.WithID(a.ID), client.WithTools(a.tools(false)...))
 	} else {
-		err = node.Run(ctx, a.ID, a.saga)
+		err = node.Run(ctx, a.ID, a.saga, client.WithTools(a.tools(true)...))
 	}
+	_, undelivered := errors.AsType[*client.UndeliveredError](err)
 	switch {
+	case undelivered:
+		a.note("end", "undelivered")
 	case err == nil:
 		a.note("end", "committed")
 		return
@@ -63,6 +68,12 @@ func main() {
 
 func (a *actor) saga(tx *client.Saga) error {
 	for _, f := range a.Functions {
+		if f.Deferred {
+			if _, err := client.Call[any](tx, f.Name, f.Name, nil); err != nil {
+				return err
+			}
+			continue
+		}
 		action := client.Action[result]{
 			ReadOnly: f.ReadOnly, Idempotent: f.Idempotent,
 			Do: func(ctx context.Context) (result, error) { return a.do(ctx, f, arguments{}) },
@@ -78,13 +89,16 @@ func (a *actor) saga(tx *client.Saga) error {
 	return a.raise()
 }
 
-func (a *actor) tools() (tools []client.Tool) {
+func (a *actor) tools(onlyDeferred bool) (tools []client.Tool) {
 	for _, f := range a.Functions {
+		if onlyDeferred && !f.Deferred {
+			continue
+		}
 		tool := client.Func[arguments, result]{
-			Name: f.Name, ReadOnly: f.ReadOnly, Idempotent: f.Idempotent,
+			Name: f.Name, ReadOnly: f.ReadOnly, Deferred: f.Deferred, Idempotent: f.Idempotent,
 			Do: func(ctx context.Context, args arguments) (result, error) { return a.do(ctx, f, args) },
 		}
-		if !f.ReadOnly {
+		if !f.ReadOnly && !f.Deferred {
 			tool.Undo = func(ctx context.Context, _ arguments, r result) error { return a.undo(ctx, f, r) }
 		}
 		tools = append(tools, tool)
@@ -133,11 +147,29 @@ func (a *actor) do(ctx context.Context, f scenarios.Function, args arguments) (r
 	if err := a.pause(ctx, f.Pause == "do"); err != nil {
 		return result{}, err
 	}
+	if f.Post != "" {
+		if err := post(f.Post); err != nil {
+			return result{}, err
+		}
+	}
 	if f.Fail != "" && (f.FailFor == "" || f.FailFor == number(args.CustomerID)) {
 		return result{}, errors.New(f.Fail)
 	}
 	r := result{ID: new(big.Int)}
 	return r, r.ID.UnmarshalText([]byte(f.Number))
+}
+
+func post(url string) error {
+	response, err := http.Post(url, "", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("HTTP %d: %s", response.StatusCode, body)
+	}
+	return json.NewDecoder(response.Body).Decode(new(any))
 }
 
 func (a *actor) undo(ctx context.Context, f scenarios.Function, r result) error {

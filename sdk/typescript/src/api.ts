@@ -54,12 +54,20 @@ export interface Residue {
   key?: string;
 }
 
+export interface Delivery {
+  stepId: number;
+  name: string;
+  parked?: boolean;
+  error?: string;
+}
+
 export interface Story {
   status: string;
   nextStepId?: number;
   endReason?: string;
   steps?: StepRecord[];
   residue?: Residue[];
+  undelivered?: Delivery[];
   nextPageToken?: string;
 }
 

@@ -16,6 +16,8 @@ export class Client {
   /**
    * Runs body in a transaction, commits, and returns body's result. If an error escapes, or the node refuses the
    * commit, it undoes everything and throws that error, or a ResidueError if something cannot be undone.
+   *
+   * @throws {UndeliveredError} if it is committed, and some staged effects have not left. The error has the result.
    */
   transaction<Result>(options: TransactionOptions, body: (tx: Transaction) => Result): Promise<Awaited<Result>> {
     return Transaction.run(this.#node, body, options);
@@ -29,6 +31,7 @@ export class Client {
    *
    * @throws {RolledBack} if an error escaped, now or earlier, and the steps were undone.
    * @throws {Suspended} if the saga is to be run again.
+   * @throws {UndeliveredError} if it is committed, and some staged effects have not left. The error has the result.
    */
   run<Result>(
     id: string,

@@ -58,6 +58,24 @@ export class ResidueError extends AgentTxError {
   }
 }
 
+/** The transaction is committed, and some of its staged effects have not left. Nothing was undone. */
+export class UndeliveredError extends AgentTxError {
+  override name = "UndeliveredError";
+  constructor(
+    readonly transactionId: string,
+    /** A line for each effect, with the reason. */
+    readonly effects: string[],
+    /** What the body returned, if it ran in this process. */
+    readonly result?: unknown,
+  ) {
+    super(
+      `transaction ${quote(transactionId)} is committed, but not all of its effects have left: ${effects.join("; ")}. ` +
+        `Do not repeat its work: watch ${command("inspect", transactionId)}, ` +
+        `and settle a parked effect with ${command("resolve", transactionId)} and --retry or --drop`,
+    );
+  }
+}
+
 /** A saga was undone, and never runs again. The error that escaped in this run, if any, is its cause. */
 export class RolledBack extends AgentTxError {
   override name = "RolledBack";

@@ -10,6 +10,7 @@ export {
   RolledBack,
   StepError,
   Suspended,
+  UndeliveredError,
   Unknown,
 } from "./errors.js";
 export { parse, stringify } from "./json.js";

@@ -3,7 +3,8 @@
 import { inspect } from "node:util";
 import type { Call } from "./api.js";
 import { asError, Refused, Retry, Unknown } from "./errors.js";
-import { clip, stringify } from "./json.js";
+import { type Facts, factsOf } from "./facts.js";
+import { clip, stringify, stringifyWhole } from "./json.js";
 import type { Tool } from "./tool.js";
 
 const maxOutputBytes = 2 ** 23 - 1024;
@@ -15,6 +16,7 @@ export interface Report {
   outputJson?: string;
   outputLost?: boolean;
   error?: string;
+  facts?: Facts;
 }
 
 /** Runs a call. The function's signal aborts with stop, or when the try is over its time. */
@@ -27,9 +29,12 @@ export async function invoke(tool: Tool, call: Call, stop: AbortSignal): Promise
   const timer = call.timeoutMs ? setTimeout(timeOut, Math.min(call.timeoutMs, 2 ** 31 - 1)) : undefined;
   try {
     const result = await tool.run(call, { key: call.key, undoKey: call.undoKey, signal: controller.signal });
-    return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result);
+    return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result, tool.undoNeedsResult);
   } catch (error) {
-    return { outcome: outcomeOf(error, controller.signal), error: explain(error) };
+    const facts = factsOf(error, call.argumentsJson ?? "{}");
+    // Whatever a function throws once it is cut short, its request may be on its way.
+    const cutShort = { causes: [facts, { codes: ["ETIMEDOUT"] }] };
+    return { outcome: outcomeOf(error), error: explain(error), facts: controller.signal.aborted ? cutShort : facts };
   } finally {
     clearTimeout(timer);
     stop.removeEventListener("abort", abort);
@@ -41,9 +46,9 @@ export function lostOutput(why: string): Report {
   return { outcome: "CALL_OUTCOME_OK", outputLost: true, error: clip(why, maxError) };
 }
 
-function withOutput(result: unknown): Report {
+function withOutput(result: unknown, whole: boolean): Report {
   try {
-    const outputJson = stringify(result);
+    const outputJson = whole ? stringifyWhole(result) : stringify(result);
     const size = Buffer.byteLength(outputJson);
     if (size > maxOutputBytes) return lostOutput(`the result has ${size} bytes, and the limit is 8 MiB`);
     return { outcome: "CALL_OUTCOME_OK", outputJson };
@@ -52,11 +57,10 @@ function withOutput(result: unknown): Report {
   }
 }
 
-function outcomeOf(error: unknown, signal: AbortSignal): Report["outcome"] {
+function outcomeOf(error: unknown): Report["outcome"] {
   if (error instanceof Refused) return "CALL_OUTCOME_REFUSED";
   if (error instanceof Retry) return "CALL_OUTCOME_RETRY";
-  const cutShort = signal.aborted || ["AbortError", "TimeoutError"].includes(asError(error).name);
-  return error instanceof Unknown || cutShort ? "CALL_OUTCOME_UNKNOWN" : "CALL_OUTCOME_UNSPECIFIED";
+  return error instanceof Unknown ? "CALL_OUTCOME_UNKNOWN" : "CALL_OUTCOME_UNSPECIFIED";
 }
 
 /** Gives each cause's stack and plain fields. Deeper ones are left out: they hold whole requests, with their secrets. */

@@ -33,6 +33,31 @@ export function parse(text: string): unknown {
 
 /** Like JSON.stringify, but a bigint is a number, undefined is null, and what would be lost silently is refused. */
 export function stringify(value: unknown): string {
+  return write(value, false);
+}
+
+/** Like stringify, but it also refuses what would not come back as Stored says. */
+export function stringifyWhole(value: unknown): string {
+  return write(value, true);
+}
+
+/** Refuses an object that has more to it than its own fields. */
+function checkWhole(original: unknown, converted: unknown): void {
+  if (original instanceof Date && converted === null) throw new TypeError("JSON has no invalid Date");
+  if (typeof converted !== "object" || !converted || Array.isArray(converted)) return;
+  if (converted instanceof Error) throw new TypeError("JSON has no Error");
+  if (ArrayBuffer.isView(converted)) throw new TypeError(`JSON has no ${converted.constructor.name}`);
+  let type = Object.getPrototypeOf(converted) as object | null;
+  // The last prototype is Object's, of whichever realm.
+  for (; type && Object.getPrototypeOf(type); type = Object.getPrototypeOf(type) as object | null) {
+    for (const [name, field] of Object.entries(Object.getOwnPropertyDescriptors(type))) {
+      if ("get" in field && !Object.hasOwn(converted, name))
+        throw new TypeError(`JSON leaves out the getter ${name} of ${type.constructor.name}`);
+    }
+  }
+}
+
+function write(value: unknown, whole: boolean): string {
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
     const original = this[key]; // Programs give BigInt a toJSON of their own.
     if (typeof original === "bigint") return mark + original.toString();
@@ -41,6 +66,7 @@ export function stringify(value: unknown): string {
     if (converted instanceof Map || converted instanceof Set || converted instanceof Promise) {
       throw new TypeError(`JSON has no ${converted.constructor.name}`);
     }
+    if (whole) checkWhole(original, converted);
     return converted;
   }) as string | undefined;
   return text?.replace(marked, "$1") ?? "null";

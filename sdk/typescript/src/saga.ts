@@ -1,6 +1,6 @@
 /** One run of a saga. */
 
-import type { StepRecord } from "./api.js";
+import type { Delivery, StepRecord } from "./api.js";
 import {
   AgentTxError,
   asError,
@@ -13,6 +13,7 @@ import {
   RolledBack,
   StepError,
   Suspended,
+  UndeliveredError,
 } from "./errors.js";
 import { parse, type Stored } from "./json.js";
 import type { Node } from "./node.js";
@@ -182,14 +183,16 @@ export class Saga {
       this.#halted ??= new AgentTxError("the code ended during a step: await each step");
       await this.#stepping.catch(() => undefined); // Cutting it short would leave it in doubt.
     }
+    let effects: string[] | undefined;
     try {
-      await this.#commit(escaped);
+      effects = await this.#commit(escaped);
     } catch (error) {
       if (error === undoing) await this.#undo(this.#undoing ? undefined : escaped);
       // Someone else may have asked for a rollback, which needs this run's undos.
       else if (refusedByNode(error) && (await this.#session.begin().catch(() => undefined))?.ending) await this.#undo();
-      else await this.#verdict(error);
+      else await this.#verdict(error, result);
     }
+    if (effects) throw new UndeliveredError(this.id, effects, result);
     return result;
   }
 
@@ -202,8 +205,8 @@ export class Saga {
     this.#unfinished = status === "EXECUTING";
   }
 
-  /** Commits, or throws why not. */
-  async #commit(escaped?: Error): Promise<void> {
+  /** Commits and returns any effects that have not left, or throws why not. */
+  async #commit(escaped?: Error): Promise<string[] | undefined> {
     this.#throwIfHalted();
     if (this.#undoing) throw undoing;
     if (escaped instanceof Suspended || escaped?.name === "AbortError" || hasCode(escaped, "unavailable"))
@@ -225,7 +228,7 @@ export class Saga {
     if ((await this.#session.settleForCommit()).nextStepId !== this.#next) {
       throw new NodeError("another caller has added or undone steps", "failed_precondition");
     }
-    await this.#session.ask("CommitTransaction", {});
+    return (await this.#session.ask("CommitTransaction", {})).dispatchErrors;
   }
 
   /** Rolls back after an error escaped or, without one, goes on with a rollback whose reason is stored. */
@@ -241,8 +244,10 @@ export class Saga {
   }
 
   /** Throws what the error that stopped this run means, unless the saga turns out to have committed. */
-  async #verdict(error: unknown): Promise<void> {
+  async #verdict(error: unknown, result?: unknown): Promise<void> {
     const state = error === undoing || refusedByNode(error) ? await this.#session.state() : undefined;
+    // Only a commit makes deliveries.
+    if (state?.undelivered) throw new UndeliveredError(this.id, state.undelivered.map(describe), result);
     if (state?.status === "COMMITTED") return;
     if (!state || !(error === undoing || isUndone(state))) throw this.#suspended(asError(error));
     throw new RolledBack(`saga ${quote(this.id)} was rolled back: ${state.endReason ?? "no reason was given"}`);
@@ -251,6 +256,10 @@ export class Saga {
   #suspended(cause: Error): Suspended {
     return new Suspended(`saga ${quote(this.id)} is suspended: ${cause.message}`, { cause });
   }
+}
+
+function describe({ stepId, name, parked, error = "it waits for its turn" }: Delivery): string {
+  return `step ${stepId} (${name}) ${parked ? "is parked" : "has not left"}: ${error}`;
 }
 
 function toolOf<Result>(name: string, { do: act, undo, ...options }: Action<Result>): Tool<unknown, Result> {

@@ -70,6 +70,8 @@ export class Tool<Sent = never, Result = unknown> implements ToolInfo {
   readonly schema: Record<string, unknown>;
   /** @internal */
   readonly declaration: { kind: string } & Record<string, unknown>;
+  /** @internal */
+  readonly undoNeedsResult: boolean;
   /** @internal Calls the do or the undo, as the node asks. */
   readonly run: (call: Call, context: CallContext) => Promise<unknown>;
   /** Only carries the types. */
@@ -90,6 +92,7 @@ export class Tool<Sent = never, Result = unknown> implements ToolInfo {
       timeoutMs: Math.ceil(Math.min(definition.timeoutMs ?? 0, 2 ** 31 - 1)),
       tries: definition.tries,
     };
+    this.undoNeedsResult = Boolean(undo) && !definition.undoByKey;
     this.run = async (call, context) => {
       const args = await check(parse(call.argumentsJson ?? "{}"), input);
       if (!call.undo) return definition.do(args, context);

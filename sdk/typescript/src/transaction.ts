@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { type Answer, answerFrom, type ToolCall } from "./answer.js";
 import type { StepReply } from "./api.js";
-import { AgentTxError, asError, hasCode, NodeError, StepError } from "./errors.js";
+import { AgentTxError, asError, hasCode, NodeError, StepError, UndeliveredError } from "./errors.js";
 import { clip, parse, type Stored, stringify } from "./json.js";
 import type { Node } from "./node.js";
 import type { WithRefs } from "./ref.js";
@@ -37,8 +37,6 @@ export interface CallOptions {
 /** An open transaction. Calls that are made at once run in the order in which they were made. */
 export class Transaction {
   readonly id: string;
-  /** After the commit, the staged effects that are still to be delivered, or are parked. */
-  undelivered: string[] = [];
 
   readonly #session: Session;
   readonly #signal?: AbortSignal;
@@ -127,7 +125,7 @@ export class Transaction {
   async #block<Result>(body: (tx: Transaction) => Result): Promise<Awaited<Result>> {
     try {
       const result = await body(this);
-      await this.#commit();
+      await this.#commit(result);
       return result;
     } catch (error) {
       try {
@@ -140,7 +138,7 @@ export class Transaction {
     }
   }
 
-  #commit(): Promise<void> {
+  #commit(result: unknown): Promise<void> {
     const failures = this.#failures;
     return this.#inTurn(async () => {
       if (!this.#open) return;
@@ -148,8 +146,9 @@ export class Transaction {
         throw new AgentTxError("a call failed after the block had ended: await each call");
       if (this.#session.hold.tools.size > 0) await this.#session.settleForCommit();
       this.#signal?.throwIfAborted();
-      this.undelivered = (await this.#session.ask("CommitTransaction", { careful: true })).dispatchErrors ?? [];
+      const { dispatchErrors } = await this.#session.ask("CommitTransaction", { careful: true });
       this.#open = false;
+      if (dispatchErrors) throw new UndeliveredError(this.id, dispatchErrors, result);
     });
   }
 

@@ -13,11 +13,12 @@ import {
   tool,
   type ToolCall,
   type Transaction,
+  UndeliveredError,
 } from "../src/index.js";
 
 type Integer = number | bigint;
-type PlannedFunction = Record<"name" | "number" | "fail" | "fail_for" | "pause", string> &
-  Record<"read_only" | "idempotent" | "catch", boolean>;
+type PlannedFunction = Record<"name" | "number" | "fail" | "fail_for" | "pause" | "post", string> &
+  Record<"read_only" | "idempotent" | "catch" | "deferred", boolean>;
 type Plan = Record<"address" | "id" | "ledger" | "gate" | "raise", string> & {
   functions: PlannedFunction[];
   calls?: (ToolCall & { customer_from: number })[];
@@ -36,6 +37,11 @@ async function pause(wanted: boolean, signal: AbortSignal): Promise<void> {
 async function act(f: PlannedFunction, { key, signal }: CallContext, customer?: Integer): Promise<{ id: bigint }> {
   note("do", f.name, customer ?? "-", key);
   await pause(f.pause === "do", signal);
+  if (f.post) {
+    const response = await fetch(f.post, { method: "POST" });
+    if (!response.ok) throw new Error(await response.text(), { cause: response });
+    await response.json();
+  }
   if (f.fail && ["", String(customer)].includes(f.fail_for)) throw new Error(f.fail);
   return { id: BigInt(f.number) };
 }
@@ -47,6 +53,10 @@ async function undo(f: PlannedFunction, { key, signal }: CallContext, result: { 
 
 async function saga(tx: Saga): Promise<void> {
   for (const f of plan.functions) {
+    if (f.deferred) {
+      await tx.call(f.name, f.name);
+      continue;
+    }
     try {
       const { id } = await tx.step(f.name, {
         readOnly: f.read_only,
@@ -68,7 +78,7 @@ async function agent(tx: Transaction): Promise<void> {
   for (const call of plan.calls ?? []) {
     if (call.customer_from) call.arguments = { customer_id: ref(call.customer_from, "id") };
     const answer = await tx.answer(call);
-    if (answer.ok) note("got", call.tool, (answer.output as { id: Integer }).id);
+    if (answer.ok) note("got", call.tool, (answer.output as { id?: Integer }).id ?? "-");
     else note("caught", call.tool, answer.category);
   }
   if (plan.raise) throw new Error(plan.raise);
@@ -77,10 +87,11 @@ async function agent(tx: Transaction): Promise<void> {
 function toolOf(f: PlannedFunction) {
   return tool({
     name: f.name,
+    deferred: f.deferred,
     readOnly: f.read_only,
     idempotent: f.idempotent,
     do: (args: { customer_id?: Integer }, context) => act(f, context, args.customer_id),
-    undo: f.read_only ? undefined : (result, _, context) => undo(f, context, result),
+    undo: f.read_only || f.deferred ? undefined : (result, _, context) => undo(f, context, result),
   });
 }
 
@@ -91,9 +102,10 @@ const client = new Client({ address: plan.address });
 note("start");
 try {
   if (plan.calls) await client.transaction({ id: plan.id, tools: plan.functions.map(toolOf), signal }, agent);
-  else await client.run(plan.id, saga, { signal });
+  else await client.run(plan.id, saga, { signal, tools: plan.functions.filter((f) => f.deferred).map(toolOf) });
   note("end", "committed");
 } catch (error) {
-  note("end", error instanceof Suspended ? "suspended" : "failed");
+  if (error instanceof UndeliveredError) note("end", "undelivered");
+  else note("end", error instanceof Suspended ? "suspended" : "failed");
   console.error(error);
 }

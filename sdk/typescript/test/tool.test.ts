@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { z } from "zod";
-import { Refused, ResidueError, Retry, StepError, tool, Unknown } from "../src/index.js";
+import { Refused, ResidueError, Retry, StepError, tool, UndeliveredError, Unknown } from "../src/index.js";
 import { client } from "./helpers.js";
 
 test("input gives the schema, the types and the checks", async () => {
@@ -71,8 +71,25 @@ for (const [error, tries, undone, category] of [
   });
 }
 
+class Lease {
+  readonly #id = 7;
+  get id(): number {
+    return this.#id;
+  }
+}
+
+test("effects that have not left throw after the commit, with the result", async () => {
+  const refund = tool({ name: "refund", deferred: true, do: () => Promise.reject(new Refused("card closed")) });
+  const error = await client
+    .transaction({ tools: [refund] }, (tx) => tx.call(refund).then(() => "booked"))
+    .catch((e: unknown) => e);
+  assert.ok(error instanceof UndeliveredError);
+  assert.equal(error.result, "booked");
+  assert.match(error.effects.join(), /^step 1 \(refund\) is parked: .*card closed/);
+});
+
 test("a result that cannot be stored is residue", async () => {
-  for (const result of [new Map(), "x".repeat(8 << 20)]) {
+  for (const result of [new Map(), new Uint8Array(1), new Date(NaN), new Lease(), "x".repeat(8 << 20)]) {
     const make = tool({ name: "make", do: () => result, undo: String });
     await assert.rejects(
       client.transaction({ tools: [make] }, (tx) => tx.call(make)),

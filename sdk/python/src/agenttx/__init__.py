@@ -11,6 +11,7 @@ from ._errors import (
     RolledBack,
     StepError,
     Suspended,
+    UndeliveredError,
     Unknown,
 )
 from ._invoke import key, undo_key
@@ -39,6 +40,7 @@ __all__ = [
     "ToolCall",
     "ToolInfo",
     "Transaction",
+    "UndeliveredError",
     "Unknown",
     "key",
     "ref",

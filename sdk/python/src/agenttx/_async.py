@@ -23,11 +23,6 @@ class AsyncTransaction:
         self._session, self._wait = session, runner.wait
         self.id = session.id
 
-    @property
-    def undelivered(self) -> list[str]:
-        """See Transaction.undelivered."""
-        return self._session.undelivered
-
     async def tools(self) -> list[ToolInfo]:
         """See Transaction.tools."""
         return await self._wait(self._session.tools())

@@ -1,7 +1,7 @@
 """The errors that this package raises, and those with which a function marks its own."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ._json import Message
 
@@ -66,6 +66,27 @@ class ResidueError(AgentTxError):
         else:
             advice = "resume it to try the undo again, or undo it by hand and"
         return f"{problems}; {advice} run {command('resolve', self.transaction_id)}"
+
+
+class UndeliveredError(AgentTxError):
+    """The transaction is committed, and some of its staged effects have not left. Nothing was undone."""
+
+    effects: list[str]
+    """A line for each effect, with the reason."""
+    result: Any
+    """What a saga's code returned, if it ran in this process."""
+
+    def __init__(self, transaction_id: str, effects: list[str], result: Any = None) -> None:
+        super().__init__(transaction_id, effects)
+        self.transaction_id, self.effects, self.result = transaction_id, effects, result
+
+    def __str__(self) -> str:
+        id = self.transaction_id
+        return (
+            f"transaction {id!r} is committed, but not all of its effects have left: {'; '.join(self.effects)}. "
+            f"Do not repeat its work: watch {command('inspect', id)}, "
+            f"and settle a parked effect with {command('resolve', id)} and --retry or --drop"
+        )
 
 
 class RolledBack(AgentTxError):

@@ -2,18 +2,21 @@
 
 import concurrent.futures
 import contextlib
+import sys
 import traceback
 from collections.abc import Iterator
 from contextvars import ContextVar
 
 from ._errors import AgentTxError, Refused, Retry, Unknown, summary
-from ._json import Message, encode, escaped
+from ._facts import facts_of
+from ._json import Message, escaped
+from ._result import shown
 from ._tool import Function
 
 _MAX_OUTPUT_BYTES = (8 << 20) - (1 << 10)
 _MAX_ERROR = 8 << 10
 _MAX_FRAMES = 10
-_OUTCOMES = {Refused: "REFUSED", Retry: "RETRY", Unknown: "UNKNOWN", TimeoutError: "UNKNOWN"}
+_OUTCOMES = {Refused: "REFUSED", Retry: "RETRY", Unknown: "UNKNOWN"}
 
 running: ContextVar["Invocation | None"] = ContextVar("agenttx_invocation", default=None)
 
@@ -48,14 +51,17 @@ class Invocation:
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
         """Report on the block, which runs the function and sets result. Only an interrupt leaves it."""
-        token = running.set(self)
+        token, outside = running.set(self), sys.exception()
         report: Message = {"outcome": "CALL_OUTCOME_UNKNOWN", "error": "the function was interrupted"}
         try:
             yield
-            report = {"outcome": "CALL_OUTCOME_OK"} | ({} if self.call.get("undo") else _output(self.result))
+            report = {"outcome": "CALL_OUTCOME_OK"} | (
+                {} if self.call.get("undo") else _output(self.function, self.result)
+            )
         except Exception as error:
             outcome = next((name for kind, name in _OUTCOMES.items() if isinstance(error, kind)), "UNSPECIFIED")
-            report = {"outcome": f"CALL_OUTCOME_{outcome}", "error": _explain(error)}
+            facts = facts_of(error, self.call.get("argumentsJson", "{}"), outside)
+            report = {"outcome": f"CALL_OUTCOME_{outcome}", "error": _explain(error), "facts": facts}
         except BaseException as interrupt:
             self.interrupt = interrupt
             raise
@@ -66,17 +72,17 @@ class Invocation:
 
 def lost_output(why: str) -> Message:
     """Return the part of a report that says that the function succeeded, but its result cannot be stored."""
-    return {"outputJson": "", "outputLost": True, "error": escaped(why[:_MAX_ERROR])}
+    return {"outputJson": "", "undoJson": "", "outputLost": True, "error": escaped(why[:_MAX_ERROR])}
 
 
-def _output(result: object) -> Message:
+def _output(function: Function, result: object) -> Message:
     try:
-        text = encode(result)
+        stored = function.stored(result, shown(result))
     except Exception as unfit:
-        return lost_output(f"the result is not JSON: {unfit}")
-    if (size := len(text.encode())) > _MAX_OUTPUT_BYTES:
+        return lost_output(summary(unfit))
+    if (size := sum(len(text.encode()) for text in stored.values())) > _MAX_OUTPUT_BYTES:
         return lost_output(f"the result has {size} bytes, and the limit is 8 MiB")
-    return {"outputJson": text}
+    return stored
 
 
 def _explain(error: Exception) -> str:

@@ -8,6 +8,7 @@ from ._json import Message, escaped
 
 # Stands for a reference's "$". Text from outside cannot hold it, as it never leaves this process.
 _MARK = f"ref{secrets.token_hex(16)}"
+_STEP = re.compile(rf"{_MARK}\{{steps\.(\d+)")
 _STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)(\s*:)?', re.DOTALL)
 _DOLLARS_BEFORE_MARK = re.compile(rf"(?<!\$)\$+(?={_MARK})")
 _DOLLARS_BEFORE_EITHER = re.compile(rf"(?<!\$)\$+(?={_MARK}|\{{steps\.[0-9])")
@@ -25,6 +26,11 @@ def ref(step: int, *path: str | int) -> str:
     if unfit := [part for part in parts if re.search(r"[.{}]", part)]:
         raise ValueError(f"{unfit[0]!r} has a dot or a brace: give each part of a reference's path by itself")
     return f"{_MARK}{{{'.'.join(['steps', str(step), *parts])}}}"
+
+
+def into_value(arguments: str, steps: set[int]) -> str:
+    """Point each ref() to one of these steps at the field "value" of its output."""
+    return _STEP.sub(lambda start: start[0] + ".value" * (int(start[1]) in steps), arguments) if steps else arguments
 
 
 def spell(arguments: str, *, literal: bool) -> Message:

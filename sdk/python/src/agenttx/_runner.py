@@ -11,9 +11,10 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import io
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
@@ -106,10 +107,12 @@ class ThreadRunner(_Bridge):
     def _invoke(self, invocation: Invocation) -> None:
         if invocation.report.set_running_or_notify_cancel():
             with invocation.reporting():
-                invocation.result = invocation.function.start(invocation.call)
-                if inspect.iscoroutine(invocation.result):
-                    invocation.result.close()
+                result = invocation.function.start(invocation.call)
+                if inspect.iscoroutine(result):
+                    result.close()
+                if inspect.iscoroutine(result) or isinstance(result, AsyncIterator):
                     raise Refused(f"{invocation.function.name!r} is async: run it with agenttx.AsyncClient")
+                invocation.result = _drained(result)
 
 
 class LoopRunner(_Bridge):
@@ -144,4 +147,12 @@ class LoopRunner(_Bridge):
             with invocation.reporting():
                 async with asyncio.timeout(invocation.call.get("timeoutMs", 0) / 1000 or None):
                     result = invocation.function.start(invocation.call)
-                    invocation.result = await result if inspect.isawaitable(result) else result
+                    result = await result if inspect.isawaitable(result) else result
+                    if isinstance(result, AsyncIterator):
+                        result = [item async for item in result]
+                    invocation.result = _drained(result)
+
+
+def _drained(result: object) -> object:
+    """A generator does its work only as it is read, and that must be within the try."""
+    return list(result) if isinstance(result, Iterator) and not isinstance(result, io.IOBase) else result

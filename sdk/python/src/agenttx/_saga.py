@@ -15,6 +15,7 @@ from ._errors import (
     RolledBack,
     StepError,
     Suspended,
+    UndeliveredError,
     changed,
     command,
     has_code,
@@ -23,6 +24,7 @@ from ._errors import (
 )
 from ._json import Message
 from ._node import Node
+from ._result import has_copy
 from ._runner import Runner
 from ._session import Arguments, BeginOptions, Policy, Session, blocks, is_undone, succeeded
 from ._tool import Function
@@ -104,6 +106,8 @@ class SagaSession(Session):
         output = await self._step(request, None, function)
         if function.declaration["kind"] == "TOOL_KIND_READ_ONLY":
             del self.hold.functions[function.name]  # It will not be asked for again, and may hold on to much.
+        if has_copy(output):
+            self.wrapped_steps.add(self._next - 1)
         try:
             return function.result(output)
         except ValueError as unfit:
@@ -172,13 +176,13 @@ class SagaSession(Session):
                 raise StepError(request["callId"], text, hint, category)
 
     async def finish(self) -> Any:
-        """Commit and return the code's result, or raise RolledBack or Suspended."""
+        """Commit and return the code's result, or raise RolledBack, Suspended or UndeliveredError."""
         if self._stepping.locked():
             self._halted = self._halted or AgentTxError("the code ended during a step: await each step")
             async with self._stepping:  # Cutting it short would leave it in doubt.
                 pass
         try:
-            await self._commit(self._escaped)
+            effects = await self._commit(self._escaped)
         except _Undoing:
             await self._undo(self._escaped)
         except Exception as error:
@@ -187,9 +191,13 @@ class SagaSession(Session):
                 await self._undo(None)
             else:
                 await self._verdict(error)
+        else:
+            if effects:
+                raise UndeliveredError(self.id, effects, self.result)
         return self.result
 
-    async def _commit(self, escaped: Exception | None) -> None:
+    async def _commit(self, escaped: Exception | None) -> list[str]:
+        """Return the effects that have not left."""
         if stop := self._halted or self.hold.reason:
             raise stop if isinstance(stop, Exception) else AgentTxError(summary(stop))
         if self._undoing:
@@ -209,7 +217,7 @@ class SagaSession(Session):
             raise changed(f"it ended before step {begun.get('nextStepId')}, which an earlier run began")
         if (await self.settle_for_commit()).get("nextStepId") != self._next:
             raise NodeError("another caller has added or undone steps", "failed_precondition")
-        await self.ask("CommitTransaction", {})
+        return list((await self.ask("CommitTransaction", {})).get("dispatchErrors", []))
 
     async def _is_ending(self) -> bool:
         with contextlib.suppress(NodeError):
@@ -237,9 +245,17 @@ class SagaSession(Session):
         if isinstance(error, _Undoing) or refused_by_node(error):
             with contextlib.suppress(NodeError):
                 state = await self.state()
+        if deliveries := state.get("undelivered"):  # Only a commit makes them.
+            raise UndeliveredError(self.id, list(map(_describe, deliveries)), self.result) from None
         if state.get("status") == "COMMITTED":
             return
         if is_undone(state) or (state and isinstance(error, _Undoing)):
             reason = state.get("endReason", "no reason was given")
             raise RolledBack(f"saga {self.id!r} was rolled back: {reason}") from None
         raise Suspended(f"saga {self.id!r} is suspended: {summary(error)}") from error
+
+
+def _describe(delivery: Message) -> str:
+    state = "is parked" if delivery.get("parked") else "has not left"
+    why = delivery.get("error", "it waits for its turn")
+    return f"step {delivery.get('stepId')} ({delivery.get('name')}) {state}: {why}"

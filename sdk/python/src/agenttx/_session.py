@@ -14,7 +14,7 @@ from ._errors import NodeError, ResidueError, refused_by_node
 from ._hold import Hold
 from ._json import Message, encode, escaped
 from ._node import FIRST_PAUSE, LONGEST_PAUSE, Node
-from ._ref import spell
+from ._ref import into_value, spell
 from ._runner import Runner
 from ._tool import Tool, check_options
 
@@ -64,6 +64,8 @@ class Session:
             raise TypeError(f"{strangers[0]!r} is not a tool: decorate it with @agenttx.tool(...)")
         functions = [tool for tool in tools if isinstance(tool, Tool)]
         self.id = id
+        self.wrapped_steps: set[int] = set()
+        """The steps whose output is stored under "value", beside an exact copy."""
         self._node = node
         self.hold = Hold(node, runner, id, resumable=resumable)
         self.hold.functions |= {tool.name: tool for tool in functions}
@@ -94,7 +96,7 @@ class Session:
     async def execute(self, request: Message, arguments: Arguments) -> Message:
         """Run a step. The reply has the whole output, however large."""
         text = escaped(arguments) if isinstance(arguments, str) else encode({} if arguments is None else arguments)
-        spelt = spell(text, literal=request.get("literal", True))
+        spelt = spell(into_value(text, self.wrapped_steps), literal=request.get("literal", True))
         reply = await self.ask("ExecuteStep", request | spelt | {"requestId": str(uuid.uuid4())})
         if _OMITTED.fullmatch(reply.get("outputJson", "")):
             step, output = self.hold.latest_output

@@ -23,11 +23,6 @@ class Transaction:
         self._session, self._wait = session, runner.wait
         self.id = session.id
 
-    @property
-    def undelivered(self) -> list[str]:
-        """After the commit, the staged effects that are still to be delivered, or are parked."""
-        return self._session.undelivered
-
     def tools(self) -> list[ToolInfo]:
         """List what a model may call, and redo_step, under names that models' APIs accept."""
         return self._wait(self._session.tools())
@@ -91,6 +86,7 @@ class Client(BaseClient):
 
         An open transaction with this id is resumed. If something cannot be undone, ResidueError is raised.
         If the node refuses the commit, as after a repair that was left unfinished, everything is undone too.
+        UndeliveredError says that it is committed, and that some staged effects have not left.
         """
         runner = ThreadRunner()
         session = AgentSession(self._node, runner, id, options)
@@ -111,6 +107,7 @@ class Client(BaseClient):
         Raises:
             RolledBack: An error escaped, now or earlier, and the steps were undone.
             Suspended: The saga is to be run again. An interrupt leaves it open too, and is raised as it is.
+            UndeliveredError: It is committed, and some staged effects have not left. The error has the result.
         """
         runner = ThreadRunner()
         session = SagaSession(self._node, runner, id, options)

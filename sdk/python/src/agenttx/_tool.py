@@ -1,22 +1,18 @@
 """Functions as tools: what the node is told about them, and how JSON reaches them."""
 
-import functools
 import inspect
-import json
 import math
-import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack
 
-import pydantic  # Its names are loaded at their first use, which a program without tools never comes to.
-
+from ._annotations import Annotations, unwrap
 from ._errors import Refused
 from ._json import Message, encode
+from ._parameters import BY_NAME, Parameters
+from ._result import Results
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 class StepOptions(TypedDict, total=False):
@@ -35,7 +31,7 @@ class StepOptions(TypedDict, total=False):
     tries: int
     """By default 3."""
     returns: Any
-    """The type that a stored result is read as. By default the function's return annotation, or plain JSON."""
+    """A type to convert the result to. By default it comes back as it was returned."""
 
 
 class ToolOptions(StepOptions, total=False):
@@ -62,8 +58,11 @@ class Function:
         self.name, self._do, self._undo = name, do, undo
         check_options(options, self._options)
         self.declaration = _declare(name, undo is not None, options)
-        returns = options["returns"] if "returns" in options else _hints(do).get("return", Any)
-        self._read: Callable[[str], Any] = json.loads if returns is Any else _adapter(returns).validate_json
+        annotations = Annotations(do)
+        self._results = Results(
+            lambda: options["returns"] if "returns" in options else annotations.of("return"),
+            converts="returns" in options,
+        )
         self._check_calls()
 
     def _check_calls(self) -> None:
@@ -73,7 +72,13 @@ class Function:
 
     def result(self, text: str) -> Any:
         """Read a stored result."""
-        return self._read(text or "null")
+        return self._results.read(text or "null")
+
+    def stored(self, result: object, output: str) -> Message:
+        """Return the part of a report that keeps a result, of which output is the JSON."""
+        # A resumed saga has only the output, so that has to hold the copy.
+        copy = self._results.copy(result, output, must_fit=True)
+        return {"outputJson": f'{copy.removesuffix("}")}, "value": {output}}}' if copy else output}
 
     def start(self, call: Message) -> object:
         """Call the do or the undo, as the node asks. The result may be awaitable."""
@@ -98,25 +103,13 @@ class Tool(Function, Generic[P, R]):
     _options = ToolOptions
 
     def __init__(self, do: Callable[P, R], undo: Callable[..., object] | None, options: ToolOptions) -> None:
-        # What a partial has fixed, such as the user's id, is not the model's to choose.
-        plain, self._fixed = _unwrap(do)
-        name = options.get("name") or plain.__name__
-        parameters, hints = inspect.signature(do).parameters.values(), _hints(do)
-        if any(p.kind is p.POSITIONAL_ONLY for p in parameters):
-            raise TypeError(f"{name!r} has a positional-only parameter, and a tool's arguments come by name")
-        # Aliases keep parameters such as json, schema or _id apart from pydantic's own names.
-        fields: dict[str, Any] = {
-            f"argument_{p.name}": (typing.Annotated[hints.get(p.name, Any), pydantic.Field(alias=p.name)], _default(p))
-            for p in parameters
-            if p.kind in _BY_NAME and p.name not in self._fixed
-        }
-        config = pydantic.ConfigDict(extra="allow" if any(p.kind is p.VAR_KEYWORD for p in parameters) else "forbid")
-        self._model = pydantic.create_model(name, __config__=config, **fields)
-        self._names = [field.removeprefix("argument_") for field in fields]
+        plain = unwrap(do)[0]
+        name = options.get("name") or str(getattr(plain, "__name__", type(plain).__name__))
+        self._parameters = Parameters(name, do, needs_schema=not options.get("schema"))
         self._function = do
         super().__init__(name, do, undo, options)
         self.description = options.get("description", inspect.getdoc(plain) or "")
-        self.schema = options.get("schema") or self._model.model_json_schema()
+        self.schema = options.get("schema") or self._parameters.schema()
         self.declaration |= {"description": self.description, "inputSchemaJson": encode(self.schema)}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -125,22 +118,19 @@ class Tool(Function, Generic[P, R]):
     def _check_calls(self) -> None:
         if self._undo:
             problem = f"the undo of {self.name!r} must take the result, and then any of the tool's arguments"
-            _check_call(self._undo, problem, None, **self._undo_arguments(dict.fromkeys(self._names)))
+            _check_call(self._undo, problem, None, **self._undo_arguments(dict.fromkeys(self._parameters.names)))
 
     def _arguments(self, text: str) -> dict[str, Any]:
-        try:
-            model = self._model.model_validate_json(text)
-        except pydantic.ValidationError as invalid:
-            raise Refused(f"invalid arguments: {invalid}") from None
-        extra = model.model_extra or {}
-        if fixed := self._fixed & extra.keys():
-            raise Refused(f"invalid arguments: unexpected argument {min(fixed)!r}")
-        return {name: getattr(model, f"argument_{name}") for name in self._names} | extra
+        return self._parameters.read(text)
+
+    def stored(self, result: object, output: str) -> Message:
+        # A model reads the output, so the copy goes where only the undo gets it.
+        return {"outputJson": output, "undoJson": self._results.copy(result, output) if self._undo else ""}
 
     def _undo_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         signature = _signature(self._undo) if self._undo else None
         after_result = list(signature.parameters.values())[1:] if signature else []
-        return {p.name: arguments[p.name] for p in after_result if p.kind in _BY_NAME and p.name in arguments}
+        return {p.name: arguments[p.name] for p in after_result if p.kind in BY_NAME and p.name in arguments}
 
 
 def tool(
@@ -176,29 +166,6 @@ def _declare(name: str, has_undo: bool, options: StepOptions) -> Message:
         "timeoutMs": math.ceil(min(options.get("timeout", 0) * 1000, 2**32 - 1)),
         "tries": options.get("tries", 0),
     }
-
-
-def _default(parameter: inspect.Parameter) -> object:
-    return ... if parameter.default is parameter.empty else parameter.default
-
-
-def _unwrap(function: Callable[..., object]) -> tuple[Callable[..., object], set[str]]:
-    """Return the function under any partials, and the keywords that they give it."""
-    fixed: set[str] = set()
-    while isinstance(function, functools.partial):
-        fixed |= function.keywords.keys()
-        function = function.func
-    return function, fixed
-
-
-def _hints(function: Callable[..., object]) -> dict[str, Any]:
-    function = inspect.unwrap(_unwrap(function)[0])
-    return typing.get_type_hints(function, include_extras=True) if inspect.isroutine(function) else {}
-
-
-@functools.lru_cache(maxsize=256)
-def _adapter(annotation: Any) -> "pydantic.TypeAdapter[Any]":
-    return pydantic.TypeAdapter(annotation)
 
 
 def _signature(function: Callable[..., object]) -> inspect.Signature | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from ._answer import Answer, ToolInfo, answer_from
-from ._errors import AgentTxError, NodeError, StepError, summary
+from ._errors import AgentTxError, NodeError, StepError, UndeliveredError, summary
 from ._json import Message, escaped
 from ._node import Node
 from ._runner import Runner
@@ -37,7 +37,6 @@ class CallOptions(TypedDict, total=False):
 class AgentSession(Session):
     def __init__(self, node: Node, runner: Runner, id: str | None, options: BeginOptions) -> None:
         super().__init__(node, runner, str(uuid.uuid4()) if id is None else id, options, resumable=False)
-        self.undelivered: list[str] = []
         self._open = False
         # Parallel calls queue here, so that their order does not depend on the network.
         self._turn = asyncio.Lock()
@@ -82,8 +81,10 @@ class AgentSession(Session):
                 raise AgentTxError("a call failed after the block had ended: wait for each call")
             if self.hold.functions:
                 await self.settle_for_commit()
-            self.undelivered = (await self.ask("CommitTransaction", {"careful": True})).get("dispatchErrors", [])
+            reply = await self.ask("CommitTransaction", {"careful": True})
             self._open = False
+            if effects := reply.get("dispatchErrors"):
+                raise UndeliveredError(self.id, effects)
 
     async def go_back(self, reason: str, to_step: int | None) -> None:
         if to_step is not None and to_step < 1:

@@ -1,0 +1,157 @@
+"""Real libraries fail against a service of the test's own. Those that are not installed are skipped."""
+
+import asyncio
+import contextlib
+import functools
+import gc
+import json
+import socket
+import sqlite3
+import struct
+import threading
+import urllib.request
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import aiohttp
+import pytest
+
+import agenttx
+
+SAID = b'{"message": "the offer timed out for seat 4A"}'
+RAW = {
+    "half": b'HTTP/1.1 200 OK\r\nContent-Length: 50\r\n\r\n{"id"',
+    "page": b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok",
+    "garbage": b"what?\r\n\r\n",
+    "closed": b"",
+}
+
+
+def answer(connection: socket.socket) -> None:
+    with connection:
+        ending = connection.recv(1 << 16).split()[1].split(b"/")[1].decode()
+        if ending == "reset":
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        elif ending != "hang":
+            head = f"HTTP/1.1 {ending} \r\nContent-Length: {len(SAID)}\r\nConnection: close\r\n\r\n"
+            connection.sendall(RAW.get(ending, head.encode() + SAID))
+            connection.shutdown(socket.SHUT_WR)
+        with contextlib.suppress(OSError):
+            while ending != "reset" and connection.recv(1 << 16):
+                pass
+
+
+@pytest.fixture(scope="module")
+def urls() -> Iterator[Callable[[str], str]]:
+    def serve() -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=answer, args=[listener.accept()[0]], daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        threading.Thread(target=serve, daemon=True).start()
+        yield lambda ending: f"http://127.0.0.1:{(deaf if ending == 'nobody' else listener).getsockname()[1]}/{ending}"
+
+
+def by_urllib(_: Any, url: str, timeout: float) -> object:
+    return json.loads(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, b"", timeout).read())
+
+
+def by_aiohttp(_: Any, url: str, timeout: float) -> object:
+    async def post() -> object:
+        session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timeout))
+        async with session, session.post(url) as reply:
+            await reply.read()
+            reply.raise_for_status()
+            return await reply.json()
+
+    return asyncio.run(post())
+
+
+def by_requests(requests: Any, url: str, timeout: float) -> object:
+    reply = requests.post(url, timeout=timeout, proxies={"http": ""})
+    reply.raise_for_status()
+    return reply.json()
+
+
+def by_httpx(httpx: Any, url: str, timeout: float) -> object:
+    return httpx.post(url, timeout=timeout, trust_env=False, verify=False).raise_for_status().json()
+
+
+def outcome(client: agenttx.Client, do: Callable[[], object]) -> tuple[str, str]:
+    """Return how the node took the failure, and its hint."""
+    tries: list[None] = []
+    tool = agenttx.tool(name="order", undo=lambda _: None, undo_by_key=True, tries=2)(
+        lambda: (tries.append(None), do())
+    )
+    with contextlib.suppress(agenttx.NodeError), client.transaction(tools=[tool]) as tx:
+        told = tx.answer("1", "order")
+        story = client.request("InspectTransaction", {"transactionId": tx.id})
+        # Or the block would wait a minute for the second undo.
+        client.request("ResolveTransaction", {"transactionId": tx.id})
+    assert not told.ok
+    if "undo" in story["steps"][0]:
+        return "may yet land" if "residue" in story else "unknown", told.content
+    return "tried again" if len(tries) > 1 else "refused", told.content
+
+
+ENDINGS = {
+    **dict.fromkeys(["504", "524", "half", "reset", "closed", "garbage", "hang"], "may yet land"),
+    **{"500": "unknown", "page": "unknown", "429": "tried again", "408": "tried again"},
+    **dict.fromkeys(["422", "409", "nobody"], "refused"),
+}
+
+
+# urllib leaves an error's connection to the collector.
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("post", [by_urllib, by_aiohttp, by_requests, by_httpx])
+def test_http_libraries(client: agenttx.Client, urls: Callable[[str], str], post: Any) -> None:
+    library = pytest.importorskip(post.__name__.removeprefix("by_"))
+    got = {
+        ending: outcome(client, functools.partial(post, library, urls(ending), 0.3 if ending == "hang" else 30))
+        for ending in ENDINGS
+    }
+    gc.collect()
+    assert {ending: taken for ending, (taken, _) in got.items()} == ENDINGS
+    assert post is by_urllib or "seat 4A" in got["422"][1]
+
+
+def throw(error: Exception, cause: Exception | None = None) -> None:
+    raise error from cause
+
+
+def second_try() -> None:
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        raise ConnectionRefusedError  # noqa: B904
+
+
+def constraint() -> None:
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.executescript("create table t (a constraint 'timed out' check (a)); insert into t values (0)")
+
+
+@pytest.mark.parametrize(
+    ("do", "want"),
+    [
+        (lambda: throw(agenttx.Unknown("no word"), TimeoutError()), "may yet land"),
+        (lambda: throw(agenttx.Refused("no word"), TimeoutError()), "refused"),
+        (lambda: throw(ValueError("no such order"), ConnectionResetError()), "may yet land"),
+        (lambda: throw(ExceptionGroup("", [ConnectionRefusedError(), TimeoutError()])), "may yet land"),
+        (second_try, "may yet land"),
+        (constraint, "refused"),
+    ],
+)
+def test_causes(client: agenttx.Client, do: Callable[[], object], want: str) -> None:
+    assert outcome(client, do)[0] == want
+
+
+def test_errors_from_before_the_call_are_not_its_own(client: agenttx.Client) -> None:
+    parse = agenttx.tool(name="parse", undo=print)(lambda text: json.loads(text))
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        with pytest.raises(agenttx.StepError), client.transaction(tools=[parse]) as tx:
+            tx.call(parse, {"text": "{"})
