@@ -17,7 +17,7 @@ import (
 // names are the codes and types of errors, in every language. A type is listed
 // as package.Name, or by its name alone where libraries agree on what that means.
 var names = map[verdict]string{
-	unsent: `ECONNREFUSED ENOTFOUND EAI_AGAIN ENETUNREACH EADDRNOTAVAIL connect getaddrinfo dial proxyconnect
+	unsent: `ECONNREFUSED ENOTFOUND EAI_AGAIN ENETUNREACH EADDRNOTAVAIL connect getaddrinfo net.dial net.proxyconnect
 		UND_ERR_CONNECT_TIMEOUT CERT_HAS_EXPIRED DEPTH_ZERO_SELF_SIGNED_CERT SELF_SIGNED_CERT_IN_CHAIN
 		UNABLE_TO_VERIFY_LEAF_SIGNATURE UNABLE_TO_GET_ISSUER_CERT_LOCALLY ERR_TLS_CERT_ALTNAME_INVALID P1001
 		ConnectionRefusedError gaierror SSLCertVerificationError ConnectTimeout ConnectTimeoutError PoolTimeout
@@ -32,7 +32,7 @@ var names = map[verdict]string{
 		httpx.ReadError httpx.WriteError RemoteProtocolError urllib3.ProtocolError ChunkedEncodingError
 		ClientPayloadError ServerDisconnectedError HttpProcessingError ConnectionClosedError ResponseStreamingError
 		SMTPServerDisconnected http.http2StreamError http.http2GoAwayError`,
-	troubled: `EHOSTUNREACH ERR_NETWORK read write ConnectionError APIConnectionError StripeConnectionError ClientConnectionError
+	troubled: `EHOSTUNREACH ERR_NETWORK net.read net.write ConnectionError APIConnectionError StripeConnectionError ClientConnectionError
 		APITimeoutError APIConnectionTimeoutError redis.TimeoutError MaxRetriesPerRequestError AutoReconnect MongoNetworkError
 		psycopg.OperationalError psycopg2.OperationalError`,
 	answered: `ERR_BODY_PARSE_FAILURE ERR_BAD_RESPONSE ContentDecodingError httpx.DecodingError TooManyRedirects ResponseParserError

@@ -96,7 +96,7 @@ func (w *walker) readStandard(err error, facts *Facts) {
 	}
 	switch e := err.(type) {
 	case *net.OpError:
-		facts.Codes = append(facts.Codes, e.Op)
+		facts.Codes = append(facts.Codes, "net."+e.Op)
 	case *connect.Error:
 		facts.RpcCode = uint32(e.Code())
 	case *json.SyntaxError:
