@@ -82,9 +82,12 @@ def by_httpx(httpx: Any, url: str, timeout: float) -> object:
 def outcome(client: agenttx.Client, do: Callable[[], object]) -> tuple[str, str]:
     """Return how the node took the failure, and its hint."""
     tries: list[None] = []
-    tool = agenttx.tool(name="order", undo=lambda _: None, undo_by_key=True, tries=2)(
-        lambda: (tries.append(None), do())
-    )
+
+    @agenttx.tool(name="order", undo=lambda _: None, undo_by_key=True, tries=2)
+    def tool() -> object:
+        tries.append(None)
+        return do()
+
     with contextlib.suppress(agenttx.NodeError), client.transaction(tools=[tool]) as tx:
         told = tx.answer("1", "order")
         story = client.request("InspectTransaction", {"transactionId": tx.id})

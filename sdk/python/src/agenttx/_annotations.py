@@ -111,7 +111,7 @@ def _portable(annotation: Any, names: dict[str, Any], within: tuple[type, ...]) 
 
 
 def _typed_dict(original: Any, names: dict[str, Any], within: tuple[type, ...]) -> Any:
-    from typing_extensions import TypedDict  # pydantic depends on it, and takes no other before Python 3.12.
+    import typing_extensions  # pydantic depends on it, and takes no other TypedDict before Python 3.12.
 
     module = getattr(sys.modules.get(original.__module__), "__dict__", {})
     fields = {}
@@ -120,7 +120,7 @@ def _typed_dict(original: Any, names: dict[str, Any], within: tuple[type, ...]) 
         if typing.get_origin(field) not in (typing.Required, typing.NotRequired) and name in original.__optional_keys__:
             field = typing.NotRequired[field]
         fields[name] = field
-    made: Any = TypedDict(original.__name__, fields)  # type: ignore[operator]
+    made = typing.cast(Any, typing_extensions).TypedDict(original.__name__, fields)
     made.__doc__ = original.__doc__
     if config := getattr(original, "__pydantic_config__", None):
         made.__pydantic_config__ = config

@@ -23,7 +23,7 @@ def shown(value: object) -> str:
     try:
         return encode(value)
     except ValueError:
-        plain = pydantic.TypeAdapter(Any).dump_python(value, by_alias=True, warnings=False)
+        plain = adapter(Any).dump_python(value, by_alias=True, warnings=False)
         return encode(to_jsonable_python(plain, bytes_mode="base64", fallback=_public))
 
 
