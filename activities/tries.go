@@ -85,7 +85,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 		if progress.Partial != "" {
 			t.call.Partial = []byte(progress.Partial)
 		}
-		result := j.within(cmp.Or(t.tool.Timeout, j.StepTimeout), run, t.call)
+		result := j.within(cmp.Or(t.tool.Timeout, j.StepTimeout), run, t.call).For(t.call)
 		if err := j.life.Err(); err != nil && result.Outcome != tools.OK {
 			return err // as after a crash, the try stays in flight
 		}

@@ -56,7 +56,7 @@ func Try(action tools.Action, call tools.Call) tools.Result {
 func TryFor(timeout time.Duration, action tools.Action, call tools.Call) tools.Result {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return action.Run(ctx, call)
+	return action.Run(ctx, call).For(call)
 }
 
 // ClosedAddress is a loopback address that the test has just stopped listening on.
