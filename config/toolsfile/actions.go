@@ -2,16 +2,13 @@ package toolsfile
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
-	"github.com/agenttx-go/agenttx/activities/tools/httptool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/activities/tools/smtptool"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
@@ -23,6 +20,8 @@ type role struct {
 	// phase is empty for a channel.
 	phase tools.Phase
 	site  site
+	// requests is shared by the actions of one tool.
+	requests *requests
 }
 
 // action reads the one protocol among f, which stands at n, and its outcomes.
@@ -76,62 +75,11 @@ func (p *parser) outcomes(list *yaml.Node, protocol string) (outcomes remote.Out
 	return outcomes
 }
 
-func (p *parser) http(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Action {
-	f := p.Fields(n, "http", "method", "url", "headers", "body", "encoding")
-	p.Require(n, "http", f, "url")
-	request := httptool.Request{
-		Method: p.Choice(f["method"], "method", http.MethodGet, http.MethodHead, http.MethodPost,
-			http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions),
-		Body:       p.document(f["body"], r.site),
-		Form:       p.Choice(f["encoding"], "encoding", "json", "form") == "form",
-		Idempotent: r.tool.Idempotent,
-		Reads:      r.tool.Kind == tools.ReadOnly || r.phase == tools.PhaseBefore,
-		Outcomes:   outcomes,
-		Secrets:    p.secrets,
-	}
-	if r.phase == tools.PhaseUndo {
-		r.tool.UndoSendsKey = request.Idempotent
-	}
-	if request.Method == "" && request.Reads {
-		request.Method = http.MethodGet
-	} else if request.Method == "" {
-		request.Method = http.MethodPost
-	}
-	request.Headers = p.headers(f["headers"], func(value *yaml.Node, name string) string {
-		if name == "Host" {
-			return p.template(value, name, settingSite())
-		}
-		return p.template(value, name, r.site)
-	})
-	before := p.Mistakes()
-	if text := p.template(f["url"], "url", r.site); text != "" && p.Mistakes() == before {
-		var err error
-		if request.URL, err = httptool.ParseURL(text, p.secrets); err != nil {
-			p.Fail(f["url"], "%v", err)
-		}
-	}
-	return httptool.New(request)
-}
-
-func (p *parser) headers(n *yaml.Node, read func(value *yaml.Node, name string) string) map[string]string {
-	headers := map[string]string{}
-	for _, header := range p.Pairs(n, "headers") {
-		name := http.CanonicalHeaderKey(header.Key.Value)
-		if _, repeated := headers[name]; repeated {
-			p.Fail(header.Key, "the header %s is given twice", name)
-		} else if !httpguts.ValidHeaderFieldName(name) {
-			p.Fail(header.Key, "%q cannot be the name of a header", name)
-		}
-		headers[name] = read(header.Value, name)
-	}
-	return headers
-}
-
 func (p *parser) activity(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Action {
 	f := p.Fields(n, "activity", "task_queue", "name", "input", "inputs")
 	p.Require(n, "activity", f, "task_queue", "name")
 	at := r.site.without("Temporal keeps an activity's queue, name and input in its history; let the worker read its own environment", remote.Env)
-	fixed := at.without("an activity's task_queue and name are fixed text", remote.Args, remote.Result, remote.Before, remote.Key, remote.UndoKey)
+	fixed := at.without("an activity's task_queue and name are fixed text", callRoots...)
 	activity := activitytool.Activity{
 		Client:    p.deps.Temporal,
 		NodeQueue: p.deps.TaskQueue,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/httptool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
@@ -32,6 +33,8 @@ type parser struct {
 	secrets *remote.Secrets
 	file    *File
 	mcpUses []mcpUse
+	// logins holds one source of tokens for each distinct auth.
+	logins map[string]*httptool.OAuth2
 	// firstActivity is where the file first needs Temporal.
 	firstActivity *yaml.Node
 }
@@ -69,7 +72,7 @@ func (r *reader) sections(root *yaml.Node) yamltree.Fields {
 
 func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	f := p.Fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure",
-		"read_only", "deferred", "irreversible", "before", "do", "undo")
+		"read_only", "deferred", "irreversible", "auth", "before", "do", "undo")
 	p.Require(n, "a tool", f, "name", "do")
 	tool := &tools.Tool{
 		Name:        p.Text(f["name"], "name"),
@@ -92,18 +95,21 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 		}
 	}
 
+	shared := p.requests(f["auth"])
 	read := func(phase tools.Phase) (tools.Action, site) {
-		n, at := f[string(phase)], actionSite(phase, f["before"] != nil)
+		n, at := f[string(phase)], shared.limit(actionSite(phase, f["before"] != nil))
 		if n == nil {
 			return nil, at
 		}
-		return p.action(n, p.Fields(n, string(phase), "http", "activity", "mcp", "outcomes"), role{tool, phase, at}), at
+		return p.action(n, p.Fields(n, string(phase), "http", "activity", "mcp", "outcomes"), role{tool, phase, at, shared}), at
 	}
-	var undo site
+	var do, undo site
 	tool.Before, _ = read(tools.PhaseBefore)
-	tool.Do, _ = read(tools.PhaseDo)
+	tool.Do, do = read(tools.PhaseDo)
 	tool.Undo, undo = read(tools.PhaseUndo)
-	tool.UndoNeedsResult, tool.UndoByKey = undo.used[remote.Result] != nil, undo.used[remote.Key] != nil
+	p.connect(shared, do, undo)
+	tool.UndoNeedsResult = undo.used[remote.Result] != nil || undo.used[remote.ResultHeaders] != nil
+	tool.UndoByKey = undo.used[remote.Key] != nil
 	tool.UndoSendsKey, tool.Restores = tool.UndoSendsKey || undo.used[remote.UndoKey] != nil, undo.used[remote.Before]
 	if f["before"] != nil && tool.Kind == tools.Deferred {
 		p.Fail(f["before"], `a deferred tool cannot have a "before": it would be out of date by the commit`)
@@ -144,10 +150,12 @@ func (p *parser) tries(tool *tools.Tool, f yamltree.Fields) {
 
 func (p *parser) channel(entry yamltree.Pair) *tools.Tool {
 	channel := &tools.Tool{Name: entry.Key.Value, Kind: tools.Deferred}
-	f := p.Fields(entry.Value, "a channel", "description", "idempotent", "timeout", "tries", "http", "smtp", "activity", "mcp", "outcomes")
+	f := p.Fields(entry.Value, "a channel", "description", "idempotent", "timeout", "tries", "auth", "http", "smtp", "activity", "mcp", "outcomes")
 	channel.Description = p.Text(f["description"], "description")
 	p.tries(channel, f)
-	channel.Do = p.action(entry.Key, f, role{channel, "", actionSite(tools.PhaseDo, false)})
+	shared := p.requests(f["auth"])
+	channel.Do = p.action(entry.Key, f, role{channel, "", actionSite(tools.PhaseDo, false), shared})
+	p.connect(shared)
 	return channel
 }
 

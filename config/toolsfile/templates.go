@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
@@ -27,10 +28,10 @@ type site struct {
 func actionSite(phase tools.Phase, hasBefore bool) site {
 	s := site{banned: map[string]string{}, used: map[string][][]string{}}
 	if phase != tools.PhaseUndo {
-		s.banned[remote.Result] = "only an undo has a result"
+		s = s.without("only an undo has a result", remote.Result, remote.ResultHeaders)
 	}
 	if !hasBefore || phase == tools.PhaseBefore {
-		s.banned[remote.Before] = `only the do and undo of a tool with a "before" can read it`
+		s = s.without(`only the do and undo of a tool with a "before" can read it`, remote.Before, remote.BeforeHeaders)
 	}
 	return s
 }
@@ -44,10 +45,12 @@ func (s site) without(reason string, roots ...string) site {
 	return s
 }
 
+// callRoots are the roots whose values come with a call.
+var callRoots = []string{remote.Args, remote.Result, remote.Before, remote.Key, remote.UndoKey, remote.ResultHeaders, remote.BeforeHeaders}
+
 // settingSite is a place that is filled in once, at start-up.
 func settingSite() site {
-	return actionSite(tools.PhaseDo, false).without("only ${env.NAME} may stand here",
-		remote.Args, remote.Result, remote.Before, remote.Key, remote.UndoKey)
+	return actionSite(tools.PhaseDo, false).without("only ${env.NAME} may stand here", callRoots...)
 }
 
 var (
@@ -76,7 +79,7 @@ func (p *parser) template(n *yaml.Node, field string, at site) string {
 
 // checkSpelling refuses what was surely meant as a template, but would be sent as it stands.
 func (p *parser) checkSpelling(n *yaml.Node, inside string, closed bool) {
-	root, _, dotted := strings.Cut(inside, ".")
+	root, _, dotted := strings.Cut(strings.TrimPrefix(inside, "+"), ".")
 	meant, near := spelling.Nearest(strings.TrimSpace(root), remote.Roots)
 	switch variable := upper.FindStringSubmatch(inside); {
 	case root == meant && !closed:
@@ -100,6 +103,10 @@ func (p *parser) checkRef(n *yaml.Node, field string, ref template.Ref, at site)
 		p.Fail(n, "%s indexes with brackets; write a dot, as in items.0", ref)
 	case (ref.Root == remote.Key || ref.Root == remote.UndoKey) && path != "":
 		p.Fail(n, "%s has no value: write ${%s}", ref, ref.Root)
+	case ref.Segments && field != "url":
+		p.Fail(n, `%s has a "+", which keeps the slashes of a value in a url and means nothing here`, ref)
+	case (ref.Root == remote.ResultHeaders || ref.Root == remote.BeforeHeaders) && !httpguts.ValidHeaderFieldName(path):
+		p.Fail(n, "%s does not name a header; write it like ${%s.ETag}", ref, ref.Root)
 	case ref.Root != remote.Env:
 	case !envName.MatchString(path):
 		p.Fail(n, "%s does not name an environment variable; write ${env.NAME}", ref)

@@ -48,8 +48,8 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 			got = append(got, *tool)
 		}
 		assert.Equal(t, []tools.Tool{
-			{Name: "flight.book", Description: "Book a seat.", Kind: tools.Reversible, Idempotent: true, Timeout: 10 * time.Second, Tries: 5, UndoNeedsResult: true},
-			{Name: "crm.rename", Kind: tools.Reversible, OnFailure: "report"},
+			{Name: "flight.book", Description: "Book a seat.", Kind: tools.Reversible, Idempotent: true, Timeout: 10 * time.Second, Tries: 5, UndoNeedsResult: true, UndoSendsKey: true},
+			{Name: "crm.rename", Kind: tools.Reversible, OnFailure: "report", Restores: [][]string{{"displayName"}}},
 			{Name: "card.charge", Kind: tools.Reversible, UndoByKey: true, MaxArgumentBytes: 1 << 20},
 			{Name: "memory.read", Kind: tools.ReadOnly},
 			{Name: "chat", Kind: tools.Deferred, Tries: 2},
@@ -99,7 +99,7 @@ func TestASlowServerIsUsedOnceItAnswers(t *testing.T) {
 
 func TestTheExamplesAndTheManualsFilesAreValid(t *testing.T) {
 	files := []string{read(t, "../../examples/mcp/memory.yaml"), read(t, "../../examples/mcp/filesystem.yaml")}
-	for _, block := range regexp.MustCompile("(?s)```yaml\n((?:tools|channels|mcpServers|hints):.*?)```").FindAllStringSubmatch(read(t, "../../docs/tools.md"), -1) {
+	for _, block := range regexp.MustCompile("(?s)```yaml\n((?:tools|channels|mcpServers|hints):.*?)```").FindAllStringSubmatch(read(t, "../../docs/tools.md")+read(t, "../../docs/http.md"), -1) {
 		files = append(files, block[1])
 	}
 	require.Greater(t, len(files), 5)

@@ -11,11 +11,17 @@ import (
 type Ref struct {
 	Root string
 	Path []string
+	// Segments is set by a plus, as in ${+result.name}: in a URL's path, the value keeps its slashes.
+	Segments bool
 }
 
 // String is the reference as it is written.
 func (r Ref) String() string {
-	return "${" + strings.Join(append([]string{r.Root}, r.Path...), ".") + "}"
+	opener := "${"
+	if r.Segments {
+		opener += "+"
+	}
+	return opener + strings.Join(append([]string{r.Root}, r.Path...), ".") + "}"
 }
 
 // Part is a run of plain text, or a reference.
@@ -55,8 +61,9 @@ func Parse(text string, roots ...string) []Part {
 			continue
 		}
 		flush()
-		names := strings.Split(rest[1:end], ".")
-		parts, text = append(parts, Part{Ref: &Ref{Root: names[0], Path: names[1:]}}), rest[end+1:]
+		inside, segments := strings.CutPrefix(rest[1:end], "+")
+		names := strings.Split(inside, ".")
+		parts, text = append(parts, Part{Ref: &Ref{Root: names[0], Path: names[1:], Segments: segments}}), rest[end+1:]
 	}
 	flush()
 	return parts
@@ -78,6 +85,9 @@ func nextOpener(text string, roots []string) (before, dollars, rest string) {
 }
 
 func opens(text, root string) bool {
+	if root != Steps {
+		text = strings.TrimPrefix(text, "+")
+	}
 	rest, found := strings.CutPrefix(text, root)
 	if root == Steps {
 		return found && len(rest) > 1 && rest[0] == '.' && '0' <= rest[1] && rest[1] <= '9'

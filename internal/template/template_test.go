@@ -40,6 +40,7 @@ func TestJSON(t *testing.T) {
 		{`"${steps.1.rows.1.id}${steps.1.rows.0.id}"`, `"b1"`},
 		{`"\u0024\u007bkey}"`, `"k-1"`},
 
+		{`"${+key} $${+key} ${+steps.1.n} ${++key}"`, `"k-1 ${+key} ${+steps.1.n} ${++key}"`},
 		{`"$${steps.9.x}"`, `"${steps.9.x}"`},
 		{`"${HOME} $${HOME} ${stepsx.1} ${} ${steps.1.n"`, `"${HOME} $${HOME} ${stepsx.1} ${} ${steps.1.n"`},
 		{`["$$${steps.1.rows.0.id}","$$$${key}"]`, `["$1","$${key}"]`},
@@ -107,7 +108,7 @@ func TestAnyValueArrivesUnchanged(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"", "a${key}b", "$${key}", "$$${key}", "${${key}}", "${key.}${key..a}", "${key", "${key.{}", "${x}$", "$$${key $${key.a}$$$${key}"} {
+	for _, seed := range []string{"", "a${key}b", "$${key}", "$$${key}", "${${key}}", "${key.}${key..a}", "${key", "${key.{}", "${x}$", "${+key}$${+key.a}${++key}", "$$${key $${key.a}$$$${key}"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -123,7 +124,7 @@ func FuzzParse(f *testing.F) {
 			}
 			joined.WriteString(part.Text)
 		}
-		if !strings.Contains(text, "$${key") {
+		if !strings.Contains(text, "$${key") && !strings.Contains(text, "$${+key") {
 			require.Equal(t, text, joined.String())
 		}
 		require.Equal(t, strings.ReplaceAll(text, "$", ""), strings.ReplaceAll(joined.String(), "$", ""), "only escapes may be lost")

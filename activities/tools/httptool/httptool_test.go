@@ -85,7 +85,16 @@ func TestWhatIsSent(t *testing.T) {
 	for _, c := range []struct{ spec, args, uri, body string }{
 		{`url: "$URL/a/${args.id}"`, `{"id":"x/../y?z#é %"}`, "/a/x%2F..%2Fy%3Fz%23%C3%A9%20%25", `{"id":"x/../y?z#é %"}`},
 		{`url: "$URL/ü x?q=${args.q}&r=${args.absent}&flag", body: {}`, `{"q":"a&b=c"}`, "/%C3%BC%20x?q=a%26b%3Dc&flag", `{}`},
-		{`method: get, url: "$URL/${args.id}?tenant=ours"`, `{"id":9007199254740993,"Tenant":"x","tenant[]":"x","f":{"a":[1]}}`, "/9007199254740993?tenant=ours&f%5Ba%5D%5B0%5D=1", ""},
+		{`method: get, url: "$URL/${args.id}?tenant=ours"`, `{"id":9007199254740993,"Tenant":"x","tenant[]":"x","f":{"a":[1]}}`, "/9007199254740993?tenant=ours&a=1", ""},
+		{`method: GET, url: "$URL"`, `{"tag":["a","b c"],"none":[],"deep":[{"x":1}]}`, "/?tag=a&tag=b+c&deep%5B0%5D%5Bx%5D=1", ""},
+		{`method: GET, url: "$URL", encoding: form`, `{"f":{"a":[1]}}`, "/?f%5Ba%5D%5B0%5D=1", ""},
+		{`method: GET, url: "$URL?id=${args.ids}&where=${args.f}"`, `{"ids":[1,2],"f":{"a":1}}`, "/?id=1&id=2&where=%7B%22a%22%3A1%7D", ""},
+		{`method: GET, url: "$URL?id=${args.ids}", encoding: json`, `{"ids":[1,2]}`, "/?id=%5B1%2C2%5D", ""},
+		{`method: GET, url: "$URL/${args.a}/${+args.b}"`, `{"a":"team:7@x;y+z","b":"notes/7?a#b/%2e%2e"}`, "/team:7@x%3By%2Bz/notes/7%3Fa%23b/%252e%252e", ""},
+		{`url: "$URL", body: "${args.t}", headers: {content-type: "text/csv; charset=ISO-8859-1"}`, `{"t":"\"é\"\n"}`, "/", "\"\xe9\"\n"},
+		{`url: "$URL", body: "${args.t}", headers: {Content-Type: application/ld+json}`, `{"t":"a"}`, "/", `"a"`},
+		{`url: "$URL", body: "${args.t}", encoding: text`, `{"t":"a"}`, "/", `a`},
+		{`url: "$URL", body: "${args.t}", encoding: base64`, `{"t":"/wA="}`, "/", "\xff\x00"},
 		{`method: GET, url: "$URL", body: {q: "${args.text}"}`, `{"text":"a b"}`, "/?q=a+b", ""},
 		{`url: "$URL", encoding: form`, `{"a":{"b":["x&y",true]},"n":null}`, "/", "a%5Bb%5D%5B0%5D=x%26y&a%5Bb%5D%5B1%5D=true&n="},
 		{`url: "$URL", body: {Big: 123456789012345678901234567890, a.b: "${args.absent}", ids: "${args.l.*.id}", day: 2027-01-02, t: "$${key}"}`,
@@ -165,10 +174,11 @@ func TestStatuses(t *testing.T) {
 		want   tools.Outcome
 	}{
 		{write, 204, "", tools.OK}, {write, 409, "in progress", tools.Refused}, {write, 429, "slow down", tools.Retry},
+		{write, 408, "", tools.Retry}, {write, 425, "", tools.Retry}, {write, 303, "", tools.OK},
 		{write, 503, "", tools.Unknown}, {write, 307, "", tools.Unknown},
 		{`read_only: true, do: {http: {url: "$URL"}}`, 302, "", tools.Refused},
 		{`irreversible: true, do: {http: {method: DELETE, url: "$URL"}}`, 404, "", tools.Refused},
-		{undo, 404, "", tools.OK}, {undo, 410, "gone", tools.OK}, {undo, 403, "", tools.Refused},
+		{undo, 410, "gone", tools.OK}, {undo, 403, "", tools.Refused},
 		{chat, 200, `{"ok":true}`, tools.OK}, {chat, 200, `{"ok":"false"}`, tools.OK}, {chat, 200, `{"ok":false}`, tools.Refused},
 		{chat, 200, `{"ok":false,"error":{"code":7.0}}`, tools.Retry}, {chat, 409, "already sent", tools.OK}, {chat, 409, "no", tools.Refused},
 	} {
@@ -198,7 +208,8 @@ func TestRetryAfter(t *testing.T) {
 
 func TestOutputIsAlwaysJSON(t *testing.T) {
 	for body, want := range map[string]string{
-		" \n": `{}`, "done <b>": `{"text":"done <b>"}`, "\uFEFF[1]\r\n": `[1]`, `{"a":`: `{"text":"{\"a\":"}`, "{\"a\":\"\xe9\"}": "{\"a\":\"\uFFFD\"}",
+		" \n": `{}`, "done <b>": `{"text":"done <b>"}`, "\uFEFF[1]\r\n": `[1]`, `{"a":`: `{"text":"{\"a\":"}`,
+		"{\"id\":7,\"a\":\"\xe9\"}": `{"id":7,"a":{"base64":"6Q=="}}`, "\xff\x00": `{"base64":"/wA="}`, "{\"\xe9\":1}": `{"base64":"eyLpIjoxfQ=="}`,
 	} {
 		assert.Equal(t, want, string(answering(t, 200, body).do(`url: "$URL"`, "").Output))
 	}

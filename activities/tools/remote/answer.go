@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
@@ -49,12 +48,14 @@ func (o Outcomes) Judge(answer Answer, usual tools.Result) tools.Result {
 	output, result := output(answer.Body), usual
 	if i := slices.IndexFunc(o, func(rule Override) bool { return rule.fits(answer, output) }); i >= 0 && o[i].Is != usual.Outcome {
 		result = tools.Result{Outcome: o[i].Is, RetryAfter: usual.RetryAfter}
+		late := mayYetLand(answer.Status)
+		result.Accepted, result.Unanswered = late && o[i].Is == tools.OK, late && o[i].Is == tools.Unknown
 	}
 	switch {
 	case result.Outcome == tools.OK && (answer.TooLarge || len(output) > tools.MaxResultBytes):
-		return tools.Result{Outcome: tools.OK, TooLarge: true}
+		return tools.Result{Outcome: tools.OK, TooLarge: true, Accepted: result.Accepted}
 	case result.Outcome == tools.OK:
-		return tools.Done(output)
+		return tools.Result{Outcome: tools.OK, Output: output, Accepted: result.Accepted}
 	case answer.TooLarge:
 		result.Error = "an answer of more than 8 MiB"
 	default:
@@ -96,21 +97,6 @@ func equal(got, want *jsonval.Value) bool {
 		return a == b
 	}
 	return got.IsString() == want.IsString() && got.Text() == want.Text()
-}
-
-// output is a body as valid UTF-8 JSON: itself, {} if it is empty, or else {"text": …}.
-func output(body []byte) json.RawMessage {
-	if !utf8.Valid(body) {
-		body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
-	}
-	trimmed := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	switch {
-	case len(trimmed) == 0:
-		return json.RawMessage("{}")
-	case jsonval.Valid(trimmed):
-		return trimmed
-	}
-	return jsonval.Object("text", jsonval.Quote(string(body)))
 }
 
 // NotConnected is the result of a try that ended before anything was sent to service.

@@ -59,8 +59,10 @@ func ByStatus(response *http.Response) tools.Result {
 	result := tools.Result{Outcome: tools.Unknown, RetryAfter: retryAfter(response.Header.Get("Retry-After"))}
 	switch status := response.StatusCode; {
 	case status/100 == 2:
-		result.Outcome = tools.OK
-	case status == http.StatusTooManyRequests:
+		result.Outcome, result.Accepted = tools.OK, mayYetLand(status)
+	case mayYetLand(status):
+		result.Unanswered = true
+	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status == http.StatusTooEarly:
 		result.Outcome = tools.Retry
 	case status/100 == 4:
 		result.Outcome = tools.Refused
@@ -69,6 +71,18 @@ func ByStatus(response *http.Response) tools.Result {
 			"The service answered with a redirect (HTTP %d), and redirects are not followed. Put the final URL in the tools file.", status)))
 	}
 	return result
+}
+
+// mayYetLand reports whether the work can go on after an answer: it was
+// queued, or a gateway lost or gave up on the service behind it.
+func mayYetLand(status int) bool {
+	switch status {
+	case http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout:
+		return true
+	case 520, 522, 524, 527, 598, 599: // Cloudflare's and some proxies' own codes for the last two
+		return true
+	}
+	return false
 }
 
 func retryAfter(header string) time.Duration {

@@ -27,6 +27,7 @@ const maxErrorBytes = 16 << 10
 // The zero value is empty. Once filled, it is safe for concurrent use.
 type Secrets struct {
 	byName map[string]*secret
+	issued []*Issued
 }
 
 // Add records a variable, and the name of the field or header that uses it.
@@ -96,6 +97,11 @@ func (s *Secrets) Mask(text string) string {
 			found = append(found, replacement{start, end, markerFor(name, secret.spellingOf(text[start:end]))})
 		}
 	}
+	for secret := range s.allIssued {
+		for start, end := range secret.find(text) {
+			found = append(found, replacement{start, end, markerFor(issuedName, "?")})
+		}
+	}
 	if strings.Contains(text, "[env:") {
 		for _, at := range marker().FindAllStringIndex(text, -1) {
 			if m := marker().FindStringSubmatch(text[at[0]:at[1]]); s.byName[m[1]] != nil {
@@ -148,7 +154,12 @@ func (s *Secrets) mayBeIn(doc string) bool {
 		return false
 	}
 	for _, secret := range s.byName {
-		if slices.ContainsFunc(secret.patterns, func(p pattern) bool { return strings.Contains(doc, p.anchor) }) {
+		if secret.mayBeIn(doc) {
+			return true
+		}
+	}
+	for secret := range s.allIssued {
+		if secret.mayBeIn(doc) {
 			return true
 		}
 	}

@@ -72,14 +72,14 @@ func TestCuttingAnErrorLeavesNoPartOfASecret(t *testing.T) {
 func TestAnUndoIsNotSentWithAMarkerInPlaceOfData(t *testing.T) {
 	secrets := holding("X", "abc&def&ghi")
 	before := secrets.MaskJSON(`{"name":"Ann","page":"abc&amp;def&amp;ghi"}`)
-	scope := NewScope(tools.Call{Before: []byte(before)}, secrets)
+	scope := NewScope(tools.Call{Phase: tools.PhaseUndo, Before: []byte(before)}, secrets)
 	_, err := scope.Payload([]byte(`"${before.name}"`))
 	require.NoError(t, err)
 	_, err = scope.Payload([]byte(`"${before.page}"`))
 	require.Error(t, err)
 	assert.Contains(t, scope.Unsent(err).Error, "cannot be put back")
 
-	call := tools.Call{Before: []byte(secrets.MaskJSON(`["abc&def&ghi"]`))}
+	call := tools.Call{Phase: tools.PhaseUndo, Before: []byte(secrets.MaskJSON(`["abc&def&ghi"]`))}
 	_, err = NewScope(call, secrets).Payload([]byte(`"${before}"`))
 	require.NoError(t, err)
 	_, err = NewScope(call, secrets).Public().Payload([]byte(`"${before}"`))

@@ -127,6 +127,10 @@ func newPattern(text string, wholeWord bool) pattern {
 	return pattern{anchor: anchor, expr: regexp.MustCompile(expr.String()), wholeWord: wholeWord}
 }
 
+func (s *secret) mayBeIn(text string) bool {
+	return slices.ContainsFunc(s.patterns, func(p pattern) bool { return strings.Contains(text, p.anchor) })
+}
+
 // find yields the start and end of each place where text holds the secret.
 func (s *secret) find(text string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {

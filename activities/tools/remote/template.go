@@ -23,10 +23,13 @@ const (
 	Key     = "key"
 	UndoKey = "undo_key"
 	Env     = "env"
+	// ResultHeaders and BeforeHeaders hold names in lower case, and find them in any.
+	ResultHeaders = "result_headers"
+	BeforeHeaders = "before_headers"
 )
 
 // Roots lists them all.
-var Roots = []string{Args, Result, Before, Key, UndoKey, Env}
+var Roots = []string{Args, Result, Before, Key, UndoKey, Env, ResultHeaders, BeforeHeaders}
 
 // maxRequestBytes leaves room for an undo that sends arguments, before and result together.
 const maxRequestBytes = 4 * tools.MaxResultBytes
@@ -40,6 +43,8 @@ type Scope struct {
 	public bool
 	// err is the first value that could not be put back as it was.
 	err error
+	// keyed means that a template has taken one of the call's keys.
+	keyed bool
 }
 
 // NewScope gives templates the values of a call. Secrets may be nil.
@@ -50,6 +55,9 @@ func NewScope(call tools.Call, secrets *Secrets) *Scope {
 		Before:  jsonval.Parse(call.Before),
 		Key:     jsonval.Parse(jsonval.Quote(call.Key)),
 		UndoKey: jsonval.Parse(jsonval.Quote(call.UndoKey)),
+
+		ResultHeaders: jsonval.Parse(call.ResultHeaders),
+		BeforeHeaders: jsonval.Parse(call.BeforeHeaders),
 	}}
 }
 
@@ -61,20 +69,40 @@ func (s *Scope) Public() *Scope {
 
 // Lookup returns what a reference stands for, or nil.
 func (s *Scope) Lookup(ref template.Ref) *jsonval.Value {
-	if ref.Root == Env {
-		return s.secrets.lookup(strings.Join(ref.Path, "."))
+	path := ref.Path
+	switch ref.Root {
+	case Env:
+		return s.secrets.lookup(strings.Join(path, "."))
+	case Args:
+		return template.Select(s.roots[Args], path)
+	case Key, UndoKey:
+		s.keyed = true
+		return template.Select(s.roots[ref.Root], path)
+	case ResultHeaders, BeforeHeaders:
+		path = []string{HeaderName(path)}
 	}
-	value := template.Select(s.roots[ref.Root], ref.Path)
-	if value == nil || (ref.Root != Result && ref.Root != Before) {
-		return value
-	}
-	restored, exact := s.secrets.restore(value.Raw(), !s.public && s.call.Phase == tools.PhaseUndo)
-	if !exact {
-		s.err = fmt.Errorf("%s held a value from the environment, which was masked and cannot be put back here", ref)
+	value, undoing := template.Select(s.roots[ref.Root], path), s.call.Phase == tools.PhaseUndo
+	if value == nil {
 		return nil
 	}
-	return jsonval.Parse(restored)
+	restored, exact := s.secrets.restore(value.Raw(), !s.public && undoing)
+	switch {
+	case exact:
+		return jsonval.Parse(restored)
+	case undoing:
+		s.err = fmt.Errorf("%s held a value from the environment, which was masked and cannot be put back here", ref)
+	default:
+		s.err = fmt.Errorf("%s holds a hidden value from the environment, which only an undo may send back. "+
+			"The arguments are not at fault: this tool cannot change that record, so ask a person", ref)
+	}
+	return nil
 }
+
+// HeaderName is the name under which the header that a reference's path names is kept.
+func HeaderName(path []string) string { return strings.ToLower(strings.Join(path, ".")) }
+
+// Keyed reports whether ${key} or ${undo_key} has been put in.
+func (s *Scope) Keyed() bool { return s.keyed }
 
 // Absent reports whether parts are exactly one ${args…} that has no value.
 func (s *Scope) Absent(parts []template.Part) bool {
