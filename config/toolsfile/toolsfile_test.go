@@ -99,7 +99,7 @@ func TestASlowServerIsUsedOnceItAnswers(t *testing.T) {
 
 func TestTheExamplesAndTheManualsFilesAreValid(t *testing.T) {
 	files := []string{read(t, "../../examples/mcp/memory.yaml"), read(t, "../../examples/mcp/filesystem.yaml")}
-	for _, block := range regexp.MustCompile("(?s)```yaml\n((?:tools|channels|mcpServers|hints):.*?)```").FindAllStringSubmatch(read(t, "../../docs/tools.md"), -1) {
+	for _, block := range regexp.MustCompile("(?s)```yaml\n((?:tools|channels|mcpServers|hints):.*?)```").FindAllStringSubmatch(read(t, "../../docs/tools.md")+read(t, "../../docs/http.md"), -1) {
 		files = append(files, block[1])
 	}
 	require.Greater(t, len(files), 5)
