@@ -32,7 +32,7 @@ func TestHowATryEnds(t *testing.T) {
 		{"a dropped read", "look", []answer{drop, echo}, "", "do do", active},
 		{"5xx of an idempotent tool, then ok", "book.idempotent", []answer{reply(503, ""), drop, echo}, "", "do do do", active},
 		{"tries of every kind count", "book.idempotent", []answer{reply(503, ""), reply(429, "")}, "rate_limited", "do do do", attention},
-		{"409 to a retry settles nothing", "book.idempotent", []answer{drop, reply(409, "in progress")}, "conflict", "do do", attention},
+		{"409 to a retry settles nothing", "book.idempotent", []answer{drop, reply(409, "in progress")}, "conflict", "do do do", attention},
 		{"acts and hangs", "book.quick", []answer{hang}, "timeout", "do", attention},
 		{"a redirect of a write", "set", []answer{reply(307, "", "Location", "../elsewhere/")}, "*", "do undo", active},
 		{"5xx of an irreversible tool", "shred", []answer{reply(500, "")}, "http_server_error", "do", attention},

@@ -8,9 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
-	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +30,8 @@ type Subject struct {
 	Tool *tools.Tool
 	// Unreachable is an action of the same kind that finds nobody to take its call.
 	Unreachable tools.Action
+	// ReadsBodies means that the tool speaks HTTP itself, and so sees a failure inside a 2xx.
+	ReadsBodies bool
 	// Timeout is for the tries that must time out. Zero means half a second.
 	Timeout time.Duration
 }
@@ -53,34 +52,6 @@ func Relay(ctx context.Context, backend string, payload json.RawMessage) (json.R
 		return nil, fmt.Errorf("HTTP %s: %s", response.Status, body)
 	}
 	return body, err
-}
-
-// backend does what a request's args.act says, and by default echoes it.
-type backend struct {
-	calls atomic.Int32
-	last  atomic.Value
-	ended <-chan struct{}
-}
-
-func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	b.calls.Add(1)
-	b.last.Store(string(body))
-	switch jsonval.Parse(body).Get("args", "act").Text() {
-	case "refuse":
-		http.Error(w, "seat 4A is taken", http.StatusUnprocessableEntity)
-	case "break":
-		http.Error(w, "the database is on fire", http.StatusInternalServerError)
-	case "status":
-		status, _ := strconv.Atoi(jsonval.Parse(body).Get("args", "status").Text())
-		http.Error(w, "the front desk says so", status)
-	case "hang":
-		<-b.ended
-	case "flood":
-		fmt.Fprintf(w, `{"text":%q}`, strings.Repeat("x", tools.MaxResultBytes))
-	default:
-		_, _ = w.Write(body)
-	}
 }
 
 // Conform checks what the node relies on, whatever the kind of tool.
@@ -112,7 +83,7 @@ func Conform(t *testing.T, setUp func(backendURL string) Subject) {
 		assert.Equal(t, "key-1", output.Get("key").Text())
 
 		expect(t, tools.OK, 1, func() tools.Result { return Try(subject.Tool.Undo, Undo(args, done.Output)) })
-		sent := jsonval.Parse(b.last.Load().(string))
+		sent := jsonval.Parse(b.last())
 		assert.Equal(t, "9007199254740993", sent.Get("result", "args", "n").Raw())
 		assert.Equal(t, "key-1", sent.Get("key").Text())
 		assert.Equal(t, "undo-1", sent.Get("undo_key").Text())
@@ -155,4 +126,5 @@ func Conform(t *testing.T, setUp func(backendURL string) Subject) {
 	t.Run("a call that nobody takes may be tried again", func(t *testing.T) {
 		assert.NotEmpty(t, expect(t, tools.Retry, 0, func() tools.Result { return TryFor(short, subject.Unreachable, Call("")) }).Error)
 	})
+	conformInANode(t, b, subject)
 }

@@ -271,8 +271,7 @@ func (a *agent) batch(calls ...call) error {
 // follow goes where a step's reply says.
 func (a *agent) follow(reply *pb.ExecuteStepResponse) error {
 	a.next, a.mayReplace = reply.NextStepId, false
-	a.mayReplay = reply.Strategy == pb.RollbackStrategy_ROLLBACK_STRATEGY_DEPENDENCY_JUMP ||
-		reply.Strategy == pb.RollbackStrategy_ROLLBACK_STRATEGY_LOCAL_BACKTRACK || reply.ReplayStopped != ""
+	a.mayReplay = reply.ReplayOffer != "" || reply.ReplayStopped != ""
 	if reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
 		return nil
 	}

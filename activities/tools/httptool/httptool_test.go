@@ -77,7 +77,7 @@ func TestConforms(t *testing.T) {
 		file := tooltest.Load(t, toolsfile.Deps{}, fmt.Sprintf(`tools:
   - {name: t, do: {http: {url: %q, body: %s}}, undo: {http: {url: %[1]q, body: %[3]s}}}
   - {name: down, read_only: true, do: {http: {url: "http://%s"}}}`, backend, tooltest.DoPayload, tooltest.UndoPayload, tooltest.ClosedAddress(t)))
-		return tooltest.Subject{Tool: file.Tools[0], Unreachable: file.Tools[1].Do}
+		return tooltest.Subject{Tool: file.Tools[0], Unreachable: file.Tools[1].Do, ReadsBodies: true}
 	})
 }
 
