@@ -30,9 +30,14 @@ func ResidueIn(tx *store.Tx) iter.Seq[*agenttxv1.Residue] {
 }
 
 // Undelivered lists a transaction's committed effects that have not left, in order.
-func Undelivered(tx *store.Tx) iter.Seq[*agenttxv1.Delivery] {
+func Undelivered(tx *store.Tx) iter.Seq[*agenttxv1.Delivery] { return deliveries(tx.Effects(0)) }
+
+// Dropped lists those that a person has given up.
+func Dropped(tx *store.Tx) iter.Seq[*agenttxv1.Delivery] { return deliveries(tx.GivenUp()) }
+
+func deliveries(effects iter.Seq[*record.Effect]) iter.Seq[*agenttxv1.Delivery] {
 	return func(yield func(*agenttxv1.Delivery) bool) {
-		for effect := range tx.Effects(0) {
+		for effect := range effects {
 			if !yield(&agenttxv1.Delivery{
 				StepId: effect.Step, Name: effect.Name, IdempotencyKey: sentKey(effect),
 				Parked: effect.Parked, Error: brief(effect.Progress.GetFailure()),

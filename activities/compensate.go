@@ -73,7 +73,8 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 		action.Problem = "its undo failed: " + brief(undo.Failure)
 	default:
 		p.ran++
-		if err := p.noteRestored(ctx, tool, action); err != nil {
+		if problem, err := p.noteRestored(ctx, tool, action); err != nil || problem != "" {
+			action.Problem = problem
 			return err
 		}
 		p.settle(tool, action, !undo.Absent)

@@ -139,7 +139,7 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 		},
 	})
 	if errors.Is(err, errNoCaller) {
-		progress.Failure = &agenttxv1.Failure{Error: "it waits for a caller to resume the transaction"}
+		progress.Failure = &agenttxv1.Failure{Error: "it is a function of the program that committed, which has gone. Do it by hand, and give it up with `agenttx resolve --drop`"}
 		return false, nil
 	}
 	outcome := tools.Outcome(progress.Outcome)

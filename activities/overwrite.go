@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -32,7 +33,8 @@ func readingOf(tool *tool, output string) (values reading) {
 
 func (r reading) digests() (digests []string) {
 	for _, value := range r {
-		digests = append(digests, derive(jsonval.Canonical(value.Raw())))
+		// An undo restores absence by sending null, which a service may store or take as "remove".
+		digests = append(digests, derive(jsonval.Canonical(cmp.Or(value.Raw(), "null"))))
 	}
 	return digests
 }
@@ -91,7 +93,7 @@ func (p *pass) lookBeforeUndo(ctx context.Context, tool *tool, action *record.Ac
 			// The step's own change may not have been seen: it was in doubt, or slow to show.
 			ours = ours || after[i] == before[i] && fromArguments(values[i], earlier[i], action.Arguments)
 			if !ours && now[i] != before[i] {
-				problem = changedProblem(path, len(action.After) > 0)
+				problem = p.changedProblem(path, len(action.After) > 0)
 			}
 		}
 		return nil
@@ -99,13 +101,15 @@ func (p *pass) lookBeforeUndo(ctx context.Context, tool *tool, action *record.Ac
 	return false, problem, err
 }
 
-func changedProblem(path []string, sure bool) string {
+func (p *pass) changedProblem(path []string, sure bool) string {
 	what, who := "what it wrote", "someone else has changed it since"
 	if len(path) > 0 {
 		what = fmt.Sprintf("'%.64s'", strings.Join(path, "."))
 	}
 	if !sure {
 		who = "it has changed in a way that the step does not explain"
+	} else if p.leftSome {
+		who = "it has been changed since, by someone else or by a later step that is not undone"
 	}
 	return fmt.Sprintf("its undo would overwrite %s, and %s. `agenttx resolve --restore` undoes it all the same, and so loses that change", what, who)
 }
@@ -126,17 +130,25 @@ func fromArguments(now, before *jsonval.Value, arguments string) bool {
 
 // noteRestored records what a restored object has become. A service stamps it with a new
 // version or time, which the undo of an older step must not take for somebody's change.
-func (p *pass) noteRestored(ctx context.Context, tool *tool, action *record.Action) error {
+// It also finds out whether a value that was absent has gone, since a service may ignore a null.
+func (p *pass) noteRestored(ctx context.Context, tool *tool, action *record.Action) (problem string, err error) {
 	before := readingOf(tool, action.Before)
-	if !slices.ContainsFunc(before, func(value *jsonval.Value) bool { return value.IsObject() || value.IsList() }) {
-		return nil
+	if !slices.ContainsFunc(before, func(value *jsonval.Value) bool { return value == nil || value.IsObject() || value.IsList() }) {
+		return "", nil
 	}
-	values, _, err := p.readAgain(ctx, tool, action)
-	if err != nil || values == nil {
-		return err
+	values, failure, err := p.readAgain(ctx, tool, action)
+	if failure != nil && slices.Contains(before, nil) {
+		return "its undo has run, but what it left cannot be read: " + brief(failure), nil
+	} else if err != nil || values == nil {
+		return "", err
 	}
 	was, now := before.digests(), values.digests()
-	return p.Store.Update(p.ticket.Transaction, func(tx *store.Tx) error {
+	for i, path := range tool.Restores {
+		if before[i] == nil && now[i] != was[i] {
+			return fmt.Sprintf("'%.64s' was absent before it, and the undo's null has not removed it", strings.Join(path, ".")), nil
+		}
+	}
+	return "", p.Store.Update(p.ticket.Transaction, func(tx *store.Tx) error {
 		for i := range was {
 			tx.SetRestoredAs(was[i], now[i])
 		}

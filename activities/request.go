@@ -214,6 +214,8 @@ type Failure struct {
 	// Subject goes with Tool. Replayed means that the node, not the agent, sent the call.
 	Subject  string `json:"subject,omitempty"`
 	Replayed bool   `json:"replayed,omitempty"`
+	// InDoubt means that the call may have happened all the same.
+	InDoubt bool `json:"in_doubt,omitempty"`
 	// LookUp means that the call could have changed nothing.
 	LookUp bool `json:"look_up,omitempty"`
 	// Written is the latest standing step that changed something outside the store.

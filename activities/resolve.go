@@ -57,14 +57,14 @@ func resolveEffects(tx *store.Tx, decision *agenttxv1.ResolveTransactionRequest,
 			continue
 		case drop && behindParked && decision.StepId != 0:
 			// It may announce the parked one, and must go before that is given up.
-			tx.DropEffect(effect.Place)
+			tx.GiveUpEffect(effect)
 		case !effect.Parked:
 			if retrying == nil && effect.Progress.GetFailure() != nil {
 				retrying = effect
 			}
 			continue
 		case drop:
-			tx.DropEffect(effect.Place)
+			tx.GiveUpEffect(effect)
 		default:
 			tried := effect.Progress
 			if tried.GetOutcome() == string(tools.Refused) && !tried.InDoubt {
@@ -77,7 +77,7 @@ func resolveEffects(tx *store.Tx, decision *agenttxv1.ResolveTransactionRequest,
 		resolved++
 	}
 	if drop && resolved == 0 && retrying != nil {
-		tx.DropEffect(retrying.Place)
+		tx.GiveUpEffect(retrying)
 		resolved++
 	}
 	return resolved

@@ -267,6 +267,7 @@ func failureOf(entry *record.Entry) *Failure {
 		Guess:        entry.Failure.CauseIsGuess,
 		Subject:      trace.NameOf(entry).Subject,
 		Replayed:     entry.Replayed,
+		InDoubt:      entry.Acted,
 		LookUp:       entry.LookUp,
 		BadCall:      entry.BadCall,
 		Irreversible: entry.Irreversible,

@@ -21,7 +21,7 @@ const (
 )
 
 const (
-	waitsInLane    = "its undo waits behind a newer one that overwrites the same thing"
+	waitsInLane    = "its undo waits behind a newer one that may have changed the same thing"
 	waitsForCaller = "its undo waits for a caller to resume the transaction"
 	// callerLane is blocked once a pass has found no caller, so that one who
 	// comes meanwhile does not get an older undo before a newer one.
@@ -36,6 +36,8 @@ type pass struct {
 	force   bool
 	ran     uint32
 	blocked map[string]bool
+	// leftSome means that a newer action has not been undone.
+	leftSome bool
 	// failing are tools whose undo has used up its tries. Their other undos get one.
 	failing map[string]bool
 }
@@ -53,6 +55,16 @@ func (j *job) undo(ctx context.Context, undo *Undo) (*Undone, error) {
 	p := j.newPass(1)
 	if undo.Patient {
 		p.tries = j.UndoTries
+	}
+	if undo.At != nil {
+		err := j.apply(func(tx *store.Tx) error {
+			newest := firstDoomed(tx, nil)
+			p.leftSome = newest != nil && store.IDOf(newest) != *undo.At
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, lane := range undo.Blocked {
 		p.blocked[lane] = true
@@ -123,6 +135,7 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 		return err
 	}
 	if action.Settled == "" {
+		p.leftSome = true
 		p.Logger.Warn("residue", "transaction_id", p.ticket.Transaction, "step_id", action.Step, "tool", action.Tool, "problem", action.Problem)
 		if action.Lane != "" {
 			p.blocked[action.Lane] = true

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -215,4 +216,39 @@ func TestNoWriteSavesAMarker(t *testing.T) {
 	}
 	require.Equal(t, "absent", w.file(t, name))
 	x.ok(s.call("look", "${steps.1.text}"), write(name, "[env:OTHER]"))
+}
+
+func TestAnUndoRestoresAbsenceOrSaysThatItCannot(t *testing.T) {
+	w := shared(t)
+	for _, takesNull := range []bool{true, false} {
+		x, d := w.begin(t), w.document(t)
+		delete(d.fields, "name")
+		if !takesNull {
+			d.on("undo", reply(200, ""))
+		}
+		x.ok(d.change("rename", "name", "Bo"))
+		require.Equal(t, takesNull, x.rollback(0).RolledBack)
+		require.Equal(t, takesNull, d.name() == nil)
+	}
+}
+
+func TestTheReplySaysThatAStepInDoubtWasUndone(t *testing.T) {
+	w := shared(t)
+	for status, said := range map[int]bool{500: true, 400: false} {
+		message := w.begin(t).step(w.service(t).on("do", reply(status, "")).call("hold", 1)).Message
+		require.Equal(t, said, strings.Contains(message, "may have happened all the same, so it was undone"), message)
+	}
+}
+
+func TestADroppedEffectDoesNotLookSent(t *testing.T) {
+	w := shared(t)
+	x := w.beginWith(t, &pb.BeginTransactionRequest{AgentId: unique()})
+	x.ok(w.service(t).on("do", reply(400, "no")).call("notify", 1))
+	x.commit()
+	x.resolve(&pb.ResolveTransactionRequest{Drop: true})
+	story := x.inspect()
+	require.Equal(t, "notify", story.Dropped[0].Name)
+	listed, err := w.api.ListTransactions(t.Context(), &pb.ListTransactionsRequest{AgentId: story.AgentId})
+	require.NoError(t, err)
+	require.EqualValues(t, 1, listed.Transactions[0].Dropped)
 }

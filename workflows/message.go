@@ -59,6 +59,9 @@ func (o *Outcome) failureMessage() string {
 	} else if f.Why != "" {
 		lines = append(lines, "Cause: "+f.Why+".")
 	}
+	if f.InDoubt && len(f.Residue) == 0 {
+		lines = append(lines, "It may have happened all the same, so it was undone.")
+	}
 	lines = append(lines, o.whatWasUndone())
 	if o.KeptAt == 0 || f.Resume < f.Step {
 		lines = append(lines, o.whatWasDropped()...)

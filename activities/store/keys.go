@@ -49,6 +49,7 @@ const (
 	txStanding = "A" // turn, step: an action whose step stands or is running
 	txDoomed   = "D" // turn, step: an action that must be undone
 	txEffect   = "E" // place: an Effect that is committed and not delivered
+	txGivenUp  = "G" // place: an Effect that a person has given up, without its payload
 	txRestored = "U" // digest of a value: that of what an undo made of it
 	txFileLock = "L" // hash of the path
 	txYielded  = "Y" // hash of the path: Yielded

@@ -113,9 +113,22 @@ func (tx *Tx) SetRestoredAs(digest, became string) {
 }
 
 // Effects are the committed effects that have not been delivered, in order, from a place on.
-func (tx *Tx) Effects(from uint32) iter.Seq[*record.Effect] {
+func (tx *Tx) Effects(from uint32) iter.Seq[*record.Effect] { return tx.effects(txEffect, from) }
+
+// GivenUp are the committed effects that a person has given up, in order.
+func (tx *Tx) GivenUp() iter.Seq[*record.Effect] { return tx.effects(txGivenUp, 0) }
+
+// GiveUpEffect keeps an effect from ever being delivered.
+func (tx *Tx) GiveUpEffect(effect *record.Effect) {
+	tx.DropEffect(effect.Place)
+	effect.Payload, effect.Parked = "", false
+	tx.set(tx.prefix+txGivenUp+small(effect.Place), tx.encode(effect))
+	tx.Header.GivenUp++
+}
+
+func (tx *Tx) effects(part string, from uint32) iter.Seq[*record.Effect] {
 	return func(yield func(*record.Effect) bool) {
-		for _, item := range tx.scan(tx.prefix+txEffect, small(from), oldestFirst) {
+		for _, item := range tx.scan(tx.prefix+part, small(from), oldestFirst) {
 			if !yield(decode[record.Effect](tx.batch, tx.value(item))) {
 				return
 			}
@@ -139,5 +152,5 @@ func ParkRestored(effect *record.Effect) {
 	}}
 }
 
-// DropEffect forgets an effect that was delivered or given up.
+// DropEffect forgets an effect that was delivered.
 func (tx *Tx) DropEffect(place uint32) { tx.delete(tx.prefix + txEffect + small(place)) }

@@ -25,6 +25,6 @@ func newResolve() *cobra.Command {
 			return err
 		}
 		left := len(reply.Residue)+len(reply.Undelivered) > 0
-		return cmp.Or(show(cmd, reply, report.Resolution(args[0], reply)), exitIf(left, exitLeftovers))
+		return cmp.Or(show(cmd, reply, report.Resolution(request, reply)), exitIf(left, exitLeftovers))
 	})
 }

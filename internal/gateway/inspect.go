@@ -46,6 +46,7 @@ func (s *Service) InspectTransaction(ctx context.Context, req *agenttxv1.Inspect
 		}
 		reply.Metadata = tx.Metadata()
 		reply.Residue, reply.Undelivered = firstFew(activities.ResidueIn(tx)), firstFew(activities.Undelivered(tx))
+		reply.Dropped = firstFew(activities.Dropped(tx))
 		return fillPage(tx, reply, from, min(cmp.Or(req.PageSize, 1000), 10_000))
 	})
 	return reply, err

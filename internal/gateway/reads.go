@@ -133,6 +133,7 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 		Status:        s.status(tx),
 		BeganAt:       timestamp(header.BeganUnixMilli),
 		EndedAt:       timestamp(header.EndedUnixMilli),
+		Dropped:       header.GivenUp,
 	}
 	if header.Outcome == "" {
 		summary.NextStepId = tx.Steps() + 1

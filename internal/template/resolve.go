@@ -27,6 +27,8 @@ type Resolver struct {
 	Lookup func(Ref) *jsonval.Value
 	// Optional lists roots for which a field that is exactly one missing reference is left out.
 	Optional []string
+	// Nullable lists roots for which such a field is null.
+	Nullable []string
 	// MaxBytes, if set, bounds the result.
 	MaxBytes int
 }
@@ -122,7 +124,7 @@ func (r Resolver) appendMembers(out []byte, value *jsonval.Value, at []string) (
 	out = append(out, opener)
 	start, at := len(out), append(at, "")
 	for _, member := range value.Members() {
-		if value.IsObject() && r.leftOut(member.Value) {
+		if value.IsObject() && r.missingFrom(r.Optional, member.Value) {
 			continue
 		}
 		if len(out) > start {
@@ -132,17 +134,20 @@ func (r Resolver) appendMembers(out []byte, value *jsonval.Value, at []string) (
 			out = append(jsonval.AppendQuote(out, member.Name), ':')
 		}
 		at[len(at)-1] = member.Name
-		if out, err = r.appendValue(out, member.Value, at); err != nil {
+		if value.IsObject() && r.missingFrom(r.Nullable, member.Value) {
+			out = append(out, "null"...)
+		} else if out, err = r.appendValue(out, member.Value, at); err != nil {
 			return nil, err
 		}
 	}
 	return append(out, closer), nil
 }
 
-func (r Resolver) leftOut(field *jsonval.Value) bool {
-	if len(r.Optional) == 0 || !field.IsString() {
+// missingFrom reports whether a field is exactly one reference to one of the roots, and has no value.
+func (r Resolver) missingFrom(roots []string, field *jsonval.Value) bool {
+	if len(roots) == 0 || !field.IsString() {
 		return false
 	}
 	ref := Sole(Parse(field.Text(), r.Roots...))
-	return ref != nil && slices.Contains(r.Optional, ref.Root) && r.Lookup(*ref) == nil
+	return ref != nil && slices.Contains(roots, ref.Root) && r.Lookup(*ref) == nil
 }

@@ -66,8 +66,10 @@ type Header struct {
 	Unseen bool `protobuf:"varint,22,opt,name=unseen,proto3" json:"unseen,omitempty"`
 	// When it was last begun, or its journal last grew.
 	ActiveUnixMilli int64 `protobuf:"varint,23,opt,name=active_unix_milli,json=activeUnixMilli,proto3" json:"active_unix_milli,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Effects that a person has given up.
+	GivenUp       uint32 `protobuf:"varint,24,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -257,6 +259,13 @@ func (x *Header) GetUnseen() bool {
 func (x *Header) GetActiveUnixMilli() int64 {
 	if x != nil {
 		return x.ActiveUnixMilli
+	}
+	return 0
+}
+
+func (x *Header) GetGivenUp() uint32 {
+	if x != nil {
+		return x.GivenUp
 	}
 	return 0
 }
@@ -1882,7 +1891,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xaa\x05\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xc5\x05\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -1907,7 +1916,8 @@ const file_record_proto_rawDesc = "" +
 	"\tdelivered\x18\x14 \x01(\rR\tdelivered\x12'\n" +
 	"\x0frestored_length\x18\x15 \x01(\rR\x0erestoredLength\x12\x16\n" +
 	"\x06unseen\x18\x16 \x01(\bR\x06unseen\x12*\n" +
-	"\x11active_unix_milli\x18\x17 \x01(\x03R\x0factiveUnixMilli\"\x84\x01\n" +
+	"\x11active_unix_milli\x18\x17 \x01(\x03R\x0factiveUnixMilli\x12\x19\n" +
+	"\bgiven_up\x18\x18 \x01(\rR\agivenUp\"\x84\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +

@@ -111,7 +111,11 @@ func (s *Scope) Absent(parts []template.Part) bool {
 }
 
 func (s *Scope) resolver() template.Resolver {
-	return template.Resolver{Roots: Roots, Lookup: s.Lookup, Optional: []string{Args}, MaxBytes: maxRequestBytes}
+	resolver := template.Resolver{Roots: Roots, Lookup: s.Lookup, Optional: []string{Args}, MaxBytes: maxRequestBytes}
+	if s.call.Phase == tools.PhaseUndo {
+		resolver.Nullable = []string{Before}
+	}
+	return resolver
 }
 
 // Text joins parts, with each value put in as text.

@@ -27,6 +27,7 @@ func Transactions(list *pb.ListTransactionsResponse) *Text {
 		note("%d residue", tx.Residue)
 		note("%d parked", tx.Parked)
 		note("%d to deliver", tx.Undelivered-tx.Parked)
+		note("%d dropped", tx.Dropped)
 		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), strings.Join(notes, ", ")})
 	}
 	if text.table(rows); list.NextPageToken != "" {
@@ -70,9 +71,15 @@ func Rollback(id string, reply *pb.RollbackTransactionResponse) *Text {
 }
 
 // Resolution says what a person's decision settled, and what is left.
-func Resolution(id string, reply *pb.ResolveTransactionResponse) *Text {
-	text := &Text{}
-	text.Linef("Resolved %s. %s is %s.", Count(reply.Resolved, "item"), id, reply.Status)
+func Resolution(request *pb.ResolveTransactionRequest, reply *pb.ResolveTransactionResponse) *Text {
+	text, id := &Text{}, request.TransactionId
+	done := "Resolved " + Count(reply.Resolved, "item")
+	if request.Retry {
+		done = "Tried " + Count(reply.Resolved, "effect") + " again"
+	} else if request.Drop {
+		done = "Dropped " + Count(reply.Resolved, "effect")
+	}
+	text.Linef("%s. %s is %s.", done, id, reply.Status)
 	text.Leftovers(id, reply.Residue, reply.Undelivered)
 	return text
 }

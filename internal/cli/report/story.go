@@ -62,6 +62,13 @@ func Story(story *pb.InspectTransactionResponse, view View) *Text {
 	if view.Step == 0 && len(story.PendingChanges) > 0 {
 		branches = append(branches, d.pending())
 	}
+	if view.Step == 0 && len(story.Dropped) > 0 {
+		dropped := branch{label: "dropped by a person"}
+		for _, effect := range story.Dropped {
+			dropped.addf("step %d  %s", effect.StepId, effect.Name)
+		}
+		branches = append(branches, dropped)
+	}
 	text := &Text{}
 	d.heading(text)
 	text.tree("", append(branches, leftovers(story.Residue, story.Undelivered)...))
@@ -187,8 +194,11 @@ func move(decision *pb.Decision) string {
 
 func (d *drawing) step(step *pb.StepRecord) branch {
 	state := strings.ToLower(step.State)
-	if step.Undo.GetState() == "RESIDUE" {
+	switch step.Undo.GetState() {
+	case "RESIDUE":
 		state = strings.TrimPrefix(state+", not undone", "undone, ")
+	case "RESOLVED":
+		state = strings.TrimPrefix(state+", left to a person", "undone, ")
 	}
 	if step.Replayed {
 		state += " (replayed)"

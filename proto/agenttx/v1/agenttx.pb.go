@@ -2052,8 +2052,10 @@ type InspectTransactionResponse struct {
 	NextPageToken string      `protobuf:"bytes,14,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The retention time has passed, and only the outcome is kept.
 	DetailsRemoved bool `protobuf:"varint,15,opt,name=details_removed,json=detailsRemoved,proto3" json:"details_removed,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The first 100 effects that a person has given up.
+	Dropped       []*Delivery `protobuf:"bytes,16,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InspectTransactionResponse) Reset() {
@@ -2189,6 +2191,13 @@ func (x *InspectTransactionResponse) GetDetailsRemoved() bool {
 		return x.DetailsRemoved
 	}
 	return false
+}
+
+func (x *InspectTransactionResponse) GetDropped() []*Delivery {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
 }
 
 // StepRecord is one try of a step by the agent.
@@ -2959,8 +2968,10 @@ type TransactionSummary struct {
 	EndedAt       string                 `protobuf:"bytes,6,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	Residue       uint32                 `protobuf:"varint,7,opt,name=residue,proto3" json:"residue,omitempty"`
 	// Effects that have not left, and how many of those are parked.
-	Undelivered   uint32 `protobuf:"varint,8,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
-	Parked        uint32 `protobuf:"varint,9,opt,name=parked,proto3" json:"parked,omitempty"`
+	Undelivered uint32 `protobuf:"varint,8,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
+	Parked      uint32 `protobuf:"varint,9,opt,name=parked,proto3" json:"parked,omitempty"`
+	// Effects that a person has given up.
+	Dropped       uint32 `protobuf:"varint,10,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3054,6 +3065,13 @@ func (x *TransactionSummary) GetUndelivered() uint32 {
 func (x *TransactionSummary) GetParked() uint32 {
 	if x != nil {
 		return x.Parked
+	}
+	return 0
+}
+
+func (x *TransactionSummary) GetDropped() uint32 {
+	if x != nil {
+		return x.Dropped
 	}
 	return 0
 }
@@ -4221,7 +4239,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\xda\x05\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\x8a\x06\n" +
 	"\x1aInspectTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x19\n" +
@@ -4240,7 +4258,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aresidue\x18\f \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x126\n" +
 	"\vundelivered\x18\r \x03(\v2\x14.agenttx.v1.DeliveryR\vundelivered\x12&\n" +
 	"\x0fnext_page_token\x18\x0e \x01(\tR\rnextPageToken\x12'\n" +
-	"\x0fdetails_removed\x18\x0f \x01(\bR\x0edetailsRemoved\x1a;\n" +
+	"\x0fdetails_removed\x18\x0f \x01(\bR\x0edetailsRemoved\x12.\n" +
+	"\adropped\x18\x10 \x03(\v2\x14.agenttx.v1.DeliveryR\adropped\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
@@ -4309,7 +4328,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"\x86\x01\n" +
 	"\x18ListTransactionsResponse\x12B\n" +
 	"\ftransactions\x18\x01 \x03(\v2\x1e.agenttx.v1.TransactionSummaryR\ftransactions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9a\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb4\x02\n" +
 	"\x12TransactionSummary\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x16\n" +
@@ -4320,7 +4339,9 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\bended_at\x18\x06 \x01(\tR\aendedAt\x12\x18\n" +
 	"\aresidue\x18\a \x01(\rR\aresidue\x12 \n" +
 	"\vundelivered\x18\b \x01(\rR\vundelivered\x12\x16\n" +
-	"\x06parked\x18\t \x01(\rR\x06parked\"V\n" +
+	"\x06parked\x18\t \x01(\rR\x06parked\x12\x18\n" +
+	"\adropped\x18\n" +
+	" \x01(\rR\adropped\"V\n" +
 	"\x10ListToolsRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tfor_model\x18\x02 \x01(\bR\bforModel\"W\n" +
@@ -4530,52 +4551,53 @@ var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	30, // 18: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
 	31, // 19: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
 	32, // 20: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	27, // 21: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
-	28, // 22: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
-	1,  // 23: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
-	35, // 24: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
-	5,  // 25: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
-	31, // 26: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 27: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	47, // 28: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	46, // 29: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 30: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	51, // 31: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
-	51, // 32: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
-	51, // 33: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
-	6,  // 34: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	9,  // 35: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	15, // 36: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	17, // 37: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	19, // 38: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	21, // 39: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	24, // 40: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	33, // 41: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	36, // 42: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	38, // 43: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	40, // 44: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	42, // 45: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	44, // 46: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	47, // 47: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	8,  // 48: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	10, // 49: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	16, // 50: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	18, // 51: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	20, // 52: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	22, // 53: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	25, // 54: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	34, // 55: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	37, // 56: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	39, // 57: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	41, // 58: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	43, // 59: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	45, // 60: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	48, // 61: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	48, // [48:62] is the sub-list for method output_type
-	34, // [34:48] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	32, // 21: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
+	27, // 22: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
+	28, // 23: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
+	1,  // 24: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
+	35, // 25: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
+	5,  // 26: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
+	31, // 27: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 28: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	47, // 29: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	46, // 30: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 31: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	51, // 32: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
+	51, // 33: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
+	51, // 34: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
+	6,  // 35: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 36: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 37: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 38: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 39: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 40: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 41: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	33, // 42: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	36, // 43: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	38, // 44: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	40, // 45: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	42, // 46: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	44, // 47: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	47, // 48: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 49: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 50: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 51: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 52: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 53: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 54: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 55: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	34, // 56: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	37, // 57: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	39, // 58: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	41, // 59: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	43, // 60: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	45, // 61: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	48, // 62: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	49, // [49:63] is the sub-list for method output_type
+	35, // [35:49] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
