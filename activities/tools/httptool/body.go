@@ -39,11 +39,12 @@ func (r Request) encoding() Encoding {
 	return cmp.Or(r.Encoding, JSON)
 }
 
-// SendsText reports whether the text of the answer at root, "before" or "result", goes into a raw body.
+// SendsText reports whether the answer at root, "before" or "result", goes into a raw body as its text or its base64.
 func (r Request) SendsText(root string) bool {
 	body := jsonval.Parse(r.Body)
-	return r.encoding() == Text && body.IsString() && slices.ContainsFunc(template.Parse(body.Text(), root), func(part template.Part) bool {
-		return part.Ref != nil && slices.Equal(part.Ref.Path, []string{remote.TextField})
+	field, raw := map[Encoding]string{Text: remote.TextField, Base64: remote.Base64Field}[r.encoding()]
+	return raw && body.IsString() && slices.ContainsFunc(template.Parse(body.Text(), root), func(part template.Part) bool {
+		return part.Ref != nil && slices.Equal(part.Ref.Path, []string{field})
 	})
 }
 

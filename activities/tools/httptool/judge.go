@@ -3,7 +3,6 @@ package httptool
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
@@ -32,7 +31,7 @@ func (r Request) judge(ctx context.Context, call tools.Call, m *message, respons
 	tooLarge := r.Method != http.MethodHead && response.ContentLength > tools.MaxResultBytes
 	var err error
 	if !tooLarge {
-		a.raw, err = io.ReadAll(io.LimitReader(response.Body, tools.MaxResultBytes+1))
+		a.raw, err = r.readBody(response)
 	}
 	switch {
 	case err != nil && (usual.Outcome == tools.OK || len(r.Outcomes) > 0):
@@ -62,6 +61,8 @@ func (r Request) judge(ctx context.Context, call tools.Call, m *message, respons
 		return r.keep(result, a)
 	case failed != nil:
 		result.Error = fmt.Sprintf("HTTP %d: %s", a.StatusCode, failed.said)
+	case a.StatusCode == http.StatusAccepted && call.Phase == tools.PhaseUndo:
+		result.Error = strings.TrimSpace(result.Error) + " (the service has accepted the undo, but has not said that it is done)"
 	case result.Hint != nil && a.StatusCode == http.StatusNotFound:
 		result.Error = strings.TrimSpace(result.Error) + " (" + undoMissed + ")"
 	}
@@ -80,6 +81,12 @@ func (r Request) usual(call tools.Call, m *message, response *http.Response) too
 	case removes && status == http.StatusNotFound:
 		result.Hint = new(hints.New(hints.MissingRecord, "", "",
 			"HTTP 404: "+undoMissed+". Check the URL (an id with slashes needs ${+…}), and whether what the step made is still there."))
+	case removes && status == http.StatusAccepted:
+		// The removal may yet be turned down. A DELETE is safe to repeat until the thing is gone.
+		result.Outcome, result.Accepted, result.Unanswered = tools.Unknown, false, true
+	case call.Phase == tools.PhaseBefore && status == http.StatusAccepted:
+		// The body tells of the request's progress, and an undo must not write that back.
+		result.Outcome, result.Accepted = tools.Retry, false
 	case status == http.StatusConflict && m.keyed && call.InDoubt && !r.Reads:
 		// This is how a service says that the first request with the key is still running.
 		result.Outcome = tools.Retry

@@ -81,6 +81,9 @@ func (r Request) header(scope *remote.Scope, call tools.Call) (http.Header, erro
 	}
 	set("Accept", "application/json, */*;q=0.5")
 	set("User-Agent", "agenttx")
+	if r.Needs.wantsUncoded() {
+		set("Accept-Encoding", "identity")
+	}
 	if r.Idempotent && call.Phase == tools.PhaseUndo {
 		set("Idempotency-Key", call.UndoKey)
 	} else if r.Idempotent && call.Phase != tools.PhaseBefore {
