@@ -63,6 +63,10 @@ tools:
     undo: {mcp: {server: files, tool: move_file, arguments: {source: "${args.destination}", destination: "${args.source}"}}}
 
 hints:
+  # The usual advice is to create the file, which these tools cannot do.
+  - pattern: '^(?:Error: )?(?:ENOENT: no such file or directory, \w+ ''|Parent directory does not exist: )(?P<value>[^'']+)'
+    category: file_not_found
+    hint: "Not found: ${value}. These tools make no new file or folder. Choose a path that files.list_directory shows, or ask a person to create it."
   - pattern: '(?s)^\{"content":".*\x{FFFD}'
     category: invalid_value
     hint: The file is not UTF-8 text, so a change to it could not be undone. Leave it alone.

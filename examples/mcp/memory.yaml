@@ -86,9 +86,15 @@ tools:
     undo: {mcp: {server: memory, tool: create_relations, arguments: {relations: "${before.relations}"}}}
 
   # One call cannot bring back both entities and relations, so an entity that
-  # has relations is refused.
+  # has relations is refused. The server skips a name that is taken and reports no
+  # error. With one entity to a step, its empty answer shows that nothing came back.
   - name: memory.delete_entities
-    description: Delete entities that have no relations. Delete their relations first.
+    description: Delete one entity that has no relations. Delete its relations first.
+    input_schema:
+      type: object
+      required: [entityNames]
+      properties:
+        entityNames: {type: array, items: {type: string}, maxItems: 1}
     before:
       mcp: {server: memory, tool: open_nodes, arguments: {names: "${args.entityNames}"}}
       outcomes:
@@ -96,7 +102,9 @@ tools:
         - {match: {relations: []}, is: ok}
         - {contains: '"relations"', is: refused}
     do: {mcp: {server: memory, tool: delete_entities}}
-    undo: {mcp: {server: memory, tool: create_entities, arguments: {entities: "${before.entities}"}}}
+    undo:
+      mcp: {server: memory, tool: create_entities, arguments: {entities: "${before.entities}"}}
+      outcomes: [{match: {entities: []}, is: refused}]
 
 hints:
   - pattern: '^\{"entities":\[\],'
