@@ -85,8 +85,10 @@ func TestAnErrorAfterTheWorkIsNoRefusal(t *testing.T) {
 		code(-32602, "bad timeout"):                                                  "refused",
 		code(-32601, "no such method"):                                               "refused",
 		`"result":{"content":"done"}`:                                                "unknown",
-		`"result":null`:                                                              "unknown",
-		`"result":{"structuredContent":{"n":NaN}}`:                                   "unknown",
+		`"result":{"task":{"taskId":"1","status":"working"}}`:                        "late",
+		`"result":{"resultType":"task","taskId":"1"}`:                                "late",
+		`"result":null`: "unknown",
+		`"result":{"structuredContent":{"n":NaN}}`: "unknown",
 	} {
 		result := do(play, replying(reply))
 		assert.EqualValues(t, strings.Replace(want, "late", "unknown", 1), result.Outcome, reply)
