@@ -41,7 +41,7 @@ var names = map[verdict]string{
 		SlackApiError agenttx.Refused`,
 	again: `agenttx.Retry ThrottlingException ProvisionedThroughputExceededException`,
 	unparsed: `JSONDecodeError UnicodeDecodeError ValidationError xml.ParseError KeyError IndexError SyntaxError
-		json.SyntaxError json.UnmarshalTypeError`,
+		json.SyntaxError json.UnmarshalTypeError ZodError $ZodError ValiError`,
 }
 
 var verdictByName = sync.OnceValue(func() map[string]verdict {
@@ -146,7 +146,9 @@ var (
 	timedOutConnecting = lazy.Regexp(`(?i)timeout connecting`)
 	cutOff             = lazy.Regexp(`(?im)\b(?:httpx\.|^)(?:Read|Write)Error\b|ClientPayloadError|IncompleteRead|^TypeError: terminated|premature close|(?:^|: )unexpected EOF$`)
 	gatewayGaveUp      = lazy.Regexp(`(?i)bad gateway|gateway time`)
-	aboutJSON          = lazy.Regexp(`JSONDecodeError|\bjson\.(?:Syntax|UnmarshalType)Error|SyntaxError.*JSON|json_invalid`)
+	// aboutJSON is a failure to parse JSON or to fit it to a schema. An ORM's ValidationError is neither: it comes before the write.
+	aboutJSON = lazy.Regexp(`JSONDecodeError|\bjson\.(?:Syntax|UnmarshalType)Error|SyntaxError.*JSON|json_invalid|` +
+		`\b(?:pydantic|pydantic_core|msgspec|marshmallow|jsonschema)\.ValidationError|\b(?:Zod|Vali)Error\b`)
 )
 
 // passing are the categories of a hint that put no blame on the arguments.
