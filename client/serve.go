@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -106,6 +107,13 @@ func attempt(ctx context.Context, tool function, call *pb.Call, report *pb.Repor
 	result, err := tool.run(ctx, call)
 	if err != nil || call.Undo {
 		return err
+	}
+	if response, ok := result.(*http.Response); ok && response != nil {
+		if err := errfacts.OfResponse(response); err != nil {
+			return err
+		}
+		loseOutput(report, "the function returned an *http.Response, and should return its decoded body")
+		return nil
 	}
 	output, unfit := jsonval.Marshal(result)
 	switch {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"net"
+	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
@@ -140,6 +141,12 @@ func readLibrary(err reflect.Value, facts *Facts) {
 		if status := number(field); status >= 200 && status < 600 {
 			facts.HttpStatus = uint32(status)
 			break
+		}
+	}
+	if field := member(member(err, "Response"), "Header"); field.IsValid() && field.CanInterface() {
+		header, _ := reflect.TypeAssert[http.Header](field)
+		if pause, unfit := strconv.ParseUint(header.Get("Retry-After"), 10, 31); unfit == nil {
+			facts.RetryAfterSecs = uint32(pause)
 		}
 	}
 	switch body := member(err, "Body"); {
