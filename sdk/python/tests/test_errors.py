@@ -5,15 +5,17 @@ import contextlib
 import functools
 import gc
 import json
+import re
 import socket
 import sqlite3
 import struct
 import threading
 import urllib.request
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import aiohttp
+import pydantic
 import pytest
 
 import agenttx
@@ -118,6 +120,85 @@ def test_http_libraries(client: agenttx.Client, urls: Callable[[str], str], post
     gc.collect()
     assert {ending: taken for ending, (taken, _) in got.items()} == ENDINGS
     assert post is by_urllib or "seat 4A" in got["422"][1]
+
+
+def returned(library: str, url: str) -> object:
+    """Return the response to a write, whatever its status."""
+
+    async def post() -> object:
+        async with aiohttp.ClientSession() as session, session.post(url, allow_redirects=False) as reply:
+            await reply.read()
+            return reply
+
+    module = pytest.importorskip(library)
+    posts: dict[str, Callable[[], object]] = {
+        "aiohttp": lambda: asyncio.run(post()),
+        "httpx": lambda: module.post(url, trust_env=False, verify=False),
+        "requests": lambda: module.post(url, proxies={"http": ""}),
+        "urllib3": lambda: module.request("POST", url, retries=False),
+    }
+    return posts[library]()
+
+
+@pytest.mark.parametrize("library", ["aiohttp", "httpx", "requests", "urllib3"])
+def test_a_returned_response_is_judged_by_its_status(
+    client: agenttx.Client, urls: Callable[[str], str], library: str
+) -> None:
+    pytest.importorskip(library)
+    want = {ending: taken for ending, taken in ENDINGS.items() if ending.isdecimal()} | {"307": "unknown"}
+    got = {ending: outcome(client, functools.partial(returned, library, urls(ending))) for ending in want}
+    assert {ending: taken for ending, (taken, _) in got.items()} == want
+    assert "seat 4A" in got["422"][1]
+
+    order = agenttx.tool(name="order", undo=print)(lambda: returned(library, urls("201")))
+    with pytest.raises(agenttx.ResidueError) as raised, client.transaction(tools=[order]) as tx:
+        tx.call(order)
+    assert re.search(r"has happened, but .* should return its body", str(raised.value.__cause__))
+
+
+@pytest.mark.parametrize(
+    ("endings", "want"), [("422 404", "refused"), ("201 422", "unknown"), ("201 504", "may yet land")]
+)
+def test_several_returned_responses(
+    client: agenttx.Client, urls: Callable[[str], str], endings: str, want: str
+) -> None:
+    assert outcome(client, lambda: [returned("aiohttp", urls(ending)) for ending in endings.split()])[0] == want
+
+
+@pytest.mark.parametrize(("ending", "done"), [("200", True), ("303", True), ("422", False)])
+def test_an_undo_or_a_deferred_call_is_done_only_if_its_response_succeeded(
+    client: agenttx.Client, urls: Callable[[str], str], ending: str, done: bool
+) -> None:
+    mail = agenttx.tool(name="mail", deferred=True)(lambda: returned("aiohttp", urls(ending)))
+    order = agenttx.tool(name="order", undo=lambda _: mail())(lambda: 1)
+    expected = contextlib.nullcontext() if done else pytest.raises(agenttx.UndeliveredError, match="422")
+    with expected, client.transaction(tools=[mail]) as tx:
+        tx.call(mail)
+    left = contextlib.nullcontext() if done else pytest.raises(agenttx.ResidueError, match="422")
+    with left, client.transaction(tools=[order]) as tx:
+        tx.call(order)
+        tx.rollback()
+
+
+class ProbeResponse(pydantic.BaseModel):
+    status_code: int = pydantic.Field(ge=100)
+
+
+def test_data_with_a_status_is_no_response(client: agenttx.Client) -> None:
+    probe = agenttx.tool(name="probe", read_only=True)(lambda: ProbeResponse(status_code=503))
+    with client.transaction(tools=[probe]) as tx:
+        assert tx.call(probe) == {"status_code": 503}
+
+
+def test_only_validation_within_the_function_leaves_doubt(client: agenttx.Client) -> None:
+    assert outcome(client, lambda: ProbeResponse.model_validate({"id": 7}))[0] == "unknown"
+
+    @agenttx.tool(undo=print)
+    def order(seat: Annotated[str, pydantic.AfterValidator(int)]) -> None:
+        raise AssertionError
+
+    with pytest.raises(agenttx.StepError, match="invalid arguments"), client.transaction(tools=[order]) as tx:
+        tx.call(order, {"seat": "4A"})
 
 
 def throw(error: Exception, cause: Exception | None = None) -> None:

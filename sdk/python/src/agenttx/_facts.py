@@ -49,11 +49,11 @@ def _wrapped(error: BaseException) -> Iterator[BaseException]:
 def _read(error: BaseException, arguments: str) -> Message:
     response = _get(error, "response")
     facts: Message = {
-        "types": [f"{_package(kind.__module__)}.{kind.__name__}" for kind in type(error).__mro__[:-1]],
+        "types": types_of(error),
         "message": _text(_call(error, "__str__")),
         "codes": _codes(error),
         "sqlstate": _text(_get(error, "sqlstate") or _get(error, "pgcode")),
-        "httpStatus": _status(error) or _status(response) or _status(_get(error, "resp")),
+        "httpStatus": status_of(error) or status_of(response) or status_of(_get(error, "resp")),
         "inArguments": isinstance(error, json.JSONDecodeError) and _has(json.loads(arguments), error.doc),
     }
     if isinstance(response, dict):  # boto
@@ -64,11 +64,11 @@ def _read(error: BaseException, arguments: str) -> Message:
         facts["rpcCode"] = _number(next(iter(_get(_call(error, "code"), "value") or ()), 0), 1, 16)
     held = _held_answer(error)
     if facts["httpStatus"]:
-        holders = [response, error, *([held] if _status(held) == facts["httpStatus"] else [])]
+        holders = [response, error, *([held] if status_of(held) == facts["httpStatus"] else [])]
         facts["body"] = next(filter(None, (_text(_get(one, name)) for one in holders for name in _BODY)), "")
         pause = _get(_get(response, "headers") or _get(error, "headers"), "Retry-After")
         facts["retryAfterSecs"] = int(pause) if isinstance(pause, str) and pause.isdecimal() and len(pause) < 9 else 0
-    return facts | {"heldStatus": _status(held)}
+    return facts | {"heldStatus": status_of(held)}
 
 
 def _codes(error: BaseException) -> list[str]:
@@ -81,9 +81,9 @@ def _held_answer(error: BaseException) -> object:
     """Find the latest answer to a write among the variables of the failing code."""
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         for value in reversed(list(frame.f_locals.values())):
-            if type(value).__name__.endswith("Response") and _status(value):
+            if type(value).__name__.endswith("Response") and status_of(value):
                 method = _get(value, "method") or _get(value, "_method") or _get(_get(value, "request"), "method")
-                if method not in ("GET", "HEAD") or isinstance(error, json.JSONDecodeError) or _status(value) >= 300:
+                if method not in ("GET", "HEAD") or isinstance(error, json.JSONDecodeError) or status_of(value) >= 300:
                     return value
     return None
 
@@ -93,7 +93,13 @@ def _has(value: object, text: str) -> bool:
     return value == text or any(_has(item, text) for item in items)
 
 
-def _status(holder: object) -> int:
+def types_of(value: object) -> list[str]:
+    """Return the type of value and then its bases, each as package.Name."""
+    return [f"{_package(kind.__module__)}.{kind.__name__}" for kind in type(value).__mro__[:-1]]
+
+
+def status_of(holder: object) -> int:
+    """Return the HTTP status of a response or an error, or 0."""
     return next(filter(None, (_number(_get(holder, name), 200, 599) for name in _STATUS)), 0)
 
 

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from ._errors import AgentTxError, Refused, Retry, Unknown, summary
 from ._facts import facts_of
 from ._json import Message, escaped
+from ._response import RETURN_THE_BODY, raise_if_failed, responses_in
 from ._result import shown
 from ._tool import Function
 
@@ -55,6 +56,7 @@ class Invocation:
         report: Message = {"outcome": "CALL_OUTCOME_UNKNOWN", "error": "the function was interrupted"}
         try:
             yield
+            raise_if_failed(self.result)
             report = {"outcome": "CALL_OUTCOME_OK"} | (
                 {} if self.call.get("undo") else _output(self.function, self.result)
             )
@@ -76,10 +78,14 @@ def lost_output(why: str) -> Message:
 
 
 def _output(function: Function, result: object) -> Message:
+    is_response = bool(responses_in(result))
+    # The JSON of some responses lacks only the body. That does for a write, but not for a read.
+    if is_response and function.declaration["kind"] == "TOOL_KIND_READ_ONLY":
+        return lost_output(RETURN_THE_BODY)
     try:
         stored = function.stored(result, shown(result))
     except Exception as unfit:
-        return lost_output(summary(unfit))
+        return lost_output(RETURN_THE_BODY if is_response else summary(unfit))
     if (size := sum(len(text.encode()) for text in stored.values())) > _MAX_OUTPUT_BYTES:
         return lost_output(f"the result has {size} bytes, and the limit is 8 MiB")
     return stored

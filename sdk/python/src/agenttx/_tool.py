@@ -87,7 +87,10 @@ class Function:
             return self._do(**arguments)
         if self._undo is None:
             raise Refused(f"the code has changed: {self.name!r} no longer has an undo")
-        result = self.result(call["resultJson"]) if "resultJson" in call else None
+        try:
+            result = self.result(call["resultJson"]) if "resultJson" in call else None
+        except ValueError as unfit:  # The undo has not run, so this leaves no doubt.
+            raise Refused(f"the stored result does not fit the undo: {unfit}") from None
         return self._undo(result, **self._undo_arguments(arguments))
 
     def _arguments(self, text: str) -> dict[str, Any]:
