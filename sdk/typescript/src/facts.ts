@@ -3,7 +3,7 @@
 import { clip, stringify } from "./json.js";
 
 const maxErrors = 32;
-const maxText = 2048;
+export const maxText = 2048;
 
 /** See ReportCallRequest.Facts in agenttx.proto. */
 export interface Facts {
@@ -97,7 +97,8 @@ function text(value: unknown): string {
   return typeof value === "string" ? clip(value, maxText) : "";
 }
 
-function get(holder: unknown, name: string): unknown {
+/** Reads a field of anything. */
+export function get(holder: unknown, name: string): unknown {
   return attempt(() => (holder as Record<string, unknown> | undefined)?.[name]);
 }
 

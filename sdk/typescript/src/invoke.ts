@@ -5,6 +5,7 @@ import type { Call } from "./api.js";
 import { asError, Refused, Retry, Unknown } from "./errors.js";
 import { type Facts, factsOf } from "./facts.js";
 import { clip, stringify, stringifyWhole } from "./json.js";
+import { responsesIn, returnTheBody, throwIfFailed } from "./response.js";
 import type { Tool } from "./tool.js";
 
 const maxOutputBytes = 2 ** 23 - 1024;
@@ -29,7 +30,8 @@ export async function invoke(tool: Tool, call: Call, stop: AbortSignal): Promise
   const timer = call.timeoutMs ? setTimeout(timeOut, Math.min(call.timeoutMs, 2 ** 31 - 1)) : undefined;
   try {
     const result = await tool.run(call, { key: call.key, undoKey: call.undoKey, signal: controller.signal });
-    return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result, tool.undoNeedsResult);
+    await throwIfFailed(result);
+    return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result, tool);
   } catch (error) {
     const facts = factsOf(error, call.argumentsJson ?? "{}");
     // Whatever a function throws once it is cut short, its request may be on its way.
@@ -46,14 +48,17 @@ export function lostOutput(why: string): Report {
   return { outcome: "CALL_OUTCOME_OK", outputLost: true, error: clip(why, maxError) };
 }
 
-function withOutput(result: unknown, whole: boolean): Report {
+function withOutput(result: unknown, tool: Tool): Report {
+  const isResponse = responsesIn(result).length > 0;
+  // The JSON of fetch's Response is {}. That does for a write whose result nothing needs, but not for a read.
+  if (isResponse && tool.declaration.kind === "TOOL_KIND_READ_ONLY") return lostOutput(returnTheBody);
   try {
-    const outputJson = whole ? stringifyWhole(result) : stringify(result);
+    const outputJson = tool.undoNeedsResult ? stringifyWhole(result) : stringify(result);
     const size = Buffer.byteLength(outputJson);
     if (size > maxOutputBytes) return lostOutput(`the result has ${size} bytes, and the limit is 8 MiB`);
     return { outcome: "CALL_OUTCOME_OK", outputJson };
   } catch (unfit) {
-    return lostOutput(`the result is not JSON: ${asError(unfit).message}`);
+    return lostOutput(isResponse ? returnTheBody : `the result is not JSON: ${asError(unfit).message}`);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { Call } from "./api.js";
-import { quote, Refused } from "./errors.js";
+import { asError, quote, Refused, Retry } from "./errors.js";
 import { parse, type Stored, stringify } from "./json.js";
 
 /** A tool's arguments. A string is sent as the JSON text, so that the node can tell a model what is wrong with it. */
@@ -136,7 +136,14 @@ function schemaOf(name: string, input: StandardSchemaV1): Record<string, unknown
 }
 
 async function check(args: unknown, input?: StandardSchemaV1): Promise<unknown> {
-  const checked = input ? await input["~standard"].validate(args) : { value: args };
+  let checked: StandardSchemaV1.Result<unknown>;
+  try {
+    checked = input ? await input["~standard"].validate(args) : { value: args };
+  } catch (cause) {
+    // A transform may throw. The function has not run, so that leaves no doubt.
+    if (cause instanceof Retry || cause instanceof Refused) throw cause;
+    throw new Refused(`invalid arguments: ${asError(cause).message}`, { cause });
+  }
   if (!checked.issues) return checked.value;
   const issues = checked.issues.map(({ path = [], message }) => {
     const names = path.map((segment) => String(typeof segment === "object" ? segment.key : segment));
