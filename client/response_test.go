@@ -59,7 +59,7 @@ func TestReturnedResponseIsJudgedByItsStatus(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			t.Parallel()
-			order, requests := posting(t, status)
+			order, requests := posting(t, status) //nolint:bodyclose // The client closes it.
 			began := time.Now()
 			step, end := transactWith(t, order)
 			assert.Contains(t, requireFailure(t, step).Text, want.says)
@@ -73,7 +73,7 @@ func TestReturnedResponseIsJudgedByItsStatus(t *testing.T) {
 
 func TestDeferredResponseIsDeliveredOnlyIfItSucceeded(t *testing.T) {
 	for status, delivered := range map[int]bool{200: true, 422: false} {
-		order, _ := posting(t, status)
+		order, _ := posting(t, status) //nolint:bodyclose // The client closes it.
 		order.Undo, order.Deferred = nil, true
 		step, end := transactWith(t, order)
 		require.NoError(t, step)
