@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 

@@ -50,7 +50,14 @@ func (p *pass) undoCall(action *record.Action) tools.Call {
 
 func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) error {
 	action.GoesOn = false
-	if len(tool.Restores) > 0 && !p.force {
+	// found is what a person's undo is about to overwrite.
+	var found reading
+	if len(tool.Restores) > 0 && p.force {
+		var err error
+		if found, _, err = p.readAgain(ctx, tool, action); err != nil {
+			return err
+		}
+	} else if len(tool.Restores) > 0 {
 		restored, problem, err := p.lookBeforeUndo(ctx, tool, action)
 		if err != nil || problem != "" {
 			action.Problem = problem
@@ -71,12 +78,15 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 	case undo.Outcome != string(tools.OK):
 		p.failing[action.Tool] = true
 		action.Problem = "its undo failed: " + brief(undo.Failure)
+	case undo.Accepted:
+		// Sending it again to find out could refund twice.
+		action.Problem, action.NeedsPerson = "the service has accepted its undo, and has not said that it is done", true
 	default:
-		p.ran++
-		if problem, err := p.noteRestored(ctx, tool, action); err != nil || problem != "" {
+		if problem, err := p.lookAfterUndo(ctx, tool, action, found); err != nil || problem != "" {
 			action.Problem = problem
 			return err
 		}
+		p.ran++
 		p.settle(tool, action, !undo.Absent)
 	}
 	return nil

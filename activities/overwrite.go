@@ -128,21 +128,25 @@ func fromArguments(now, before *jsonval.Value, arguments string) bool {
 	return true
 }
 
-// noteRestored records what a restored object has become. A service stamps it with a new
+// lookAfterUndo records what a restored object has become. A service stamps it with a new
 // version or time, which the undo of an older step must not take for somebody's change.
-// It also finds out whether a value that was absent has gone, since a service may ignore a null.
-func (p *pass) noteRestored(ctx context.Context, tool *tool, action *record.Action) (problem string, err error) {
+// It also catches a service that has ignored a null, or an undo over what was found.
+func (p *pass) lookAfterUndo(ctx context.Context, tool *tool, action *record.Action, found reading) (problem string, err error) {
 	before := readingOf(tool, action.Before)
-	if !slices.ContainsFunc(before, func(value *jsonval.Value) bool { return value == nil || value.IsObject() || value.IsList() }) {
+	uncertain := found != nil || slices.Contains(before, nil)
+	if !uncertain && !slices.ContainsFunc(before, func(value *jsonval.Value) bool { return value.IsObject() || value.IsList() }) {
 		return "", nil
 	}
 	values, failure, err := p.readAgain(ctx, tool, action)
-	if failure != nil && slices.Contains(before, nil) {
+	if failure != nil && uncertain {
 		return "its undo has run, but what it left cannot be read: " + brief(failure), nil
 	} else if err != nil || values == nil {
 		return "", err
 	}
 	was, now := before.digests(), values.digests()
+	if slices.Equal(now, found.digests()) && !slices.Equal(now, was) {
+		return "its undo has run, and has changed nothing", nil
+	}
 	for i, path := range tool.Restores {
 		if before[i] == nil && now[i] != was[i] {
 			return fmt.Sprintf("'%.64s' was absent before it, and the undo's null has not removed it", strings.Join(path, ".")), nil

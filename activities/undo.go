@@ -168,6 +168,8 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem, action.NeedsPerson = "it cannot be undone", true
 	case tool.Undo == nil:
 		action.Problem, action.NeedsPerson = "it may have happened, and it cannot be undone", true
+	case tool.UndoNeedsResult && progress.Output == "" && progress.Outcome == string(tools.OK):
+		action.Problem, action.NeedsPerson = "it has happened, and its undo needs the result, which could not be kept", true
 	case tool.UndoNeedsResult && progress.Output == "":
 		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
 	case p.blocked[action.Lane]:

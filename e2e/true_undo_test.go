@@ -252,3 +252,24 @@ func TestADroppedEffectDoesNotLookSent(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualValues(t, 1, listed.Transactions[0].Dropped)
 }
+
+func TestAnUndoThatWasOnlyAcceptedIsNotDone(t *testing.T) {
+	w := shared(t)
+	x, d := w.begin(t), w.document(t)
+	x.ok(d.change("rename", "name", "Bo"))
+	d.on("undo", reply(202, ""))
+	require.Contains(t, x.rollback(0).CompensationErrors[0], "has accepted its undo")
+	require.Len(t, d.requests("undo"), 1)
+}
+
+func TestARestoreThatChangesNothingIsNotReportedAsOne(t *testing.T) {
+	w := shared(t)
+	x, d := w.begin(t), w.document(t)
+	x.ok(d.change("rename", "name", "Bo"))
+	d.on("undo", reply(200, ""))
+	d.set(obj{"name": "Eve"})
+	x.rollback(0)
+	restored := x.resolve(&pb.ResolveTransactionRequest{Restore: true})
+	require.Zero(t, restored.Resolved)
+	require.Equal(t, "NEEDS_ATTENTION", restored.Status)
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 
@@ -127,13 +128,16 @@ func checked[A, R any](f func(context.Context, A) (R, error), check func(R, []by
 			return Refuse(undecodable(err))
 		}
 		value, err := f(context.WithValue(ctx, callKey{}, call), args)
+		if response, ok := any(value).(*http.Response); ok && err == nil && response != nil {
+			err = errfacts.OfResponse(response)
+		}
 		if err != nil {
 			return failed(ctx, call, err)
 		}
 		output, err := jsonval.Marshal(value)
 		switch {
 		case err != nil:
-			return Result{Outcome: Unknown, Error: "the tool ran, but its result is not JSON: " + err.Error()}
+			return Unkept("it is not JSON: " + err.Error())
 		case len(output) > MaxResultBytes:
 			return Result{Outcome: OK, TooLarge: true}
 		}
