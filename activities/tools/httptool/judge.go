@@ -53,10 +53,12 @@ func (r Request) judge(ctx context.Context, call tools.Call, m *message, respons
 			usual.Outcome, usual.Unanswered = tools.Refused, false
 		}
 	}
-	result := r.Outcomes.Judge(remote.Answer{Status: a.StatusCode, Body: a.text, TooLarge: tooLarge}, usual)
+	said := remote.Answer{Status: a.StatusCode, Body: a.text, TooLarge: tooLarge}
+	result := r.Outcomes.Judge(said, usual)
 	switch {
 	case result.Outcome == tools.OK && call.Phase == tools.PhaseUndo:
 		result.Absent = a.StatusCode == http.StatusNotFound || a.StatusCode == http.StatusGone
+		result.Accepted = result.Accepted && !r.Outcomes.Cover(said)
 	case result.Outcome == tools.OK:
 		return r.keep(result, a)
 	case failed != nil:

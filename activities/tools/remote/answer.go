@@ -67,6 +67,11 @@ func (o Outcomes) Judge(answer Answer, usual tools.Result) tools.Result {
 	return result
 }
 
+// Cover reports whether one of the outcomes fits an answer.
+func (o Outcomes) Cover(answer Answer) bool {
+	return slices.ContainsFunc(o, func(rule Override) bool { return rule.fits(answer, output(answer.Body)) })
+}
+
 func (o Override) fits(answer Answer, output json.RawMessage) bool {
 	if len(o.Status) > 0 && !slices.Contains(o.Status, answer.Status) {
 		return false
