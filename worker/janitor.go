@@ -10,6 +10,7 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/workflows"
@@ -17,7 +18,7 @@ import (
 
 // janitor finishes transactions whose workflow closed without doing so.
 // Terminating, resetting or timing out a run executes none of its code. It also
-// reminds workflows of changes that they have not looked at.
+// repeats the wakes that a crash has lost.
 type janitor struct {
 	*Node
 	reported chan string
@@ -51,25 +52,40 @@ func (j *janitor) run() {
 	}
 }
 
-// sweep checks the open transactions whose run Temporal does not list as running.
-func (j *janitor) sweep() error {
-	idOfRun := map[string]string{}
+// repeatWakes tells workflows what their sessions may not have told them before the node stopped.
+func (j *janitor) repeatWakes() error {
+	var unseen []string
 	err := j.store.Each(true, 0, func(tx *store.Tx) bool {
-		if idOfRun[tx.Header.Run] = tx.Header.Id; tx.Header.Unseen {
-			// The first signal may have been lost in a crash. If the workflow is gone, it is recovered below.
-			_ = j.temporal.SignalWorkflow(j.life, tx.Header.Id, "", workflows.SignalRecheck, nil)
+		if tx.Header.Unseen {
+			unseen = append(unseen, tx.Header.Id)
 		}
 		return true
 	})
+	var wakes errgroup.Group
+	wakes.SetLimit(8)
+	for _, id := range unseen {
+		wakes.Go(func() error { return j.sessions.Remind(id) })
+	}
+	return errors.Join(err, wakes.Wait())
+}
+
+// sweep compares the open transactions with the runs that Temporal lists as running.
+func (j *janitor) sweep() error {
+	idOfRun := map[string]string{}
+	err := j.store.Each(true, 0, func(tx *store.Tx) bool { idOfRun[tx.Header.Run] = tx.Header.Id; return true })
 	request := &workflowservice.ListWorkflowExecutionsRequest{
-		Query:    fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowType = '%s'", workflows.TransactionType),
+		Query:    fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowType IN ('%s', '%s')", workflows.TransactionType, workflows.RecoveryType),
 		PageSize: 1000,
 	}
-	for err == nil && len(idOfRun) > 0 {
+	for err == nil {
 		var page *workflowservice.ListWorkflowExecutionsResponse
 		page, err = j.temporal.ListWorkflow(j.life, request)
 		for _, running := range page.GetExecutions() {
-			delete(idOfRun, running.GetExecution().GetRunId())
+			run := running.GetExecution()
+			if idOfRun[run.GetRunId()] == "" && running.GetTaskQueue() == j.settings.TaskQueue {
+				j.warnOf(j.closeRun(run.GetWorkflowId(), run.GetRunId()), "close a workflow")
+			}
+			delete(idOfRun, run.GetRunId())
 		}
 		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
 			break
@@ -82,6 +98,26 @@ func (j *janitor) sweep() error {
 		err = errors.Join(err, j.check(id))
 	}
 	return err
+}
+
+// closeRun sees to a run that goes on although its transaction is over.
+func (j *janitor) closeRun(id, run string) error {
+	const lag = 5 * time.Second // the list of workflows trails
+	over, ownRun := false, false
+	_ = j.store.View(id, func(tx *store.Tx) error { // one that is not there has yet to claim it
+		over = tx.Header.Closed && time.Since(time.UnixMilli(tx.Header.ClosedUnixMilli)) > lag
+		ownRun = tx.Header.Run == run && !tx.InFormat1()
+		return nil
+	})
+	if !over {
+		return nil
+	}
+	if info, err := j.describe(id, run); err != nil || info.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		return err
+	} else if ownRun {
+		return j.sessions.Remind(id)
+	}
+	return j.temporal.TerminateWorkflow(j.life, id, run, "its transaction is over")
 }
 
 // describe returns nil for a run that Temporal does not have.

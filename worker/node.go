@@ -12,7 +12,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
@@ -38,15 +38,15 @@ type Node struct {
 	// closers are run in reverse.
 	closers []func() error
 
-	store      *store.Store
-	temporal   client.Client
-	activities *activities.Activities
-	service    *gateway.Service
-	api        apiServer
-	observer   *observe.Observer
-	gate       *gate
-	reach      *cluster.Reach
-	claim      cluster.Claim
+	store    *store.Store
+	temporal client.Client
+	sessions *session.Sessions
+	service  *gateway.Service
+	api      apiServer
+	observer *observe.Observer
+	janitor  *janitor
+	reach    *cluster.Reach
+	claim    cluster.Claim
 
 	temporalAddress, uiURL string
 }
@@ -68,16 +68,17 @@ func Start(ctx context.Context, settings config.Settings, options ...Option) (*N
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{settings: settings, logger: settings.Logger(os.Stderr), gate: newGate(), reach: cluster.NewReach()}
+	n := &Node{settings: settings, logger: settings.Logger(os.Stderr), reach: cluster.NewReach()}
 	for _, option := range options {
 		option(n)
 	}
+	n.janitor = newJanitor(n)
 	n.life, n.end = context.WithCancel(context.Background())
 	n.failed, n.fail = context.WithCancelCause(context.Background())
 
 	// What is quick and often wrong comes first.
 	for _, part := range []func(context.Context) error{
-		n.checkSettings, n.lockDataDir, n.listen, n.openStore, n.connectTemporal, n.claimQueue, n.loadTools, n.work,
+		n.checkSettings, n.lockDataDir, n.listen, n.openStore, n.connectTemporal, n.claimQueue, n.upgrade, n.loadTools, n.work,
 	} {
 		if err := part(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())

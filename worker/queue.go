@@ -9,7 +9,7 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 )
@@ -138,10 +138,10 @@ func (n *Node) keepClaim(ctx context.Context) error {
 func (n *Node) cutLoose(ctx context.Context, open []string) error {
 	for _, id := range open {
 		n.logger.Warn("ending a transaction whose workflow no longer agrees with this store", "transaction_id", id)
-		if err := activities.LeaveToPerson(n.store, id); err != nil {
+		if err := session.LeaveToPerson(n.store, id); err != nil {
 			return err
 		}
-		latest, err := newJanitor(n).describe(id, "")
+		latest, err := n.janitor.describe(id, "")
 		if latest.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && latest.GetTaskQueue() == n.settings.TaskQueue {
 			err = n.temporal.TerminateWorkflow(ctx, id, latest.GetExecution().GetRunId(), "its node's store was replaced by an older copy")
 		}

@@ -13,14 +13,12 @@ import (
 	"go.temporal.io/sdk/log"
 	temporalworker "go.temporal.io/sdk/worker"
 
-	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/cluster"
 	"github.com/agenttx-go/agenttx/internal/gateway"
 	"github.com/agenttx-go/agenttx/internal/sdktuning"
 	"github.com/agenttx-go/agenttx/worker/embedded"
-	"github.com/agenttx-go/agenttx/worker/internal/observe"
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
@@ -88,38 +86,31 @@ var tuneSDK = sync.OnceFunc(func() {
 
 // work starts the worker, the API and the upkeep. They stop in the order that lets calls finish.
 func (n *Node) work(context.Context) error {
-	janitor := newJanitor(n)
-	n.service = gateway.New(n.life, gateway.Options{
-		Temporal:        n.temporal,
-		TaskQueue:       n.settings.TaskQueue,
-		Activities:      n.activities,
-		MaxPendingCalls: n.settings.MaxPendingCalls,
-		Orphaned:        janitor.report,
+	n.service = gateway.New(gateway.Options{
+		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls,
 	})
-	waiting, err := n.service.InheritHolds()
-	if err != nil {
+	if err := n.service.InheritHolds(n.life); err != nil {
 		return err
 	}
-	n.observer = observe.New(n.activities, n.health)
-	upkeep := n.startUpkeep(janitor, waiting)
+	n.reach.Regain() // the time spent starting is no agent's idle time
+	upkeep := n.startUpkeep()
 	n.onClose(func() error {
 		n.end()
 		upkeep.Wait()
-		n.activities.Wait()
+		n.sessions.Wait()
 		return n.api.close()
 	})
 
 	tuneSDK()
 	options := sdktuning.Worker()
-	options.Interceptors = []interceptor.WorkerInterceptor{workflows.Interceptor(), n.gate, n.observer}
+	options.Interceptors = []interceptor.WorkerInterceptor{workflows.Interceptor()}
 	options.OnFatalError = func(err error) { n.fail(fmt.Errorf("the Temporal worker has stopped: %w", err)) }
 	// After a restart, this is how long a task waits for the worker that is gone.
 	options.StickyScheduleToStartTimeout = 2 * time.Second
-	options.MaxHeartbeatThrottleInterval = activities.HeartbeatInterval
 	// Tools have had their time in drain. This is for the last results to reach Temporal.
 	options.WorkerStopTimeout = time.Second
 	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, options)
-	workflows.Register(worker, n.activities)
+	workflows.Register(worker, n.sessions)
 	activitytool.Register(worker)
 	cluster.Register(worker)
 	if err := worker.Start(); err != nil {

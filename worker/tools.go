@@ -6,13 +6,15 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"time"
 
-	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/outbox"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
+	"github.com/agenttx-go/agenttx/internal/txn"
+	"github.com/agenttx-go/agenttx/worker/internal/observe"
+	"github.com/agenttx-go/agenttx/worker/upgrade"
 )
 
 func (n *Node) loadTools(ctx context.Context) error {
@@ -35,7 +37,7 @@ func (n *Node) loadTools(ctx context.Context) error {
 		n.onClose(file.Close)
 	}
 	builtins.NameChannels(slices.Sorted(maps.Keys(file.Channels)))
-	toolbox, err := activities.NewToolbox(builtins.Tools(), slices.Concat(n.goTools, file.Tools), file.Channels)
+	toolbox, err := session.NewToolbox(builtins.Tools(), slices.Concat(n.goTools, file.Tools), file.Channels)
 	if err != nil {
 		return err
 	}
@@ -44,22 +46,32 @@ func (n *Node) loadTools(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.activities = activities.New(n.life, activities.Options{
+	n.observer = observe.New(n.store, toolbox, n.logger, n.health)
+	n.sessions = session.New(n.life, session.Options{
 		Store:       n.store,
 		Toolbox:     toolbox,
 		Outbox:      &outbox.File{Path: settings.OutboxPath, Sync: settings.SyncWrites},
 		Explainer:   explainer,
+		Workflows:   link{n},
+		Observer:    n.observer,
 		Logger:      n.logger,
+		Defaults:    n.defaultRules(),
 		StepTimeout: settings.StepTimeout,
 		UndoTries:   settings.CompensationRetries,
 		LateTryWait: settings.LateTryWait,
-		Defaults: activities.Defaults{
-			MaxLocalDepth:   settings.MaxLocalDepth,
-			MaxGlobalResets: settings.MaxGlobalResets,
-			BudgetFactor:    settings.ReplayBudgetFactor,
-			IdleTimeoutSecs: uint32(settings.TxIdleTimeout / time.Second),
-			MaxConstraints:  settings.MaxConstraints,
-		},
 	})
 	return nil
+}
+
+func (n *Node) defaultRules() txn.Rules {
+	settings := n.settings
+	return txn.Rules{
+		Limits:         txn.Limits{MaxLocalDepth: settings.MaxLocalDepth, MaxGlobalResets: settings.MaxGlobalResets, BudgetFactor: settings.ReplayBudgetFactor},
+		IdleTimeout:    settings.TxIdleTimeout,
+		MaxConstraints: settings.MaxConstraints,
+	}
+}
+
+func (n *Node) upgrade(ctx context.Context) error {
+	return upgrade.Run(ctx, upgrade.Options{Store: n.store, Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Defaults: n.defaultRules(), Logger: n.logger})
 }

@@ -8,15 +8,16 @@ import (
 )
 
 // startUpkeep runs the node's background work until its life ends.
-func (n *Node) startUpkeep(janitor *janitor, waiting []string) *sync.WaitGroup {
+func (n *Node) startUpkeep() *sync.WaitGroup {
 	var running sync.WaitGroup
-	running.Go(janitor.run)
+	running.Go(n.janitor.run)
 	if !n.settings.Embedded() {
 		running.Go(func() { n.reach.Watch(n.life, n.keepClaim, n.logger) })
 	}
+	running.Go(func() { n.warnOf(n.janitor.repeatWakes(), "wake the transactions that were at work") })
 	running.Go(func() {
-		for _, id := range waiting {
-			n.warnOf(n.service.Wake(n.life, id), "wake a transaction")
+		for pause.For(n.life, time.Minute) {
+			n.sessions.Tidy()
 		}
 	})
 	running.Go(func() {

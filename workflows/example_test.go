@@ -2,6 +2,7 @@ package workflows_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
 	"log/slog"
@@ -9,7 +10,6 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/worker"
 	"github.com/agenttx-go/agenttx/workflows"
@@ -32,20 +32,20 @@ func Example() {
 	check(err)
 	defer temporal.Close()
 	run, err := temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: "order-7", TaskQueue: settings.TaskQueue}, workflows.TransactionType,
-		workflows.Start{Steps: []activities.Step{{Tool: "kv.put", Arguments: []byte(`{"key":"seat","value":"12A"}`)}}})
+		json.RawMessage(`{"steps": [{"tool_name": "kv.put", "arguments": {"key": "seat", "value": "12A"}}]}`))
 	check(err)
 
 	update, err := temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-		WorkflowID: run.GetID(), UpdateName: string(workflows.Step), WaitForStage: client.WorkflowUpdateStageCompleted,
-		Args: []any{workflows.Call{Step: activities.Step{Tool: "kv.get", Arguments: []byte(`{"key":"seat"}`)}}},
+		WorkflowID: run.GetID(), UpdateName: "step", WaitForStage: client.WorkflowUpdateStageCompleted,
+		Args: []any{json.RawMessage(`{"tool_name": "kv.get", "arguments": {"key": "seat"}}`)},
 	})
 	check(err)
 	var reply map[string]any
 	check(update.Get(ctx, &reply))
 	fmt.Println(reply["status"], reply["output_json"])
 
-	check(temporal.SignalWorkflow(ctx, run.GetID(), "", string(workflows.Commit), nil))
-	var end workflows.View
+	check(temporal.SignalWorkflow(ctx, run.GetID(), "", "commit", nil))
+	var end struct{ Status string }
 	check(run.Get(ctx, &end))
 	fmt.Println(end.Status)
 	// Output:

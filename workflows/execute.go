@@ -1,104 +1,114 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/agenttx-go/agenttx/activities"
-	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/session"
 )
 
 const (
-	// heartbeatTimeout is how long an activity that died with its node holds its transaction up.
-	heartbeatTimeout = 4 * activities.HeartbeatInterval
 	// maxUnflushed keeps a workflow task's reply well under Temporal's 4 MB.
 	maxUnflushed = 1 << 20
-	// markerBytes is about what any local activity adds to that reply.
-	markerBytes = 2 << 10
+	// markerBytes is about the most that a local activity adds to that reply, besides the replies to updates.
+	markerBytes = 8 << 10
+	// outsideTimeout only makes a new attempt wait for the same work. There is no
+	// heartbeat, so waiting writes nothing. A session that misses its activity says so.
+	outsideTimeout = 10 * time.Minute
 )
 
-// forever tries an activity until it answers. Tools' tries are counted inside
-// it, so an error here is the node's own, and the workflow cannot go on without the answer.
+// forever tries an activity until it answers. Tools' tries are counted by the
+// session, so an error here is the node's own, and the workflow cannot go on without the answer.
 var forever = &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 5 * time.Second}
 
-// task says how an activity is run and what the web UI shows for it.
-type task struct {
-	name, summary string
-	// durable makes it a regular activity, whose intent is in the history
-	// before it starts. Anything that outsiders can observe must be one.
-	durable bool
+func (t *transaction) signed(command session.Command) session.Command {
+	command.Store, command.Heard, command.End, command.Awaited = t.Store, t.Heard, t.End, t.awaited()
+	return command
 }
 
-// execute runs one activity. It fails only if this run may not act on the transaction.
-func (t *transaction) execute(task task, request activities.Request) (*activities.Response, error) {
-	return t.resultOf(t.start(task, request))
-}
-
-// started is an activity whose result is yet to be taken.
-type started struct {
-	workflow.Future
-	durable bool
-}
-
-func (t *transaction) start(task task, request activities.Request) started {
-	// A regular activity also ends the workflow task.
-	durable := task.durable || t.unflushed > maxUnflushed && request.Park == nil
-	if durable {
-		t.Epoch++
-	}
-	request.Ticket = store.Ticket{
-		Transaction: id(t.ctx),
-		Store:       t.Store,
-		Run:         workflow.GetInfo(t.ctx).WorkflowExecution.RunID,
-		Epoch:       t.Epoch,
-		Revision:    t.Revision,
-		Durable:     durable,
-	}
-
-	var future workflow.Future
-	if durable {
+// ask runs a local activity. It fails only if this run may not act on the transaction.
+func (t *transaction) ask(name string, command session.Command) error {
+	if t.unflushed += markerBytes; t.unflushed > maxUnflushed {
 		t.unflushed = 0
-		future = workflow.ExecuteActivity(workflow.WithActivityOptions(t.ctx, workflow.ActivityOptions{
-			StartToCloseTimeout: 24 * time.Hour,
-			HeartbeatTimeout:    heartbeatTimeout,
-			RetryPolicy:         forever,
-			Summary:             task.summary,
-		}), task.name, request)
-	} else {
-		t.unflushed += markerBytes
-		future = workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(t.ctx, workflow.LocalActivityOptions{
-			StartToCloseTimeout: time.Minute,
-			RetryPolicy:         forever,
-			Summary:             task.summary,
-		}), task.name, localInput(request))
+		_ = workflow.Sleep(t.ctx, time.Millisecond) // it ends the workflow task, and t.ctx is never cancelled
 	}
-	return started{future, durable}
+	ctx := workflow.WithLocalActivityOptions(t.ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: time.Minute, RetryPolicy: forever, Summary: command.Due.Summary,
+	})
+	var progress session.Progress
+	if err := workflow.ExecuteLocalActivity(ctx, name, localInput(t.signed(command))).Get(t.ctx, &progress); err != nil {
+		return cause(err)
+	}
+	t.takeReplies(progress.Replies)
+	t.adopt(progress)
+	return nil
 }
 
-func (t *transaction) resultOf(activity started) (*activities.Response, error) {
-	if activity.durable {
-		defer func() { t.Epoch++ }()
-	}
-	var response activities.Response
-	if err := activity.Get(t.ctx, &response); err != nil {
-		if disowned, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-			return nil, disowned
-		}
-		return nil, err
-	}
-	t.Revision = response.Revision
-	return &response, nil
+// startOutside starts the regular activity that is due. The workflow goes on taking mail meanwhile.
+func (t *transaction) startOutside() {
+	due := t.progress.Due
+	ctx, abandon := workflow.WithCancel(workflow.WithActivityOptions(t.ctx, workflow.ActivityOptions{
+		StartToCloseTimeout: outsideTimeout, RetryPolicy: forever, Summary: due.Summary,
+	}))
+	t.outside, t.abandon, t.progress.Due = workflow.ExecuteActivity(ctx, due.Name, t.signed(session.Command{Due: due})), abandon, session.Due{}
 }
 
-// localInput hands a request to the dynamic activity without encoding it.
-type localInput activities.Request
+func (t *transaction) takeResult() error {
+	var progress session.Progress
+	if err := t.outside.Get(t.ctx, &progress); err != nil {
+		return cause(err)
+	}
+	t.outside = nil
+	t.takeReplies(progress.Replies)
+	return t.consider(progress)
+}
+
+func (t *transaction) takeWake() error {
+	progress := *t.woken
+	if t.woken = nil; !progress.Again {
+		return t.consider(progress)
+	}
+	if t.outside != nil {
+		t.abandon()
+		t.outside = nil
+	}
+	return t.ask("catch up", session.Command{})
+}
+
+// consider takes progress that may have been overtaken, or be about another history.
+func (t *transaction) consider(progress session.Progress) error {
+	switch {
+	case progress.Version <= t.progress.Version:
+		return nil
+	case progress.Heard < t.Heard, progress.Due.Op == "" && len(t.awaited()) > 0:
+		return t.ask("catch up", session.Command{})
+	}
+	t.adopt(progress)
+	return nil
+}
+
+func (t *transaction) adopt(progress session.Progress) {
+	t.progress, t.Store, t.Heard = progress, cmp.Or(t.Store, progress.Store), max(t.Heard, progress.Heard)
+	t.idleAt, t.retryAt = t.after(progress.IdleMillis), t.after(progress.RetryMillis)
+}
+
+func cause(err error) error {
+	if disowned, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return disowned
+	}
+	return err
+}
+
+// localInput hands a command to the dynamic activity without encoding it.
+type localInput session.Command
 
 func (localInput) HasValues() bool { return true }
 
 func (in localInput) Get(into ...any) error {
-	*into[0].(*activities.Request) = activities.Request(in)
+	*into[0].(*session.Command) = session.Command(in)
 	return nil
 }

@@ -1,131 +1,118 @@
 package workflows
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/agenttx-go/agenttx/activities/session"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
-// queued is a call that waits for its turn.
-type queued struct {
-	Kind  Kind  `json:"kind"`
-	Call  Call  `json:"call"`
-	Stamp Stamp `json:"stamp"`
-	// Fault says why the call could not be read. It is refused in its turn.
-	Fault string `json:"fault,omitempty"`
-	Size  int    `json:"size,omitempty"`
-
-	// update means that somebody waits for the outcome.
-	update  bool
-	outcome *Outcome
-}
-
-// inbox is what one run has heard besides its queue.
+// inbox is what has come to one run. It is handed to the session at once, so
+// that the run can continue as new however long the calls must wait.
 type inbox struct {
 	signals workflow.ReceiveChannel
-	// updates counts all that this run has accepted, and queuedBytes the size of the calls that wait.
-	updates, queuedBytes     int
-	woken, yielding, recheck bool
-	// failed is why this run could not go on.
+	mail    []txn.Message
+	// handed counts the signals that the session has, and updates all that this run has accepted.
+	handed  uint64
+	updates int
+	waiting []*update
+	woken   *session.Progress
+	// opened means that the run owns its transaction, and failed is why it cannot go on.
+	opened bool
 	failed error
 }
 
+// update waits for its reply.
+type update struct {
+	session.Awaited
+	reply *session.UpdateReply
+}
+
 // listen sets up the query and the updates.
-func (t *transaction) listen() error {
+func (t *transaction) listen(state func(string) (*txn.View, error)) error {
 	t.signals = workflow.GetSignalChannel(t.ctx, allSignals)
-	for _, call := range t.Queue {
-		t.queuedBytes += call.Size
-	}
-	err := workflow.SetQueryHandler(t.ctx, QueryState, func() (*View, error) { return t.view(), nil })
+	transactionID := id(t.ctx)
+	err := workflow.SetQueryHandler(t.ctx, QueryState, func() (*txn.View, error) { return state(transactionID) })
 	// Updates that come with a run's first task are taken by name, in this order, so commit is last.
-	for _, kind := range []Kind{Step, Steps, Rollback, Commit} {
+	for _, kind := range []txn.Kind{txn.OneStep, txn.Steps, txn.Rollback, txn.Commit} {
 		handle := func(ctx workflow.Context, input converter.RawValue) (json.RawMessage, error) {
 			return t.handleUpdate(ctx, kind, input.Payload().GetData())
 		}
 		admit := func(workflow.Context, converter.RawValue) error { return t.admitUpdate() }
 		err = errors.Join(err, workflow.SetUpdateHandlerWithOptions(t.ctx, string(kind), handle, workflow.UpdateHandlerOptions{Validator: admit}))
 	}
-	return errors.Join(err, workflow.SetUpdateHandler(t.ctx, UpdateBegin, t.handleBegin))
+	return errors.Join(err, workflow.SetUpdateHandler(t.ctx, UpdateWake, t.handleWake))
 }
 
-func (t *transaction) handleBegin(ctx workflow.Context) (*View, error) {
-	t.updates++
-	ctx, _ = workflow.NewDisconnectedContext(ctx) // a cancelled workflow still answers
-	if err := workflow.Await(ctx, func() bool { return t.opened || t.failed != nil }); err != nil || !t.opened {
-		return nil, cmp.Or(err, t.failed)
+func (t *transaction) handleWake(ctx workflow.Context, progress *session.Progress) error {
+	if t.updates++; progress != nil {
+		progress.Again = progress.Again || t.woken != nil && t.woken.Again
+		t.woken = progress
 	}
-	t.IdleSince = t.now()
-	view := t.view()
-	view.LastStep = nil
-	return view, nil
+	return t.await(ctx, func() bool { return t.opened })
 }
 
-func (t *transaction) handleUpdate(ctx workflow.Context, kind Kind, input []byte) (json.RawMessage, error) {
+func (t *transaction) handleUpdate(ctx workflow.Context, kind txn.Kind, input []byte) (json.RawMessage, error) {
 	t.updates++
-	ctx, _ = workflow.NewDisconnectedContext(ctx) // a cancelled workflow still answers
 	t.collectSignals()
-	call := t.enqueue(kind, input)
-	call.update = true
-	// An update can reach both sides of a continue-as-new.
-	call.Call.RequestID = cmp.Or(call.Call.RequestID, workflow.GetCurrentUpdateInfo(ctx).ID)
-	if err := workflow.Await(ctx, func() bool { return call.outcome != nil }); err != nil {
-		return nil, err
-	}
+	u := &update{Awaited: session.Awaited{ID: workflow.GetCurrentUpdateInfo(ctx).ID, Kind: kind}}
+	t.mail, t.waiting = append(t.mail, txn.Message{Name: string(kind), Input: input, Update: u.ID}), append(t.waiting, u)
+	err := t.await(ctx, func() bool { return u.reply != nil || t.historyFull() && len(t.mail) == 0 })
 	switch {
-	case call.Call.Gateway != nil:
-		return encode(call.outcome), nil
-	case call.outcome.Refusal != nil:
-		return nil, call.outcome.Refusal.Err()
+	case err != nil:
+		return nil, err
+	case u.reply == nil:
+		return nil, asError(&txn.Refusal{Code: txn.Unavailable, Message: "the call keeps its place, but this run is full: send the update again with the same id for its reply"})
+	case u.reply.Refusal != nil:
+		return nil, asError(u.reply.Refusal)
 	}
-	return call.outcome.plain(kind), nil
+	return u.reply.Reply, nil
 }
 
-func (t *transaction) enqueue(kind Kind, input []byte) *queued {
-	call, err := decodeCall(kind, input)
-	if err == nil && call.TransactionID != "" && call.TransactionID != id(t.ctx) {
-		err = fmt.Errorf("transaction_id %.80q is not this workflow's id", call.TransactionID)
+// await is for handlers, which also answer after a cancellation.
+func (t *transaction) await(ctx workflow.Context, ready func() bool) error {
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	if err := workflow.Await(ctx, func() bool { return ready() || t.failed != nil }); err != nil || ready() {
+		return err
 	}
-	if err != nil {
-		return t.push(&queued{Kind: kind, Call: Call{Gateway: call.Gateway}, Fault: err.Error()})
-	}
-	return t.push(&queued{Kind: kind, Call: call, Size: len(input)})
+	return asError(&txn.Refusal{Code: txn.NotFound, Message: t.failed.Error()})
 }
 
-func (t *transaction) push(call *queued) *queued {
-	const carryingBytes = 100
-	if call.Call.Gateway != nil {
-		call.Stamp = *call.Call.Gateway
-	}
-	call.Size += carryingBytes
-	t.Queue, t.queuedBytes = append(t.Queue, call), t.queuedBytes+call.Size
-	return call
-}
-
-// enqueuePlan turns a start input into the signals that would run it.
-func (t *transaction) enqueuePlan(start Start) {
-	for first := 0; first < len(start.Steps); first += MaxBatchSteps {
-		batch := Call{StepID: uint32(first + 1), Steps: start.Steps[first:min(first+MaxBatchSteps, len(start.Steps))]}
-		t.Queue = append(t.Queue, &queued{Kind: Steps, Call: batch, Size: len(encode(batch))})
-	}
-	if start.Commit {
-		t.Queue = append(t.Queue, &queued{Kind: Commit})
-	}
-}
-
-// answerTheRest refuses, or repeats the final reply to, the calls that wait when the run ends.
-func (t *transaction) answerTheRest(failed error) error {
-	for t.failed = failed; ; {
-		t.collectSignals()
-		if len(t.Queue) > 0 {
-			t.failed = cmp.Or(t.failed, t.serveNext())
-		} else if workflow.AllHandlersFinished(t.ctx) {
-			return t.failed
-		} else {
-			_ = workflow.Await(t.ctx, func() bool { return len(t.Queue) > 0 || workflow.AllHandlersFinished(t.ctx) })
+func (t *transaction) handOverMail() error {
+	const maxMessages, maxBytes = 100, 4 << 20
+	mail := &session.Mail{Signals: t.handed}
+	for size := 0; len(t.mail) > 0 && len(mail.Messages) < maxMessages && size < maxBytes; t.mail = t.mail[1:] {
+		message := t.mail[0]
+		if mail.Messages, size = append(mail.Messages, message), size+len(message.Input); message.Update == "" {
+			t.handed++
 		}
 	}
+	return t.ask("receive", session.Command{Mail: mail})
+}
+
+func (t *transaction) awaited() (awaited []session.Awaited) {
+	for _, u := range t.waiting {
+		awaited = append(awaited, u.Awaited)
+	}
+	return awaited
+}
+
+func (t *transaction) takeReplies(replies []session.UpdateReply) {
+	for _, reply := range replies {
+		t.unflushed += 2 * len(reply.Reply) // in the marker, and in the update's result
+		if i := slices.IndexFunc(t.waiting, func(u *update) bool { return u.ID == reply.ID }); i >= 0 {
+			t.waiting[i].reply = &reply
+			t.waiting = slices.Delete(t.waiting, i, i+1)
+		}
+	}
+}
+
+func (t *transaction) refuseTheRest(why error) {
+	t.failed = why
+	_ = workflow.Await(t.ctx, func() bool { return workflow.AllHandlersFinished(t.ctx) }) // t.ctx is never cancelled
 }

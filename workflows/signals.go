@@ -5,6 +5,8 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // allSignals is the one channel that every signal is moved to. Temporal gives
@@ -41,15 +43,6 @@ func (m *signalMover) HandleSignal(ctx workflow.Context, in *interceptor.HandleS
 func (t *transaction) collectSignals() {
 	var signal converter.RawValue
 	for t.signals.ReceiveAsync(&signal) {
-		switch name := string(signal.Payload().Metadata[signalNameKey]); name {
-		case SignalWake:
-			t.woken = true
-		case SignalRecheck:
-			t.woken, t.recheck = true, true
-		case SignalYield:
-			t.yielding = true
-		default:
-			t.enqueue(Kind(name), signal.Payload().Data)
-		}
+		t.mail = append(t.mail, txn.Message{Name: string(signal.Payload().Metadata[signalNameKey]), Input: signal.Payload().Data})
 	}
 }

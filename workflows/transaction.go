@@ -2,164 +2,129 @@ package workflows
 
 import (
 	"cmp"
-	"time"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/agenttx-go/agenttx/activities"
-	"github.com/agenttx-go/agenttx/activities/store"
-	"github.com/agenttx-go/agenttx/workflows/planner"
+	"github.com/agenttx-go/agenttx/activities/session"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
-// AgentTransaction runs one transaction. input is a Start or nothing, and
-// carried is set only by a run that continues as new.
-func AgentTransaction(ctx workflow.Context, input converter.RawValue, carried *State) (*View, error) {
-	if carried != nil {
-		t := newTransaction(ctx, *carried)
-		t.Kept.migrate(t.Next, t.Turn)
-		return t.run(func() error {
-			_, err := t.open(activities.Open{Heir: workflow.GetInfo(ctx).ContinuedExecutionRunID})
-			return err
-		})
-	}
-	var start Start
-	if err := Decode(input.Payload().GetData(), &start); err != nil {
-		return nil, invalid(err).Err()
-	}
-	if err := cmp.Or(CheckSize("the transaction id", len(id(ctx)), MaxIDBytes), start.Check()); err != nil {
-		return nil, invalid(err).Err()
-	}
-	t := newTransaction(ctx, State{AgentID: start.AgentID, Next: 1, Saga: start.Commit})
-	t.enqueuePlan(start)
-	return t.run(func() error { return t.begin(start) })
+// Workflows are one node's workflows.
+type Workflows struct {
+	// State answers the query. It reads the session, so no history need carry the state.
+	State func(id string) (*txn.View, error)
 }
 
-// AgentTransactionRecovery takes over a transaction whose run closed without
-// finishing it. It undoes what was left or, if the commit was recorded,
-// finishes the deliveries.
-func AgentTransactionRecovery(ctx workflow.Context, reason string) (*View, error) {
-	t := newTransaction(ctx, State{})
-	return t.run(func() error {
-		opened, err := t.open(activities.Open{Adopt: true})
-		if err != nil {
-			return err
-		}
-		if settled := opened.Settled; settled.Outcome != store.Committed {
-			_, err := t.end(cmp.Or(settled.Outcome, store.RolledBack), cmp.Or(settled.Reason, reason))
-			return err
-		}
-		t.Outcome = store.Committed
-		if _, err := t.undo(0, nil); err != nil {
-			return err
-		}
-		return t.deliver()
-	})
+// Carried is all that one run hands to the next.
+type Carried struct {
+	Store string `json:"store"`
+	// Heir is the run that the next one continues.
+	Heir  string `json:"heir"`
+	Heard uint32 `json:"heard,omitempty"`
+	// End is set once the workflow has decided to undo everything.
+	End *txn.Ending `json:"end,omitempty"`
+}
+
+// Transaction runs one transaction. input is a txn.Start or nothing, and
+// carried is set only for a run that continues another.
+func (w Workflows) Transaction(ctx workflow.Context, input converter.RawValue, carried *Carried) (*txn.View, error) {
+	if carried != nil {
+		return w.run(ctx, *carried, session.Open{Heir: carried.Heir})
+	}
+	var start txn.Start
+	err := txn.Decode(input.Payload().GetData(), &start)
+	if err = cmp.Or(err, txn.CheckSize("the transaction id", len(id(ctx)), txn.MaxIDBytes), start.Check()); err != nil {
+		return nil, asError(&txn.Refusal{Code: txn.InvalidArgument, Message: err.Error()})
+	}
+	return w.run(ctx, Carried{}, session.Open{Start: start})
+}
+
+// Recovery takes over a transaction whose run closed without finishing it. It
+// undoes what was left or, if the commit was recorded, finishes the deliveries.
+func (w Workflows) Recovery(ctx workflow.Context, reason string) (*txn.View, error) {
+	return w.run(ctx, Carried{End: &txn.Ending{Outcome: txn.RolledBack, Reason: reason}}, session.Open{Adopt: true})
 }
 
 type transaction struct {
-	State
+	Carried
 	inbox
 	clock
 	// ctx is not cancelled with the workflow, so that a step is waited for and undos run.
 	ctx       workflow.Context
 	cancelled func() bool
-	opened    bool
-	// doing is the status of the call in progress, or empty.
-	doing string
-	// following is the digest of the call after which a Follow activity is due or running, or empty.
-	following string
+	// progress is the latest that the session has told.
+	progress session.Progress
+	// outside is the regular activity in progress, or nil, and abandon stops waiting for it.
+	outside workflow.Future
+	abandon workflow.CancelFunc
 	// unflushed estimates what local activities have added to the workflow task in progress.
 	unflushed int
-}
-
-func newTransaction(ctx workflow.Context, state State) *transaction {
-	t := &transaction{State: state, cancelled: func() bool { return ctx.Err() != nil }}
-	t.ctx, _ = workflow.NewDisconnectedContext(ctx)
-	return t
 }
 
 func id(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExecution.ID }
 
 // run is the life of one workflow run.
-func (t *transaction) run(start func() error) (*View, error) {
-	err := t.listen()
+func (w Workflows) run(ctx workflow.Context, carried Carried, open session.Open) (*txn.View, error) {
+	t := &transaction{Carried: carried, cancelled: func() bool { return ctx.Err() != nil }}
+	t.ctx, _ = workflow.NewDisconnectedContext(ctx)
+	err := t.listen(w.State)
 	if err == nil {
-		err = start()
+		err = t.ask("begin", session.Command{Open: &open})
 	}
-	t.opened = err == nil
-	for err == nil && !t.over() {
-		t.collectSignals()
-		switch {
-		case t.following != "":
-			err = t.follow()
-		case t.cancelled() && t.Outcome == "":
-			t.Cancelled = true
-			_, err = t.end(store.RolledBack, "the workflow was cancelled")
-		case t.woken || t.due(t.TendAt):
-			err = t.tend()
+	for t.opened = err == nil; err == nil; {
+		if t.collectSignals(); t.cancelled() && t.End == nil {
+			t.End = &txn.Ending{Outcome: txn.RolledBack, Reason: "the workflow was cancelled", Cancelled: true}
+		}
+		switch due := t.progress.Due; {
+		case t.End != nil && !t.progress.Ending:
+			err = t.ask("cancel", session.Command{})
+		case len(t.mail) > 0:
+			err = t.handOverMail()
+		case t.outside != nil && t.outside.IsReady():
+			err = t.takeResult()
+		case t.woken != nil:
+			err = t.takeWake()
 		case t.shouldContinueAsNew():
-			return nil, workflow.NewContinueAsNewError(t.ctx, TransactionType, nil, t.State)
-		case len(t.Queue) > 0:
-			err = t.serveNext()
-		case t.due(t.idleDeadline()):
-			err = t.endIfIdle()
+			t.Heir = workflow.GetInfo(ctx).WorkflowExecution.RunID
+			return nil, workflow.NewContinueAsNewError(t.ctx, TransactionType, nil, t.Carried)
+		case due.Op == session.OpDecide:
+			err = t.decide()
+		case due.Op != "" && !due.Op.Outside():
+			err = t.ask(due.Name, session.Command{Due: due})
+		case due.Op != "" && t.outside == nil:
+			t.startOutside()
+		case t.mayClose():
+			return t.result()
+		case t.isDue(t.idleAt):
+			err = t.ask("check the idle time", session.Command{Idle: true})
+		case t.isDue(t.retryAt):
+			err = t.ask("look at what is left", session.Command{})
 		default:
-			t.wait(func() bool { return len(t.Queue) > 0 || t.shouldContinueAsNew() }, t.TendAt, t.idleDeadline())
+			t.wait()
 		}
 	}
-	if err == nil {
-		err = t.close()
-	}
-	if err = t.answerTheRest(err); err != nil {
-		return nil, err
-	}
-	return t.result()
+	t.refuseTheRest(err)
+	return nil, err
 }
 
-func (t *transaction) open(open activities.Open) (*activities.Opened, error) {
-	// An adoption waits for whatever the old run was doing, which may be long.
-	response, err := t.execute(task{name: "begin", durable: open.Adopt}, activities.Request{Open: &open})
-	if err != nil {
-		return nil, err
-	}
-	t.Store, t.Epoch = response.Opened.Store, max(t.Epoch, response.Opened.Epoch)
-	return response.Opened, nil
+func (t *transaction) mayClose() bool {
+	return t.progress.Final != nil && t.outside == nil && workflow.AllHandlersFinished(t.ctx)
 }
 
-func (t *transaction) begin(start Start) error {
-	opened, err := t.open(activities.Open{AgentID: start.AgentID, Metadata: start.Metadata})
-	if err != nil {
-		return err
-	}
-	node := opened.Defaults
-	t.Policy = start.Policy.over(planner.Policy{MaxLocalDepth: node.MaxLocalDepth, MaxGlobalResets: node.MaxGlobalResets, BudgetFactor: node.BudgetFactor})
-	t.IdleTimeout = time.Duration(*cmp.Or(start.Policy.IdleTimeoutSecs, &node.IdleTimeoutSecs)) * time.Second
-	t.OnFailure, t.MaxConstraints, t.IdleSince = start.Policy.OnFailure, node.MaxConstraints, t.now()
-	return nil
-}
-
-// close hands the final reply to the store, which answers for the transaction from then on.
-func (t *transaction) close() error {
-	remember := activities.Remember{Close: true}
-	if t.Last != nil {
-		if t.Last.Kind == Rollback {
-			t.Last.Outcome.Residue = nil // it has been cleared since
-		}
-		remember.Digest, remember.Outcome = t.Last.Digest, encode(t.Last.Outcome)
-	}
-	_, err := t.execute(task{name: "end", summary: t.Outcome}, activities.Request{Remember: &remember})
-	return err
-}
-
-func (t *transaction) result() (*View, error) {
-	view := t.view()
-	switch {
-	case t.Cancelled:
+func (t *transaction) result() (*txn.View, error) {
+	switch view := t.progress.Final; {
+	case t.progress.Cancelled:
 		return nil, temporal.NewCanceledError(view)
-	case t.Outcome == store.Failed:
-		return nil, temporal.NewNonRetryableApplicationError(t.Reason, store.Failed, nil, view)
+	case view.Status == txn.Failed:
+		return nil, temporal.NewNonRetryableApplicationError(view.Reason, txn.Failed, nil, view)
+	default:
+		return view, nil
 	}
-	return view, nil
+}
+
+// asError is a refusal as Temporal carries it.
+func asError(refusal *txn.Refusal) error {
+	return temporal.NewNonRetryableApplicationError(refusal.Message, string(refusal.Code), nil)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"iter"
+	"maps"
 
 	"github.com/dgraph-io/badger/v4"
 	"google.golang.org/protobuf/proto"
@@ -18,7 +19,7 @@ const (
 
 // batch reads from one snapshot and gathers writes that are stored as one.
 //
-// A failure of Badger unwinds to Store.run as a panic, so that the logic in
+// A failure of Badger unwinds to try as a panic, so that the logic in
 // between is not buried in error checks. It is also kept in err, so that
 // nothing is stored even if the panic is recovered on the way.
 type batch struct {
@@ -26,6 +27,8 @@ type batch struct {
 	snapshot *badger.Txn
 	// writes holds nil for a deleted key. No stored value is empty.
 	writes map[string][]byte
+	// earlier are writes that this batch is to be stored with, and reads through.
+	earlier map[string][]byte
 	// load is what the writes take of a Badger transaction, and bytes of memory.
 	load, bytes int
 	err         error
@@ -47,19 +50,36 @@ func (s *Store) newBatch() *batch {
 	return &batch{store: s, snapshot: s.db.NewTransaction(false), writes: map[string][]byte{}}
 }
 
-func (b *batch) run(fn func(*batch) error) (err error) {
+func (b *batch) run(fn func(*batch) error) error {
+	defer b.snapshot.Discard()
+	return b.try(func() error {
+		if err := fn(b); err != nil {
+			return err
+		}
+		b.flush()
+		return nil
+	})
+}
+
+func (b *batch) try(fn func() error) (err error) {
 	defer func() {
-		b.snapshot.Discard()
 		if b.err != nil {
 			_ = recover()
 			err = b.err
 		}
 	}()
-	if err := fn(b); err != nil {
-		return err
+	return fn()
+}
+
+// nested calls fn with a batch of its own, whose writes join b's if it succeeds.
+func (b *batch) nested(fn func(*batch) error) error {
+	own := &batch{store: b.store, snapshot: b.snapshot, writes: map[string][]byte{}, earlier: b.writes}
+	err := own.try(func() error { return fn(own) })
+	if err == nil {
+		maps.Copy(b.writes, own.writes)
+		b.load, b.bytes = b.load+own.load, b.bytes+own.bytes
 	}
-	b.flush()
-	return nil
+	return err
 }
 
 func (b *batch) check(err error) {
@@ -106,6 +126,9 @@ func (b *batch) delete(key string) { b.set(key, nil) }
 // get returns nil for a missing key.
 func (b *batch) get(key string) []byte {
 	if value, written := b.writes[key]; written {
+		return value
+	}
+	if value, written := b.earlier[key]; written {
 		return value
 	}
 	item, err := b.snapshot.Get([]byte(key))

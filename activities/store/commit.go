@@ -1,12 +1,16 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"iter"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // row is a committed value. A deleted row stays as a tombstone for as long as
@@ -39,40 +43,89 @@ type Conflict struct {
 	Key  string
 }
 
-// Commit publishes the steps that stand, all or none, unless the transaction
-// already has an outcome. On a conflict it settles it as failed instead, for
-// the reason that explain gives. With ErrNoRoom nothing has changed.
-func (s *Store) Commit(ticket *Ticket, explain func(Conflict) string) error {
-	defer s.lock(ticket.Transaction)()
-	s.committing.Lock()
-	defer s.committing.Unlock()
+// Verdict is how a commit has ended.
+type Verdict struct {
+	// Conflict is set if nothing was published.
+	Conflict *Conflict
+	// Effects means that there are some to deliver.
+	Effects bool
+}
 
-	inPieces := false
-	err := s.apply(ticket, func(tx *Tx) error {
-		if tx.Header.Outcome != "" {
-			return nil
-		}
-		if conflict, found := tx.firstConflict(); found {
-			tx.Settle(Failed, explain(conflict))
-			return nil
-		}
-		tx.Header.StepsCommitted = tx.Steps()
-		tx.Settle(Committed, "")
-		if !tx.publish(func() bool { return !tx.Full() }) {
-			if err := s.checkRoomFor(tx.publishedBytes()); err != nil {
-				return err
-			}
-			// The outcome and this marker are the commit. The rows follow, here or after a crash.
-			clear(tx.writes)
-			tx.set(keyPublishing, []byte(tx.Header.Id))
-			inPieces = true
-		}
-		return nil
-	})
-	if err != nil || !inPieces {
+// commit is a transaction that waits for its verdict.
+type commit struct {
+	id   string
+	then func(*Tx, Verdict)
+	err  error
+}
+
+// Commit publishes the steps that stand, all or none, and calls then in the
+// same write. With ErrNoRoom nothing has changed.
+func (s *Store) Commit(id string, then func(*Tx, Verdict)) error {
+	defer s.lock(id)()
+	c := &commit{id: id, then: then}
+	if err := s.commits.Do(context.Background(), c); err != nil {
 		return err
 	}
-	return s.finishPublishing()
+	return c.err
+}
+
+// commitAll is a [groupcommit.Commit]. The commits take turns, and share as few writes as hold them.
+func (s *Store) commitAll(group []*commit) (rolledBack bool, err error) {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	for len(group) > 0 {
+		taken, inPieces := 0, false
+		err := s.run(func(shared *batch) error {
+			for ; taken < len(group) && !inPieces && shared.load < fullLoad/4 && !shared.Full(); taken++ {
+				c := group[taken]
+				c.err = shared.nested(func(own *batch) (err error) {
+					inPieces, err = s.decide(own, c)
+					return err
+				})
+			}
+			return nil
+		})
+		if err == nil && inPieces {
+			err = s.finishPublishing()
+		}
+		taken = max(taken, 1)
+		for _, c := range group[:taken] {
+			c.err = cmp.Or(c.err, err)
+		}
+		group = group[taken:]
+	}
+	return false, nil
+}
+
+// decide writes one commit or, if that is too large, only its outcome.
+func (s *Store) decide(b *batch, c *commit) (inPieces bool, err error) {
+	tx, err := s.load(b, c.id)
+	if err != nil {
+		return false, err
+	}
+	if tx.Header.Outcome != "" {
+		return false, fmt.Errorf("it has already ended as %s", tx.Header.Outcome)
+	}
+	verdict := Verdict{Conflict: tx.firstConflict()}
+	if verdict.Conflict == nil {
+		tx.Header.StepsCommitted = tx.Steps()
+		tx.Settle(txn.Committed, "")
+		inPieces = !tx.publish(func() bool { return !tx.Full() })
+		verdict.Effects = tx.HasEffect(1)
+	}
+	if inPieces {
+		var size uint64
+		size, verdict.Effects = tx.publishedBytes()
+		if err := s.checkRoomFor(size); err != nil {
+			return false, err
+		}
+		// The outcome and this marker are the commit. The rows follow, here or after a crash.
+		clear(tx.writes)
+		tx.set(keyPublishing, []byte(tx.Header.Id))
+	}
+	c.then(tx, verdict)
+	tx.save()
+	return inPieces, nil
 }
 
 func (s *Store) finishPublishing() error {
@@ -116,18 +169,19 @@ func (tx *Tx) footprints() iter.Seq2[uint32, *record.Footprint] {
 }
 
 // publishedBytes is at least what publish takes of the disk.
-func (tx *Tx) publishedBytes() (total uint64) {
+func (tx *Tx) publishedBytes() (total uint64, effects bool) {
 	const perStep = 256
 	for _, footprint := range tx.footprints() {
 		total += uint64(proto.Size(footprint)) + perStep
+		effects = effects || len(footprint.Effects) > 0
 	}
-	return total
+	return total, effects
 }
 
-func (tx *Tx) firstConflict() (Conflict, bool) {
+func (tx *Tx) firstConflict() *Conflict {
 	now := tx.getNumber(keyClock)
 	if now == tx.Header.Clock {
-		return Conflict{}, false
+		return nil
 	}
 	for step, footprint := range tx.footprints() {
 		if footprint.Clock == now {
@@ -135,11 +189,11 @@ func (tx *Tx) firstConflict() (Conflict, bool) {
 		}
 		for key := range tx.keysUsed(footprint) {
 			if parseRow(tx.get(prefixData+key)).clock > footprint.Clock {
-				return Conflict{Step: step, Key: key}, true
+				return &Conflict{Step: step, Key: key}
 			}
 		}
 	}
-	return Conflict{}, false
+	return nil
 }
 
 // keysUsed includes every key that is now in a range that the step listed.
@@ -158,6 +212,12 @@ func (tx *Tx) keysUsed(footprint *record.Footprint) iter.Seq[string] {
 		for _, scanned := range footprint.Scans {
 			for key := range tx.keysIn(prefixData, scanned) {
 				if !yield(key) {
+					return
+				}
+			}
+			// A scan does not see the commits that share this one's write.
+			for key := range tx.earlier {
+				if row, ok := strings.CutPrefix(key, prefixData); ok && within(scanned, row) && !yield(row) {
 					return
 				}
 			}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 func TestConflicts(t *testing.T) {
@@ -72,7 +74,7 @@ func TestOpeningFinishesACommitThatWasCutShort(t *testing.T) {
 	a := begin(t, s, "a")
 	writeMany(a, 3000)
 	a.apply(func(tx *Tx) {
-		tx.Settle(Committed, "")
+		tx.Settle(txn.Committed, "")
 		tx.set(keyPublishing, []byte("a"))
 		tx.publish(func() bool { return !tx.Full() })
 	})
@@ -103,8 +105,7 @@ func TestTidyKeepsOnlyTheOutcome(t *testing.T) {
 	require.NotZero(t, count(prefixTx))
 	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
 	require.Equal(t, []int{0, 0, 1}, []int{count(prefixTx), count(prefixTombstone), count(prefixData)})
-	_, err := s.Claim(&Ticket{Transaction: "a", Run: "again"}, Claim{})
-	require.ErrorIs(t, err, ErrDisowned)
+	a.apply(func(tx *Tx) { require.Equal(t, txn.Committed, tx.Header.Outcome) })
 }
 
 func TestTidyGivesTheDiskBack(t *testing.T) {
@@ -114,7 +115,7 @@ func TestTidyGivesTheDiskBack(t *testing.T) {
 	for range 40 {
 		a.put("k", strings.Repeat("v", 4<<20))
 	}
-	a.apply(func(tx *Tx) { tx.Settle(RolledBack, "test"); tx.Close() })
+	a.apply(func(tx *Tx) { tx.Settle(txn.RolledBack, "test"); tx.Close() })
 	require.FileExists(t, filepath.Join(dir, "000001.vlog"))
 	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
 	require.NoFileExists(t, filepath.Join(dir, "000001.vlog"))
@@ -125,7 +126,7 @@ func TestACommitThatWouldFillTheDiskIsRefusedAndChangesNothing(t *testing.T) {
 	a := begin(t, s, "a")
 	writeMany(a, 3000)
 	s.room.checked, s.room.free = time.Now().Add(time.Hour), 2<<20
-	require.ErrorIs(t, s.Commit(&a.ticket, nil), ErrNoRoom)
+	require.ErrorIs(t, s.Commit(a.id, nil), ErrNoRoom)
 	require.Empty(t, begin(t, s, "reader").sees())
 	s.room.free = 8 << 20
 	require.Empty(t, a.commit())
@@ -138,4 +139,35 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	require.NoError(t, s.Close())
 	_, err := Open(Options{Dir: dir, Logger: slog.Default()})
 	require.ErrorContains(t, err, "upgrade agenttx")
+}
+
+func TestCommitsThatShareAWriteSeeEachOther(t *testing.T) {
+	s := open(t, t.TempDir())
+	var group []*commit
+	conflicts := map[string]string{}
+	for _, c := range []struct {
+		id   string
+		step func(*View)
+	}{
+		{"writer", func(v *View) { v.Put("seat/1", []byte("mine")) }},
+		{"reader", func(v *View) { v.Get("seat/1") }},
+		{"lister", func(v *View) { scanAll(v, "seat/") }},
+		{"large", nil},
+		{"other", func(v *View) { v.Put("table/1", []byte("mine")) }},
+	} {
+		if a := begin(t, s, c.id); c.step == nil {
+			writeMany(a, 3000)
+		} else {
+			a.step(c.step)
+		}
+		group = append(group, &commit{id: c.id, then: func(_ *Tx, verdict Verdict) {
+			if verdict.Conflict != nil {
+				conflicts[c.id] = verdict.Conflict.Key
+			}
+		}})
+	}
+	_, err := s.commitAll(group)
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"reader": "seat/1", "lister": "seat/1"}, conflicts)
+	require.Len(t, begin(t, s, "after").sees(), 3002)
 }

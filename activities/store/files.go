@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // A transaction locks each file that it writes until it ends. Once it is idle,
@@ -23,7 +24,7 @@ func (tx *Tx) Idle() bool {
 }
 
 // holdsFiles reports that the transaction's file writes may yet be undone.
-func (tx *Tx) holdsFiles() bool { return !tx.Header.Closed && tx.Header.Outcome != Committed }
+func (tx *Tx) holdsFiles() bool { return !tx.Header.Closed && tx.Header.Outcome != txn.Committed }
 
 // other returns another transaction, or nil.
 func (tx *Tx) other(id string) *Tx {
@@ -59,10 +60,10 @@ func (tx *Tx) FileHolder(file string) string {
 
 // LockFile reserves a file until the transaction ends, or returns the transaction that has it.
 // fresh means that this transaction did not have it before.
-func (s *Store) LockFile(ticket *Ticket, file string) (holder string, fresh bool, err error) {
+func (s *Store) LockFile(id, file string) (holder string, fresh bool, err error) {
 	s.fileLocks.Lock()
 	defer s.fileLocks.Unlock()
-	err = s.Apply(ticket, func(tx *Tx) error {
+	err = s.Update(id, func(tx *Tx) error {
 		if holder = tx.FileHolder(file); holder != "" {
 			return nil
 		}
@@ -146,7 +147,7 @@ func (tx *Tx) UseOf(file string) *Use {
 			break
 		}
 		later := tx.other(id)
-		locked, committed := later.read(txFileLock+hash(file)) != nil, later.Header.Outcome == Committed
+		locked, committed := later.read(txFileLock+hash(file)) != nil, later.Header.Outcome == txn.Committed
 		if committed && (locked || later.Header.Purged) || later.holdsFiles() && locked {
 			return &Use{File: file, By: id, Committed: committed}
 		}
@@ -177,11 +178,15 @@ func (tx *Tx) WrittenSince(action *record.Action) string {
 
 // TakeBack locks again the yielded files of which a write stands, given the step of that
 // write or 0, and lets go of the others. It returns a use that keeps it from having them all.
-func (s *Store) TakeBack(ticket *Ticket, writer func(tx *Tx, file string) uint32) (conflict *Use, err error) {
+func (s *Store) TakeBack(id string, writer func(tx *Tx, file string) uint32) (conflict *Use, err error) {
+	more := false
+	if err = s.View(id, func(tx *Tx) error { more = tx.HasYielded(); return nil }); !more {
+		return nil, err
+	}
 	s.fileLocks.Lock()
 	defer s.fileLocks.Unlock()
-	for more := true; more && err == nil; {
-		err = s.Apply(ticket, func(tx *Tx) error {
+	for more && err == nil {
+		err = s.Update(id, func(tx *Tx) error {
 			conflict, more = tx.takeBack(writer)
 			return nil
 		})

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -17,22 +18,20 @@ func open(t testing.TB, dir string) *Store {
 	return s
 }
 
-// agent stands in for a workflow: it keeps the ticket.
+// agent stands in for a session.
 type agent struct {
-	t      require.TestingT
-	store  *Store
-	ticket Ticket
+	t     require.TestingT
+	store *Store
+	id    string
 }
 
 func begin(t require.TestingT, s *Store, id string) *agent {
-	a := &agent{t: t, store: s, ticket: Ticket{Transaction: id, Run: "run-1"}}
-	_, err := s.Claim(&a.ticket, Claim{})
-	require.NoError(t, err)
-	return a
+	require.NoError(t, s.Upsert(id, func(*Tx, bool) error { return nil }))
+	return &agent{t, s, id}
 }
 
 func (a *agent) apply(change func(*Tx)) {
-	require.NoError(a.t, a.store.Apply(&a.ticket, func(tx *Tx) error { change(tx); return nil }))
+	require.NoError(a.t, a.store.Update(a.id, func(tx *Tx) error { change(tx); return nil }))
 }
 
 func appendStep(tx *Tx, do func(*View)) {
@@ -62,11 +61,11 @@ func (a *agent) sees() (seen map[string]string) {
 }
 
 // commit returns the key of the conflict, or "" if it committed.
-func (a *agent) commit() string {
-	a.ticket.Epoch, a.ticket.Durable = a.ticket.Epoch+1, true
-	require.NoError(a.t, a.store.Commit(&a.ticket, func(c Conflict) string { return c.Key }))
-	header, err := a.store.Header(a.ticket.Transaction)
-	require.NoError(a.t, err)
-	require.Equal(a.t, header.Reason == "", header.Outcome == Committed)
-	return header.Reason
+func (a *agent) commit() (conflict string) {
+	require.NoError(a.t, a.store.Commit(a.id, func(tx *Tx, verdict Verdict) {
+		if require.Equal(a.t, verdict.Conflict == nil, tx.Header.Outcome == txn.Committed); verdict.Conflict != nil {
+			conflict = verdict.Conflict.Key
+		}
+	}))
+	return conflict
 }

@@ -87,9 +87,9 @@ func (tx *Tx) Stands(step, id uint32) bool {
 func (tx *Tx) append(entry *record.Entry, steps uint32) {
 	cursor := tx.position()
 	cursor.Length++
-	tx.Wake()
+	tx.MarkActive()
 	cursor.Steps, entry.Id = steps, cursor.Length
-	tx.replace(txEntry+small(entry.Id), nil, tx.encode(entry))
+	tx.write(txEntry+small(entry.Id), tx.encode(entry))
 	tx.write(txCursor, tx.encode(cursor))
 }
 
@@ -109,7 +109,7 @@ func (tx *Tx) AppendStep(entry *record.Entry, view *View) {
 		entry.Sources = append(entry.Sources, view.sources...)
 		tx.append(entry, entry.Step)
 	}
-	tx.replace(key, earlier, []byte(small(entry.Id)+entry.Call.Tool))
+	tx.write(key, []byte(small(entry.Id)+entry.Call.Tool))
 	if entry.Failure != nil {
 		return
 	}
@@ -136,7 +136,7 @@ func parseMark(value []byte) mark {
 
 func (m mark) bytes() []byte { return []byte(small(m.step) + small(m.entry)) }
 
-func (tx *Tx) earlier(key string, m mark) mark {
+func (tx *Tx) markBefore(key string, m mark) mark {
 	return parseMark(tx.read(txEarlier + small(m.entry) + hash(key)))
 }
 
@@ -144,7 +144,7 @@ func (tx *Tx) earlier(key string, m mark) mark {
 func (tx *Tx) standing(key string, head []byte) mark {
 	m := parseMark(head)
 	for m.step > 0 && !tx.Stands(m.step, m.entry) {
-		m = tx.earlier(key, m)
+		m = tx.markBefore(key, m)
 	}
 	return m
 }
@@ -154,7 +154,7 @@ func (tx *Tx) latest(key string) mark {
 	head := tx.read(key)
 	m := tx.standing(key, head)
 	if m != parseMark(head) && !tx.Full() {
-		tx.replace(key, head, m.bytes())
+		tx.write(key, m.bytes())
 	}
 	return m
 }
@@ -167,9 +167,9 @@ func (tx *Tx) push(key string, m mark) (fresh bool) {
 		return false
 	}
 	if previous.step > 0 {
-		tx.replace(txEarlier+small(m.entry)+hash(key), nil, previous.bytes())
+		tx.write(txEarlier+small(m.entry)+hash(key), previous.bytes())
 	}
-	tx.replace(key, head, m.bytes())
+	tx.write(key, m.bytes())
 	return head == nil
 }
 
@@ -183,17 +183,9 @@ func (tx *Tx) Noted(name string, before uint32) uint32 {
 	key := txIndex + hash(name)
 	m := tx.latest(key)
 	for m.step >= max(before, 1) {
-		m = tx.earlier(key, m)
+		m = tx.markBefore(key, m)
 	}
 	return m.step
-}
-
-// Reply returns the reply kept under a call id, or nil.
-func (tx *Tx) Reply(callID string) *record.Reply { return tx.reply(txReply + hash(callID)) }
-
-// SetReply keeps a reply under a call id.
-func (tx *Tx) SetReply(callID string, reply *record.Reply) {
-	tx.write(txReply+hash(callID), tx.encode(reply))
 }
 
 // ModelCall returns what a model's id has named so far. It is empty for a new id.
@@ -206,26 +198,12 @@ func (tx *Tx) SetModelCall(id string, call *record.ModelCall) {
 	tx.write(txModelCall+hash(id), tx.encode(call))
 }
 
-// FinalReply returns the reply to the call that ended the transaction, or nil.
-func (tx *Tx) FinalReply() *record.Reply { return tx.reply(txFinalReply) }
-
-// SetFinalReply keeps the reply to the call that ended the transaction.
-func (tx *Tx) SetFinalReply(reply *record.Reply) { tx.write(txFinalReply, tx.encode(reply)) }
-
-func (tx *Tx) reply(key string) *record.Reply {
-	value := tx.read(key)
-	if value == nil {
-		return nil
-	}
-	return decode[record.Reply](tx.batch, value)
-}
-
-// Changed returns the values made stale since the failure in a turn.
-func (tx *Tx) Changed(turn uint64) *record.Changed {
+// Stale returns the values made stale since the failure in a turn.
+func (tx *Tx) Stale(turn uint64) *record.Changed {
 	return decode[record.Changed](tx.batch, tx.read(txChanged+number(turn)))
 }
 
-// SetChanged replaces what Changed returns.
-func (tx *Tx) SetChanged(turn uint64, changed *record.Changed) {
+// SetStale replaces what Stale returns.
+func (tx *Tx) SetStale(turn uint64, changed *record.Changed) {
 	tx.write(txChanged+number(turn), tx.encode(changed))
 }

@@ -26,25 +26,30 @@ const (
 
 // A transaction's journal.
 const (
-	txCursor     = "C" // Cursor
-	txEntry      = "e" // entry id: Entry
-	txFootprint  = "f" // entry id: Footprint
-	txSlot       = "s" // step: the id and tool of the last entry tried there
-	txWrite      = "w" // key: the mark of its latest write
-	txIndex      = "i" // hash: the mark of the latest step that it was noted for
-	txEarlier    = "p" // entry id, hash: the mark that this entry's replaced
-	txReply      = "r" // hash of the call id: Reply
-	txModelCall  = "m" // hash of a model's id: ModelCall
-	txFinalReply = "F" // Reply
-	txChanged    = "x" // the turn whose failure kept the calls: Changed
+	txCursor    = "C" // Cursor
+	txEntry     = "e" // entry id: Entry
+	txFootprint = "f" // entry id: Footprint
+	txSlot      = "s" // step: the id and tool of the last entry tried there
+	txWrite     = "w" // key: the mark of its latest write
+	txIndex     = "i" // hash: the mark of the latest step that it was noted for
+	txEarlier   = "p" // entry id, hash: the mark that this entry's replaced
+	txReply     = "r" // hash of the call id: Reply
+	txModelCall = "m" // hash of a model's id: ModelCall
+	txLastReply = "F" // the Reply to the latest call that ran
+	txUpdate    = "u" // hash of an update's id: Reply
+	txInbox     = "I" // place: a txn.Request as JSON
+	txState     = "V" // txn.State as JSON
+	txRequest   = "Q" // the txn.Request in progress, as JSON
+	txPlanner   = "N" // what the planner's last decision left
+	txChanged   = "x" // the turn whose failure kept the calls: Changed
 )
 
 // A transaction's other records.
 const (
-	txRevision = "R" // revision: Revision
+	txRevision = "R" // in format 1, revision: Revision
 	txSetup    = "S" // Setup
 	txToolset  = "T" // Toolset
-	txParked   = "P" // digest, index: Call
+	txParked   = "P" // in format 1, digest, index: Call
 	txAction   = "a" // turn, step: Action
 	txStanding = "A" // turn, step: an action whose step stands or is running
 	txDoomed   = "D" // turn, step: an action that must be undone

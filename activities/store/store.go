@@ -1,11 +1,5 @@
-// Package store keeps in Badger everything about a transaction that is too
-// large for its workflow, and the data that transactions have committed.
-//
-// A transaction has two kinds of record. Its journal (steps, private writes,
-// indexes, replies) follows the workflow: each change is a revision, and a
-// revision that the workflow never heard of is taken back. Its outside records
-// (actions, effects, file locks, the outcome) state facts about the world, and
-// are never taken back.
+// Package store keeps in Badger each transaction's journal, and the data that
+// transactions have committed. A journal only grows: a move back is one more entry.
 package store
 
 import (
@@ -27,7 +21,7 @@ import (
 )
 
 // Format is the version of the layout in keys.go and record.proto.
-const Format = 1
+const Format = 2
 
 // Options say where and how a store is kept.
 type Options struct {
@@ -54,6 +48,7 @@ type Store struct {
 	numbers atomic.Uint64
 	room    room
 	writer  *groupcommit.Writer[*batch]
+	commits *groupcommit.Writer[*commit]
 	// newLogs is when to look for logs that Badger has begun.
 	newLogs rate.Sometimes
 
@@ -83,7 +78,7 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
 	s := &Store{opened: time.Now(), db: db, log: log, options: options, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond}}
-	s.writer = groupcommit.New(s.writeAll)
+	s.writer, s.commits = groupcommit.New(s.writeAll), groupcommit.New(s.commitAll)
 	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -141,8 +136,11 @@ func (s *Store) identify(b *batch) error {
 	case format > Format:
 		return fmt.Errorf("the store in %s has format %d, and this agenttx knows only up to %d: upgrade agenttx", s.options.Dir, format, Format)
 	case format == 0:
-		b.set(keyFormat, []byte(number(Format)))
 		b.set(keyStoreID, []byte(rand.Text()))
+		fallthrough
+	case format < Format:
+		// An earlier build refuses the store from here on. Each open transaction shows by itself whether it is upgraded.
+		b.set(keyFormat, []byte(number(Format)))
 	}
 	s.id = string(b.get(keyStoreID))
 	return nil

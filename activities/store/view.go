@@ -204,5 +204,5 @@ func (v *View) keep(m mark) {
 		effect.Step = m.step
 		tx.push(effectIndex(effect.IdempotencyKey), m)
 	}
-	tx.replace(txFootprint+small(m.entry), nil, tx.encode(footprint))
+	tx.write(txFootprint+small(m.entry), tx.encode(footprint))
 }

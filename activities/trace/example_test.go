@@ -24,12 +24,8 @@ func ExampleBlame() {
 		log.Fatal(err)
 	}
 	defer db.Close()
-	ticket := &store.Ticket{Transaction: "order-7", Run: "run-1"}
-	if _, err := db.Claim(ticket, store.Claim{}); err != nil {
-		log.Fatal(err)
-	}
 
-	err = db.Apply(ticket, func(tx *store.Tx) error {
+	err = db.Upsert("order-7", func(tx *store.Tx, _ bool) error {
 		for _, entry := range []*record.Entry{
 			{Step: 1, Call: &record.Call{Tool: "customer.find", Arguments: `{}`}, Output: `{"id":"cus-404"}`},
 			{Step: 2, Call: &record.Call{Tool: "price.get", Arguments: `{}`}, Output: `{"cents":950}`},

@@ -1,27 +1,19 @@
 package trace
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
-// Name is how a message speaks of a step. A number alone means little to a model.
-type Name struct {
-	Step uint32 `json:"step"`
-	Tool string `json:"tool"`
-	// Subject is the argument that best tells the step from others, or empty.
-	Subject string `json:"subject,omitempty"`
-}
-
 // NameOf names an entry's step.
-func NameOf(entry *record.Entry) Name {
+func NameOf(entry *record.Entry) txn.Name {
 	const maxRunes = 48
-	name, best := Name{Step: entry.Step, Tool: entry.Call.GetTool()}, 0
+	name, best := txn.Name{Step: entry.Step, Tool: entry.Call.GetTool()}, 0
 	for _, arg := range jsonval.Parse(entry.Call.GetArguments()).Members() {
 		rank := asSubject(arg)
 		if rank <= best {
@@ -58,17 +50,4 @@ func asSubject(arg jsonval.Member) int {
 		return 3
 	}
 	return 2
-}
-
-// Call reads like: fs.write "notes.txt".
-func (n Name) Call() string {
-	if n.Subject == "" {
-		return n.Tool
-	}
-	return fmt.Sprintf("%s %q", n.Tool, n.Subject)
-}
-
-// String reads like: step 3 (fs.write "notes.txt").
-func (n Name) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("step %d (%s)", n.Step, n.Call()), " ()")
 }

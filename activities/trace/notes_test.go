@@ -19,11 +19,8 @@ func newTransaction(t *testing.T) (apply func(change func(*store.Tx))) {
 	s, err := store.Open(store.Options{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	ticket := &store.Ticket{Transaction: "t", Run: "r"}
-	_, err = s.Claim(ticket, store.Claim{})
-	require.NoError(t, err)
 	return func(change func(*store.Tx)) {
-		require.NoError(t, s.Apply(ticket, func(tx *store.Tx) error { change(tx); return nil }))
+		require.NoError(t, s.Upsert("t", func(tx *store.Tx, _ bool) error { change(tx); return nil }))
 	}
 }
 

@@ -54,17 +54,10 @@ func openStore(b *testing.B) *store.Store {
 	return s
 }
 
-func claim(b *testing.B, s *store.Store, id string) *store.Ticket {
-	ticket := &store.Ticket{Transaction: id, Run: "r"}
-	_, err := s.Claim(ticket, store.Claim{})
-	require.NoError(b, err)
-	return ticket
-}
-
 // inTransaction measures a change to a transaction that has some small steps.
 func inTransaction(b *testing.B, steps uint32, change func(*store.Tx)) {
 	s := openStore(b)
-	require.NoError(b, s.Apply(claim(b, s, "t"), func(tx *store.Tx) error {
+	require.NoError(b, s.Upsert("t", func(tx *store.Tx, _ bool) error {
 		for step := uint32(1); step <= steps; step++ {
 			entry := &record.Entry{Step: step, Call: &record.Call{Arguments: `{}`}, Output: fmt.Sprintf(`{"key":"order-%d"}`, step)}
 			tx.AppendStep(entry, tx.NewView())
@@ -147,10 +140,9 @@ func BenchmarkIndex(b *testing.B) {
 func BenchmarkBatch(b *testing.B) {
 	s := openStore(b)
 	for id := 0; b.Loop(); id++ {
-		ticket := claim(b, s, fmt.Sprint("t", id))
-		require.NoError(b, s.Apply(ticket, func(tx *store.Tx) error {
+		require.NoError(b, s.Upsert(fmt.Sprint("t", id), func(tx *store.Tx, _ bool) error {
 			for step := range uint32(100) {
-				key, view := fmt.Sprint(ticket.Transaction, "/step-", step), tx.NewView()
+				key, view := fmt.Sprint(tx.Header.Id, "/step-", step), tx.NewView()
 				args := `{"key":"` + key + `","value":7}`
 				entry := &record.Entry{Step: step + 1, Call: &record.Call{Tool: "kv.put", Arguments: args}, Output: args}
 				view.Put(key, []byte("7"))

@@ -32,23 +32,28 @@ type Reach struct {
 // spell is a time in which the cluster answers. It is cancelled with the reason why it stopped.
 type spell struct {
 	context.Context
-	end context.CancelCauseFunc
+	end   context.CancelCauseFunc
+	began time.Time
 }
 
 // NewReach starts from a cluster that answers.
 func NewReach() *Reach {
 	r := &Reach{}
-	r.regain()
+	r.Regain()
 	return r
 }
 
-func (r *Reach) regain() {
+// Regain says that the cluster answers from now on.
+func (r *Reach) Regain() {
 	ctx, end := context.WithCancelCause(context.Background())
-	r.spell.Store(&spell{ctx, end})
+	r.spell.Store(&spell{ctx, end, time.Now()})
 }
 
 // Err says why the cluster is out of reach, or is nil.
 func (r *Reach) Err() error { return context.Cause(r.spell.Load().Context) }
+
+// Since is when the cluster last came within reach.
+func (r *Reach) Since() time.Time { return r.spell.Load().began }
 
 // DialOptions tie a client's calls to r.
 func (r *Reach) DialOptions() []grpc.DialOption {
@@ -114,7 +119,7 @@ func (r *Reach) Watch(ctx context.Context, probe func(context.Context) error, lo
 		if err == nil || serviceerror.ToStatus(cause(err)).Code() == codes.ResourceExhausted {
 			if misses = 0; r.Err() != nil {
 				logger.Info("Temporal is back")
-				r.regain()
+				r.Regain()
 			}
 		} else if misses++; misses == missesToLose && ctx.Err() == nil {
 			logger.Error("Temporal is out of reach", "error", err)

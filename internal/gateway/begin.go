@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
@@ -14,9 +14,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/cluster"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -24,18 +26,15 @@ import (
 // The limits on the tools that a caller declares.
 const maxTools, maxToolBytes = 1024, 256 << 10
 
-// taskTimeout is how long a workflow task that died with its node holds its transaction up.
-const taskTimeout = 4 * time.Second
-
 // BeginTransaction starts a transaction's workflow, or finds the running one.
 func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTransactionRequest) (*agenttxv1.BeginTransactionResponse, error) {
 	id := req.TransactionId
 	if id == "" {
 		id = uuid.NewString()
 	}
-	start := workflows.Start{AgentID: req.AgentId, Metadata: req.Metadata}
+	start := txn.Start{AgentID: req.AgentId, Metadata: req.Metadata}
 	if policy := req.Policy; policy != nil {
-		start.Policy = workflows.Policy{
+		start.Policy = txn.Policy{
 			MaxLocalDepth:      policy.MaxLocalDepth,
 			MaxGlobalResets:    policy.MaxGlobalResets,
 			ReplayBudgetFactor: policy.ReplayBudgetFactor,
@@ -44,11 +43,20 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 		}
 	}
 	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)),
-		invalid(workflows.CheckSize("holder", len(req.Holder), workflows.MaxIDBytes)), s.checkUnused(id)); err != nil {
+		invalid(txn.CheckSize("holder", len(req.Holder), txn.MaxIDBytes))); err != nil {
 		return nil, err
 	}
 	var earlier *record.Toolset
-	resuming := s.store.View(id, func(tx *store.Tx) error { earlier = tx.Toolset(); return nil }) == nil
+	err := s.store.View(id, func(tx *store.Tx) error {
+		if earlier = tx.Toolset(); ended(tx.Header) {
+			return alreadyEnded(tx.Header)
+		}
+		return nil
+	})
+	resuming := err == nil
+	if !resuming && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
 	toolset, err := s.toolset(earlier, req)
 	if err != nil {
 		return nil, err
@@ -60,43 +68,36 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	}
 	defer release()
 
-	isNew := false
+	givesTools := len(req.Tools) > 0 || req.ModelTools != nil
+	reply := &agenttxv1.BeginTransactionResponse{TransactionId: id, Status: txn.Active, NextStepId: 1}
+	setUp := func(tx *store.Tx) {
+		if tx.MarkActive(); givesTools {
+			tx.SetToolset(toolset)
+		}
+	}
 	if !resuming {
-		if isNew, err = s.startWorkflow(ctx, id, start); err != nil {
-			return nil, err
-		}
-	}
-	view := workflows.View{Status: workflows.Active, NextStepID: 1}
-	if !isNew {
-		if view, err = s.resume(ctx, id); err != nil {
-			return nil, err
-		}
-	}
-	if givesTools := len(req.Tools) > 0 || req.ModelTools != nil; givesTools || !isNew {
-		err := s.store.Update(id, func(tx *store.Tx) error {
-			tx.Wake()
-			if givesTools {
-				tx.SetToolset(toolset)
+		isNew, err := s.startWorkflow(ctx, id, start, func(tx *store.Tx) {
+			if givesTools || req.Holder != "" {
+				setUp(tx)
+				reply.Held = req.Holder != "" && s.holdNew(ctx, tx, req.Holder)
 			}
-			return nil
 		})
-		if err != nil {
-			return nil, err
+		if err != nil || isNew {
+			return reply, err
 		}
 	}
-	return &agenttxv1.BeginTransactionResponse{
-		TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0,
-		Held: isNew && req.Holder != "" && s.holdNew(ctx, id, req.Holder),
-	}, nil
+	view, err := s.resume(ctx, id, setUp)
+	reply.NextStepId, reply.Status, reply.Ending = view.NextStepID, view.Status, view.NextStepID == 0
+	return reply, err
 }
 
 // startWorkflow reports false if the id is taken. It makes the run's claim in
 // the store itself, so that the reply need not wait for the run to make the same one.
-func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.Start) (isNew bool, err error) {
+func (s *Service) startWorkflow(ctx context.Context, id string, start txn.Start, setUp func(*store.Tx)) (isNew bool, err error) {
 	run, err := s.Temporal.ExecuteWorkflow(cluster.Awaited(ctx), client.StartWorkflowOptions{
 		ID:                                       id,
 		TaskQueue:                                s.TaskQueue,
-		WorkflowTaskTimeout:                      taskTimeout,
+		WorkflowTaskTimeout:                      workflows.TaskTimeout,
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		EnableEagerStart:                         true,
@@ -106,34 +107,35 @@ func (s *Service) startWorkflow(ctx context.Context, id string, start workflows.
 	} else if err != nil {
 		return false, unavailable(err)
 	}
-	_, err = s.store.Claim(&store.Ticket{Transaction: id, Run: run.GetRunID()}, store.Claim{AgentID: start.AgentID, Metadata: start.Metadata})
-	if errors.Is(err, store.ErrDisowned) {
+	err = s.Sessions.Claim(session.Run{Transaction: id, ID: run.GetRunID()}, session.Open{Start: start}, setUp)
+	if errors.Is(err, session.ErrDisowned) {
 		return false, nil
 	}
 	return true, err
 }
 
-func (s *Service) checkUnused(id string) error {
-	if header, err := s.store.Header(id); err == nil && ended(header) {
-		return alreadyExists(workflows.Ended(header.Outcome, header.Reason).Message)
-	}
-	return nil
-}
-
 // resume finds the open transaction of an id that is taken, or says what took it.
-func (s *Service) resume(ctx context.Context, id string) (view workflows.View, err error) {
-	header, err := s.header(ctx, id)
+func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx)) (view txn.View, err error) {
+	err = s.with(ctx, id, func() (err error) {
+		if view, err = s.Sessions.Confirm(id); err != nil {
+			return err
+		}
+		return s.store.Update(id, func(tx *store.Tx) error {
+			if ended(tx.Header) || slices.Contains(finalStatuses, view.Status) {
+				return alreadyEnded(tx.Header)
+			}
+			setUp(tx)
+			return nil
+		})
+	})
 	if connect.CodeOf(err) == connect.CodeNotFound {
 		return view, alreadyExists("another workflow has had this id")
-	} else if err != nil {
-		return view, err
 	}
-	if err = s.update(ctx, id, workflows.UpdateBegin, &view); workflowGone(err) {
-		return view, cmp.Or(s.checkUnused(id), alreadyExists(s.orphaned(header).Message))
-	} else if err != nil {
-		return view, unavailable(err)
-	}
-	return view, cmp.Or(s.checkUnused(id), s.catchUp(&view))
+	return view, err
+}
+
+func alreadyEnded(header *record.Header) error {
+	return alreadyExists(txn.Ended(header.Outcome, header.Reason).Message)
 }
 
 func alreadyExists(why string) error {
@@ -151,12 +153,12 @@ func (s *Service) checkTools(declared ...*agenttxv1.Tool) error {
 		}
 		names[tool.Name] = true
 		err := cmp.Or(
-			workflows.CheckSize("a tool's name", len(tool.Name), workflows.MaxToolNameBytes),
-			workflows.CheckSize("a tool's declaration", proto.Size(tool), maxToolBytes),
-			workflows.CheckOnFailure(tool.OnFailure),
+			txn.CheckSize("a tool's name", len(tool.Name), txn.MaxToolNameBytes),
+			txn.CheckSize("a tool's declaration", proto.Size(tool), maxToolBytes),
+			txn.CheckOnFailure(tool.OnFailure),
 		)
 		if err == nil {
-			err = s.Activities.Toolbox.CheckDeclared(tool)
+			err = s.Sessions.Toolbox.CheckDeclared(tool)
 		}
 		if err != nil {
 			return err

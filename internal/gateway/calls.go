@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/activities"
-	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // maxReplyBytes is the largest message that stock gRPC clients accept.
@@ -24,12 +25,12 @@ func (s *Service) ExecuteStep(ctx context.Context, req *agenttxv1.ExecuteStepReq
 	if req.StepId == 0 && req.CallId == "" && req.Replaces == 0 {
 		return nil, fail(connect.CodeInvalidArgument, "step_id is missing: steps count from 1, and only a call with a call_id or replaces may leave it out")
 	}
-	call := &workflows.Call{
+	call := &txn.Call{
 		StepID: req.StepId, CallID: req.CallId, RequestID: req.RequestId,
 		Careful: req.Careful, Replay: req.Replay, Replaces: req.Replaces, UpdateCopies: req.UpdateCopies,
 	}
 	sent := &agenttxv1.Step{ToolName: req.ToolName, ArgumentsJson: req.ArgumentsJson, RawContext: req.RawContext, OnFailure: req.OnFailure, Literal: req.Literal}
-	var model activities.ModelCall
+	var model txn.ModelCall
 	var err error
 	if req.ModelCallId != nil {
 		if model, err = s.readModelCall(ctx, req.TransactionId, *req.ModelCallId, sent, call); err != nil {
@@ -46,11 +47,19 @@ func (s *Service) ExecuteStep(ctx context.Context, req *agenttxv1.ExecuteStepReq
 	if err != nil {
 		return nil, invalid(err)
 	}
-	outcome, err := s.submit(ctx, req.TransactionId, workflows.Step, call, proto.Size(req))
+	sender := session.Sender{Holder: req.Holder}
+	if report := req.Report; report != nil {
+		// If the hold is lost, the step says so.
+		sender.Report = sync.OnceFunc(func() { _ = s.callers().Report(req.TransactionId, req.Holder, report.Id, resultOf(report)) })
+		defer sender.Report() // also if the request is refused
+	}
+	reply, err := s.submit(ctx, req.TransactionId, txn.OneStep, call, proto.Size(req), sender)
 	if err != nil {
 		return nil, err
+	} else if reply.Call != nil {
+		return &agenttxv1.ExecuteStepResponse{Call: reply.Call}, nil
 	}
-	return withOutputs(s, req.TransactionId, outcome, outcome.StepReply)
+	return fitted(reply.Outcome, reply.Outcome.StepReply), nil
 }
 
 // ExecuteSteps runs a batch.
@@ -58,82 +67,92 @@ func (s *Service) ExecuteSteps(ctx context.Context, req *agenttxv1.ExecuteStepsR
 	if req.StepId == 0 {
 		return nil, fail(connect.CodeInvalidArgument, "step_id is missing: steps count from 1")
 	}
-	call := &workflows.Call{StepID: req.StepId, RequestID: req.RequestId, Careful: req.Careful, Steps: make([]activities.Step, len(req.Steps))}
+	call := &txn.Call{StepID: req.StepId, RequestID: req.RequestId, Careful: req.Careful, Steps: make([]txn.Step, len(req.Steps))}
 	for i, sent := range req.Steps {
 		var err error
 		if call.Steps[i], err = toStep(sent, req.Careful); err != nil {
 			return nil, invalid(fmt.Errorf("steps[%d]: %w", i, err))
 		}
 	}
-	outcome, err := s.submit(ctx, req.TransactionId, workflows.Steps, call, proto.Size(req))
+	reply, err := s.submit(ctx, req.TransactionId, txn.Steps, call, proto.Size(req), session.Sender{})
 	if err != nil {
 		return nil, err
 	}
-	return withOutputs(s, req.TransactionId, outcome, outcome.StepsReply)
+	return fitted(reply.Outcome, reply.Outcome.StepsReply), nil
 }
 
 // CommitTransaction commits.
 func (s *Service) CommitTransaction(ctx context.Context, req *agenttxv1.CommitTransactionRequest) (*agenttxv1.CommitTransactionResponse, error) {
-	outcome, err := s.submit(ctx, req.TransactionId, workflows.Commit, &workflows.Call{Careful: req.Careful}, 0)
+	reply, err := s.submit(ctx, req.TransactionId, txn.Commit, &txn.Call{Careful: req.Careful}, 0, session.Sender{})
 	if err != nil {
 		return nil, err
 	}
-	return outcome.CommitReply(), nil
+	return reply.Outcome.CommitReply(), nil
 }
 
 // RollbackTransaction goes back to a step, or undoes everything.
 func (s *Service) RollbackTransaction(ctx context.Context, req *agenttxv1.RollbackTransactionRequest) (*agenttxv1.RollbackTransactionResponse, error) {
 	// A long reason is no ground for leaving a transaction standing.
-	reason := strings.ToValidUTF8(req.Reason[:min(len(req.Reason), workflows.MaxReasonBytes)], "")
-	outcome, err := s.submit(ctx, req.TransactionId, workflows.Rollback, &workflows.Call{ToStep: req.GetToStep(), Reason: reason}, 0)
+	reason := strings.ToValidUTF8(req.Reason[:min(len(req.Reason), txn.MaxReasonBytes)], "")
+	reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{ToStep: req.GetToStep(), Reason: reason}, 0, session.Sender{})
 	if err != nil {
 		return nil, err
 	}
-	return outcome.RollbackReply(), nil
+	return reply.Outcome.RollbackReply(), nil
 }
 
-func toStep(sent *agenttxv1.Step, careful bool) (activities.Step, error) {
-	if err := workflows.CheckArguments(sent.ArgumentsJson); err != nil {
-		return activities.Step{}, err
+func toStep(sent *agenttxv1.Step, careful bool) (txn.Step, error) {
+	if err := txn.CheckArguments(sent.ArgumentsJson); err != nil {
+		return txn.Step{}, err
 	}
-	arguments := []byte(cmp.Or(strings.TrimSpace(sent.ArgumentsJson), "{}"))
-	if careful && string(arguments) == "null" {
-		arguments = []byte("{}") // how some models call a tool that takes nothing
+	text := cmp.Or(strings.TrimSpace(sent.ArgumentsJson), "{}")
+	if careful && text == "null" {
+		text = "{}" // how some models call a tool that takes nothing
 	}
-	if !jsonval.Valid(arguments) {
+	arguments, malformed := jsonval.Compact(text)
+	if malformed != nil {
 		// It fails as a step. Its start is enough to say why, and stays within the limit once quoted.
-		const enough = workflows.MaxArgumentsBytes / 8
-		arguments = []byte(jsonval.Quote(string(arguments[:min(len(arguments), enough)])))
+		const enough = txn.MaxArgumentsBytes / 8
+		arguments = []byte(jsonval.Quote(text[:min(len(text), enough)]))
 	}
-	return activities.Step{Tool: sent.ToolName, Arguments: arguments, Context: sent.RawContext, OnFailure: sent.OnFailure, Literal: sent.Literal}, nil
+	return txn.Step{Tool: sent.ToolName, Arguments: arguments, Context: sent.RawContext, OnFailure: sent.OnFailure, Literal: sent.Literal}, nil
 }
 
-// withOutputs makes a reply, with as many of the outputs that the history left out as fit.
-func withOutputs[Reply proto.Message](s *Service, id string, outcome *workflows.Outcome, render func() Reply) (Reply, error) {
-	reply, room := render(), -1
-	var omitted []int
-	for i, output := range outcome.Outputs {
-		if output.JSON != nil {
-			continue
+// submit gives a call to its transaction. It holds a place among the node's calls only while its sender waits.
+func (s *Service) submit(ctx context.Context, id string, kind txn.Kind, call *txn.Call, size int, sender session.Sender) (reply session.Reply, err error) {
+	if err := cmp.Or(checkID(id), invalid(call.Check(kind))); err != nil {
+		return reply, err
+	}
+	release, err := s.admit(size, kind == txn.Rollback || sender.Report != nil)
+	if err != nil {
+		return reply, err
+	}
+	defer release()
+	err = s.with(ctx, id, func() (err error) {
+		reply, err = s.Sessions.Submit(ctx, id, txn.NewRequest(kind, *call, txn.ByAPI), sender)
+		if reply.Outcome != nil && reply.Outcome.Refusal != nil {
+			return reply.Outcome.Refusal
 		}
-		if room < 0 {
-			room = max(maxReplyBytes-proto.Size(reply), 0)
-		}
+		return err
+	})
+	return reply, err
+}
+
+// fitted makes a reply with as many of the outputs as fit.
+func fitted[Reply proto.Message](outcome *txn.Outcome, render func() Reply) Reply {
+	if reply := render(); proto.Size(reply) <= maxReplyBytes {
+		return reply
+	}
+	outputs := slices.Clone(outcome.Outputs)
+	for i := range outputs {
+		outcome.Outputs[i].JSON = ""
+	}
+	room := maxReplyBytes - proto.Size(render())
+	for i, output := range outputs {
 		// The placeholder that it replaces leaves room for its length prefix.
 		if output.Omitted <= room {
-			omitted, room = append(omitted, i), room-output.Omitted
+			outcome.Outputs[i], room = output, room-len(output.JSON)
 		}
 	}
-	if len(omitted) == 0 {
-		return reply, nil
-	}
-	err := s.store.View(id, func(tx *store.Tx) error {
-		for _, i := range omitted {
-			if output := tx.Entry(outcome.FirstEntry + uint32(i)).Output; output != "" {
-				outcome.Outputs[i].JSON = []byte(output)
-			}
-		}
-		return nil
-	})
-	return render(), err
+	return render()
 }

@@ -9,15 +9,15 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/workflows"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // maxItems is more than any request may list. They are counted before a
 // request is decoded, because two bytes of it can become a hundred of memory.
-const maxItems = 2 * (maxTools + workflows.MaxMetadata)
+const maxItems = 2 * (maxTools + txn.MaxMetadata)
 
 var errTooManyItems = fmt.Errorf("the request lists too much: the limits are %d steps, %d tools and %d metadata entries",
-	workflows.MaxBatchSteps, maxTools, workflows.MaxMetadata)
+	txn.MaxBatchSteps, maxTools, txn.MaxMetadata)
 
 func codecs() connect.HandlerOption {
 	return connect.WithHandlerOptions(

@@ -8,21 +8,22 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/caller"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
-func (s *Service) callers() *caller.Hub { return s.Activities.Toolbox.Callers }
+func (s *Service) callers() *caller.Hub { return s.Sessions.Toolbox.Callers }
 
 func checkHolder(id, holder string) error {
 	if holder == "" {
 		return fail(connect.CodeInvalidArgument, "holder is missing")
 	}
-	return cmp.Or(checkID(id), invalid(workflows.CheckSize("holder", len(holder), workflows.MaxIDBytes)))
+	return cmp.Or(checkID(id), invalid(txn.CheckSize("holder", len(holder), txn.MaxIDBytes)))
 }
 
 func waitFor(ctx context.Context, millis uint32) (context.Context, context.CancelFunc) {
@@ -52,17 +53,20 @@ func (s *Service) HoldTransaction(ctx context.Context, req *agenttxv1.HoldTransa
 	waiting, cancel := waitFor(ctx, req.WaitMs)
 	defer cancel()
 	if !s.callers().Take(waiting, id, req.Holder) {
+		if s.draining.Load() {
+			return nil, refused(session.ErrStopping)
+		}
 		return &agenttxv1.HoldTransactionResponse{}, nil
 	}
 	err := s.store.Update(id, func(tx *store.Tx) error {
 		if tx.Header.Closed {
-			return refused(workflows.Ended(tx.Header.Outcome, tx.Header.Reason))
+			return refused(txn.Ended(tx.Header.Outcome, tx.Header.Reason))
 		}
 		tx.SetHolder(req.Holder)
 		return nil
 	})
 	if err == nil {
-		err = s.signal(ctx, id, workflows.SignalWake)
+		err = s.Sessions.Recheck(id)
 	}
 	if err != nil {
 		s.callers().Release(id, req.Holder)
@@ -71,44 +75,26 @@ func (s *Service) HoldTransaction(ctx context.Context, req *agenttxv1.HoldTransa
 	return &agenttxv1.HoldTransactionResponse{Held: true}, nil
 }
 
-// holdNew takes the hold on a transaction that has just begun. It reports false
-// if somebody has used it meanwhile, and something may be waiting for a caller.
-func (s *Service) holdNew(ctx context.Context, id, holder string) (held bool) {
+// holdNew takes the hold on a transaction that has just begun. It reports false if somebody has used that meanwhile.
+func (s *Service) holdNew(ctx context.Context, tx *store.Tx, holder string) (held bool) {
 	now, cancel := waitFor(ctx, 0)
 	defer cancel()
-	if !s.callers().Take(now, id, holder) {
-		return false
-	}
-	// The same begin may have been sent again, and its holder have taken the hold already.
-	overtaken := false
-	err := s.store.Update(id, func(tx *store.Tx) error {
-		overtaken = tx.Header.Holder == holder
-		if held = tx.Header.Holder == "" && tx.Header.Outcome == "" && tx.Length() == 0 && !s.lines.Busy(id); held {
-			tx.SetHolder(holder)
-		}
-		return nil
-	})
-	if held = held && err == nil; !held && !overtaken {
-		s.callers().Release(id, holder)
+	header := tx.Header
+	// A call that is stored after this write finds the holder, and one that was stored before it has left a mark.
+	if held = header.Holder == "" && header.Turn == 0 && header.Received == 0 && s.callers().Take(now, header.Id, holder); held {
+		tx.SetHolder(holder)
 	}
 	return held
 }
 
 // InheritHolds keeps, for a short while after a restart, each hold for the caller that had it.
-func (s *Service) InheritHolds() (ids []string, err error) {
-	err = s.store.Each(true, 0, func(tx *store.Tx) bool {
+func (s *Service) InheritHolds(ctx context.Context) error {
+	return s.store.Each(true, 0, func(tx *store.Tx) bool {
 		if tx.Header.Holder != "" {
-			s.callers().Take(s.life, tx.Header.Id, tx.Header.Holder)
-			ids = append(ids, tx.Header.Id)
+			s.callers().Take(ctx, tx.Header.Id, tx.Header.Holder)
 		}
 		return true
 	})
-	return ids, err
-}
-
-// Wake tells a transaction to look at whatever waited for a caller.
-func (s *Service) Wake(ctx context.Context, id string) error {
-	return s.signal(ctx, id, workflows.SignalWake)
 }
 
 // KeepHold stays open for as long as the holder lives.

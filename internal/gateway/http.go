@@ -9,8 +9,8 @@ import (
 	"connectrpc.com/grpcreflect"
 
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/proto/agenttx/v1/agenttxv1connect"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 const (
@@ -29,7 +29,7 @@ func (s *Service) Routes(options ...connect.HandlerOption) *http.ServeMux {
 		// This bounds what a compressed request may grow to.
 		connect.WithReadMaxBytes(maxReportBytes),
 	)...)
-	mux.Handle(path, s.LimitBodies(api, workflows.MaxRequestBytes))
+	mux.Handle(path, s.LimitBodies(api, txn.MaxRequestBytes))
 	mux.Handle(agenttxv1connect.AgentTxServiceReportCallProcedure, s.LimitBodies(api, maxReportBytes))
 
 	small := connect.WithReadMaxBytes(maxSmallBytes)

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
@@ -44,9 +44,9 @@ func (s *Service) InspectTransaction(ctx context.Context, req *agenttxv1.Inspect
 		if tx.Header.Purged {
 			return nil
 		}
-		reply.Metadata = tx.Metadata()
-		reply.Residue, reply.Undelivered = firstFew(activities.ResidueIn(tx)), firstFew(activities.Undelivered(tx))
-		reply.Dropped = firstFew(activities.Dropped(tx))
+		reply.Metadata = tx.Setup().Metadata
+		reply.Residue, reply.Undelivered = firstFew(session.ResidueIn(tx)), firstFew(session.Undelivered(tx))
+		reply.Dropped = firstFew(session.Dropped(tx))
 		return fillPage(tx, reply, from, min(cmp.Or(req.PageSize, 1000), 10_000))
 	})
 	return reply, err

@@ -6,13 +6,13 @@ import (
 	"sync/atomic"
 
 	"connectrpc.com/connect"
+
+	"github.com/agenttx-go/agenttx/activities/session"
 )
 
 const (
 	// maxPendingBytes bounds the memory of waiting calls' arguments, and that of requests' bodies.
 	maxPendingBytes = 128 << 20
-	// maxLine is how many calls may wait for one transaction.
-	maxLine = 256
 )
 
 // load is the calls that run or wait.
@@ -21,9 +21,9 @@ type load struct {
 	calls, bytes atomic.Int64
 }
 
-// admit counts a call in, or refuses it at once. A rollback gives room back,
-// so it is let in on a full disk, and has a share of its own when the node is busy.
-func (s *Service) admit(size int, rollback bool) (release func(), err error) {
+// admit counts a call in, or refuses it at once. One that finishes earlier work, such
+// as a rollback, is let in on a full disk, and has a share of its own when the node is busy.
+func (s *Service) admit(size int, finishes bool) (release func(), err error) {
 	calls, bytes := s.load.calls.Add(1), s.load.bytes.Add(int64(size))
 	release = func() {
 		s.load.calls.Add(-1)
@@ -31,8 +31,8 @@ func (s *Service) admit(size int, rollback bool) (release func(), err error) {
 	}
 	switch limit := int64(s.MaxPendingCalls); {
 	case s.draining.Load():
-		err = fail(connect.CodeUnavailable, "the node is stopping; send the call again when it is back")
-	case rollback && calls <= limit+max(limit, maxLine):
+		err = refused(session.ErrStopping)
+	case finishes && calls <= limit+max(limit, session.MaxLine):
 	case calls > limit || bytes > maxPendingBytes:
 		err = fail(connect.CodeResourceExhausted, "the node has %d calls in progress and takes no more; send this one again", calls-1)
 	default:
@@ -46,10 +46,10 @@ func (s *Service) admit(size int, rollback bool) (release func(), err error) {
 	return release, err
 }
 
-// Drain refuses new calls from now on, so no activity need wait for one.
+// Drain refuses new calls and holds from now on.
 func (s *Service) Drain() {
 	s.draining.Store(true)
-	s.Activities.Relay.CloseAll()
+	s.callers().Drain()
 }
 
 // Pending is how many calls run or wait.

@@ -12,21 +12,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/modeltools"
 	"github.com/agenttx-go/agenttx/internal/spelling"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // readModelCall turns a call as a model wrote it into a step: it unwraps redo_step, and finds the tool's own name.
-func (s *Service) readModelCall(ctx context.Context, transaction, id string, sent *agenttxv1.Step, call *workflows.Call) (model activities.ModelCall, err error) {
+func (s *Service) readModelCall(ctx context.Context, transaction, id string, sent *agenttxv1.Step, call *txn.Call) (model txn.ModelCall, err error) {
 	var shown []string
-	err = cmp.Or(invalid(workflows.CheckArguments(sent.ArgumentsJson)),
-		s.view(ctx, transaction, func(tx *store.Tx) error { shown = s.Activities.Toolbox.Shown(tx.Toolset()); return nil }))
+	err = cmp.Or(invalid(txn.CheckArguments(sent.ArgumentsJson)),
+		s.view(ctx, transaction, func(tx *store.Tx) error { shown = s.Sessions.Toolbox.Shown(tx.Toolset()); return nil }))
 	if err != nil {
 		return model, err
 	}
@@ -41,10 +40,10 @@ func (s *Service) readModelCall(ctx context.Context, transaction, id string, sen
 	if arguments == "" || arguments == "null" {
 		sent.ArgumentsJson = "{}"
 	}
-	if len(id) > workflows.MaxIDBytes {
+	if len(id) > txn.MaxIDBytes {
 		id = fmt.Sprintf("%.40s…%s", id, digest(id))
 	}
-	return activities.ModelCall{ID: id, Digest: digest(fmt.Sprintln(call.Replaces, sent.ToolName, jsonval.Canonical(sent.ArgumentsJson)))}, nil
+	return txn.ModelCall{ID: id, Digest: digest(fmt.Sprintln(call.Replaces, sent.ToolName, jsonval.Canonical(sent.ArgumentsJson)))}, nil
 }
 
 func digest(text string) string {
@@ -53,7 +52,7 @@ func digest(text string) string {
 }
 
 // unwrapRedo takes any value as a string too, as models send them.
-func unwrapRedo(sent *agenttxv1.Step, call *workflows.Call) error {
+func unwrapRedo(sent *agenttxv1.Step, call *txn.Call) error {
 	redo := jsonval.Parse(sent.ArgumentsJson)
 	if !jsonval.Valid(sent.ArgumentsJson) || !redo.IsObject() {
 		return errors.New("the arguments of redo_step must be a JSON object with step, tool and arguments")
@@ -106,7 +105,7 @@ func (s *Service) toolset(earlier *record.Toolset, req *agenttxv1.BeginTransacti
 		return set, nil
 	}
 	set.ModelTools = &agenttxv1.ModelTools{}
-	known := s.Activities.Toolbox.Names(set)
+	known := s.Sessions.Toolbox.Names(set)
 	for _, name := range req.ModelTools.Names {
 		tool, found := name, slices.Contains(known, name)
 		if !found {

@@ -10,18 +10,16 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
-// GetTransaction asks the workflow, since after a crash the store can be a step ahead of it.
+// GetTransaction returns the state of an open transaction.
 func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransactionRequest) (*agenttxv1.GetTransactionResponse, error) {
 	view, err := s.state(ctx, req.TransactionId)
 	if err != nil {
@@ -54,75 +52,18 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 	return reply, err
 }
 
-// state is the workflow's view of a transaction that has not ended.
-func (s *Service) state(ctx context.Context, id string) (*workflows.View, error) {
-	header, err := s.header(ctx, id)
-	if err != nil {
-		return nil, err
-	} else if header.Closed {
-		return nil, refused(workflows.Ended(header.Outcome, header.Reason))
-	}
-	answer, err := s.Temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
-		WorkflowID:           id,
-		QueryType:            workflows.QueryState,
-		QueryRejectCondition: enumspb.QUERY_REJECT_CONDITION_NOT_OPEN,
+// state is that of a transaction which has not ended.
+func (s *Service) state(ctx context.Context, id string) (view txn.View, err error) {
+	err = s.with(ctx, id, func() (err error) {
+		view, err = s.Sessions.Confirm(id)
+		if slices.Contains(finalStatuses, view.Status) {
+			return txn.Ended(view.Status, view.Reason)
+		} else if view.Status != "" {
+			return nil // a read needs no Temporal
+		}
+		return err
 	})
-	if err != nil && !workflowGone(err) {
-		return nil, unavailable(err)
-	}
-	if err != nil || answer.QueryRejected != nil {
-		if header, err = s.store.Header(id); err != nil {
-			return nil, err
-		}
-		return nil, refused(s.orphaned(header))
-	}
-	var view workflows.View
-	if err := answer.QueryResult.Get(&view); err != nil {
-		return nil, err
-	}
-	if slices.Contains(finalStatuses, view.Status) {
-		return nil, refused(workflows.Ended(view.Status, view.Reason))
-	}
-	return &view, s.catchUp(&view)
-}
-
-// catchUp adds what the workflow has yet to hear of: steps that have run back to back, or a restore.
-func (s *Service) catchUp(view *workflows.View) error {
-	return s.store.View(view.TransactionID, func(tx *store.Tx) error {
-		if view.BackToBack {
-			view.NextStepID = tx.Steps() + 1
-		}
-		if view.BackToBack || tx.Header.Restored {
-			view.Status = s.status(tx)
-		}
-		return nil
-	})
-}
-
-// status is what the store knows of a transaction's status, which costs no call to its workflow.
-func (s *Service) status(tx *store.Tx) string {
-	if ended(tx.Header) {
-		return tx.Header.Outcome
-	}
-	for residue := range activities.ResidueIn(tx) {
-		if !residue.GoesOn || tx.Header.Outcome != "" {
-			return workflows.NeedsAttention
-		}
-	}
-	for action := range tx.Doomed(nil) {
-		if action.Problem == "" {
-			return workflows.RollingBack
-		}
-	}
-	switch {
-	case tx.Header.Outcome != "":
-		return workflows.RollingBack
-	case s.Activities.Busy(tx.Header.Id) || s.lines.Busy(tx.Header.Id):
-		return workflows.Executing
-	case tx.Idle():
-		return workflows.Idle
-	}
-	return workflows.Active
+	return view, err
 }
 
 func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
@@ -130,7 +71,7 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 	summary := &agenttxv1.TransactionSummary{
 		TransactionId: header.Id,
 		AgentId:       header.AgentId,
-		Status:        s.status(tx),
+		Status:        s.Sessions.Status(tx),
 		BeganAt:       timestamp(header.BeganUnixMilli),
 		EndedAt:       timestamp(header.EndedUnixMilli),
 		Dropped:       header.GivenUp,
@@ -141,10 +82,10 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 	if header.Closed {
 		return summary
 	}
-	for range activities.ResidueIn(tx) {
+	for range session.ResidueIn(tx) {
 		summary.Residue++
 	}
-	for delivery := range activities.Undelivered(tx) {
+	for delivery := range session.Undelivered(tx) {
 		if summary.Undelivered++; delivery.Parked {
 			summary.Parked++
 		}
@@ -160,8 +101,8 @@ func timestamp(unixMilli int64) string {
 }
 
 var (
-	openStatuses  = []string{workflows.Active, workflows.Idle, workflows.Executing, workflows.RollingBack, workflows.Committing, workflows.NeedsAttention}
-	finalStatuses = []string{store.Committed, store.RolledBack, store.Failed}
+	openStatuses  = []string{txn.Active, txn.Idle, txn.Executing, txn.RollingBack, txn.Committing, txn.NeedsAttention}
+	finalStatuses = []string{txn.Committed, txn.RolledBack, txn.Failed}
 )
 
 // ListTransactions lists this node's transactions, newest first.
@@ -182,7 +123,7 @@ func (s *Service) ListTransactions(_ context.Context, req *agenttxv1.ListTransac
 			reply.NextPageToken = strconv.FormatUint(tx.Header.Number+1, 10)
 			return false
 		}
-		if (req.AgentId == "" || req.AgentId == tx.Header.AgentId) && (status == "" || status == s.status(tx)) {
+		if (req.AgentId == "" || req.AgentId == tx.Header.AgentId) && (status == "" || status == s.Sessions.Status(tx)) {
 			reply.Transactions = append(reply.Transactions, s.summary(tx))
 		}
 		return true
@@ -195,7 +136,7 @@ var errPageToken = fail(connect.CodeInvalidArgument, "page_token is not one that
 // ListTools lists the node's tools, and those of a transaction's caller.
 func (s *Service) ListTools(ctx context.Context, req *agenttxv1.ListToolsRequest) (*agenttxv1.ListToolsResponse, error) {
 	reply := &agenttxv1.ListToolsResponse{}
-	reply.Tools, reply.Channels = s.Activities.Toolbox.List()
+	reply.Tools, reply.Channels = s.Sessions.Toolbox.List()
 	set := &record.Toolset{}
 	if req.TransactionId != "" {
 		if err := s.view(ctx, req.TransactionId, func(tx *store.Tx) error { set = tx.Toolset(); return nil }); err != nil {
@@ -204,7 +145,7 @@ func (s *Service) ListTools(ctx context.Context, req *agenttxv1.ListToolsRequest
 	}
 	reply.Tools = append(reply.Tools, set.Tools...)
 	if req.ForModel {
-		reply.Tools = forModel(reply.Tools, s.Activities.Toolbox.Shown(set))
+		reply.Tools = forModel(reply.Tools, s.Sessions.Toolbox.Shown(set))
 	}
 	return reply, nil
 }

@@ -2,15 +2,14 @@ package gateway
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"connectrpc.com/connect"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // ResolveTransaction writes a person's decision straight to the store, so that it waits behind no call.
@@ -22,30 +21,19 @@ func (s *Service) ResolveTransaction(ctx context.Context, req *agenttxv1.Resolve
 	if err != nil {
 		return nil, err
 	} else if header.Closed {
-		return nil, refused(workflows.Ended(header.Outcome, header.Reason))
+		return nil, refused(txn.Ended(header.Outcome, header.Reason))
 	}
 	reply := &agenttxv1.ResolveTransactionResponse{}
-	if reply.Resolved, err = s.Activities.Resolve(ctx, req); err != nil {
-		return nil, err
-	}
-	if err := s.signal(ctx, header.Id, workflows.SignalRecheck); err != nil {
+	if reply.Resolved, err = s.Sessions.Resolve(ctx, req); err != nil {
 		return nil, err
 	}
 	// What follows is usually quick, and the reply is more useful after it.
-	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		var patience time.Duration
-		err := s.store.View(header.Id, func(tx *store.Tx) error {
-			reply.Status = s.status(tx)
-			reply.Residue, reply.Undelivered = firstFew(activities.ResidueIn(tx)), firstFew(activities.Undelivered(tx))
-			if tx.Header.Unseen || reply.Status == workflows.RollingBack {
-				patience = 5 * time.Second
-			} else if slices.ContainsFunc(reply.Undelivered, func(d *agenttxv1.Delivery) bool { return !d.Parked }) {
-				patience = time.Second
-			}
-			return nil
-		})
-		if err != nil || time.Since(began) >= patience {
-			return reply, err
-		}
+	for began := time.Now(); s.Sessions.Settling(header.Id) && time.Since(began) < 5*time.Second; {
+		time.Sleep(5 * time.Millisecond)
 	}
+	return reply, s.store.View(header.Id, func(tx *store.Tx) error {
+		reply.Status = s.Sessions.Status(tx)
+		reply.Residue, reply.Undelivered = firstFew(session.ResidueIn(tx)), firstFew(session.Undelivered(tx))
+		return nil
+	})
 }

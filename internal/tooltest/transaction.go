@@ -7,17 +7,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/outbox"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/internal/sessiontest"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
-// newNode is a node's activities on a real store. Its tools are the built-in ones and
+// newNode is a node's sessions on a real store. Its tools are the built-in ones and
 // these, and a deferred one is also a channel. It has the secret TOKEN.
-func newNode(t *testing.T, own ...*tools.Tool) *activities.Activities {
+func newNode(t *testing.T, own ...*tools.Tool) *session.Sessions {
 	logger := slog.New(slog.DiscardHandler)
 	db, err := store.Open(store.Options{Dir: t.TempDir(), Logger: logger})
 	require.NoError(t, err)
@@ -31,58 +33,49 @@ func newNode(t *testing.T, own ...*tools.Tool) *activities.Activities {
 			channels[tool.Name] = tool
 		}
 	}
-	toolbox, err := activities.NewToolbox(builtins.Tools(), own, channels)
+	toolbox, err := session.NewToolbox(builtins.Tools(), own, channels)
 	require.NoError(t, err)
 	secrets.Add("TOKEN", "made-up-token", "Authorization")
 	toolbox.MarkerIn = secrets.MarkerIn
-	return activities.New(t.Context(), activities.Options{
-		Store: db, Toolbox: toolbox, Outbox: &outbox.File{Path: t.TempDir() + "/outbox"}, Logger: logger,
+	return sessiontest.New(t, session.Options{
+		Store: db, Toolbox: toolbox, Outbox: &outbox.File{Path: t.TempDir() + "/outbox"},
 		StepTimeout: 20 * time.Second, UndoTries: 1, LateTryWait: lateTryWait,
 	})
 }
 
 const lateTryWait = 300 * time.Millisecond
 
-// transaction asks a node for what a workflow would.
+// transaction leaves each failure undecided until it is known what the test does next.
 type transaction struct {
-	t      *testing.T
-	node   *activities.Activities
-	ticket store.Ticket
-	steps  uint32
+	*sessiontest.Workflow
+	steps uint32
 }
 
-func begin(t *testing.T, node *activities.Activities, id string) *transaction {
-	x := &transaction{t: t, node: node, ticket: store.Ticket{Transaction: t.Name() + id, Run: "run", Durable: true}}
-	x.ticket.Store = x.ask(activities.Request{Open: &activities.Open{}}).Opened.Store
-	return x
+func begin(t *testing.T, node *session.Sessions, id string) *transaction {
+	return &transaction{Workflow: sessiontest.Begin(t, node, t.Name()+id)}
 }
 
-func (x *transaction) ask(request activities.Request) *activities.Response {
-	x.ticket.Epoch++
-	request.Ticket = x.ticket
-	response, err := x.node.Execute(x.t.Context(), request)
-	require.NoError(x.t, err)
-	x.ticket.Revision = response.Revision
-	return response
+func (x *transaction) call(kind txn.Kind, call txn.Call) *txn.Outcome {
+	x.Decide(txn.Decision{Strategy: txn.None, Resume: x.steps + 1})
+	return x.Call(kind, call)
 }
 
 // step returns the step's failure, or nil.
-func (x *transaction) step(tool, arguments string) *activities.Failure {
-	ran := x.ask(activities.Request{Run: &activities.Run{
-		First: x.steps + 1, Last: x.steps + 1, Turn: x.ticket.Epoch, Steps: []activities.Step{{Tool: tool, Arguments: []byte(arguments)}},
-	}}).Ran
-	x.steps += uint32(len(ran.Outputs))
-	return ran.Failure
+func (x *transaction) step(tool, arguments string) *txn.Fault {
+	if x.call(txn.OneStep, txn.Call{StepID: x.steps + 1, Step: txn.Step{Tool: tool, Arguments: []byte(arguments)}}) == nil {
+		return &x.Progress.Undecided.Fault
+	}
+	x.steps++
+	return nil
 }
 
 // undo makes one pass over all steps, and returns the residue.
 func (x *transaction) undo() []string {
-	x.ask(activities.Request{Rewind: &activities.Rewind{Strategy: "MANUAL", To: 1}})
 	x.steps = 0
-	return x.ask(activities.Request{Undo: &activities.Undo{From: 1, Patient: true}}).Undone.Residue.Lines
+	if failed := x.Decide(txn.Decision{Strategy: txn.LocalBacktrack, Resume: 1}); failed != nil {
+		return failed.Failure.Residue
+	}
+	return x.Call(txn.Rollback, txn.Call{ToStep: 1}).Residue
 }
 
-func (x *transaction) commit() *activities.Delivered {
-	require.Equal(x.t, store.Committed, x.ask(activities.Request{Commit: true}).Settled.Outcome)
-	return x.ask(activities.Request{Deliver: true}).Delivered
-}
+func (x *transaction) commit() txn.Delivery { return x.call(txn.Commit, txn.Call{}).Delivered }

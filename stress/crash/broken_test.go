@@ -19,11 +19,11 @@ var withoutFlag = flag.String("without", "", "build the node without a safeguard
 // safeguards say how to take each one out of a copy of the source.
 var safeguards = map[string]struct{ file, old, new string }{
 	// A tool's try is recorded before it is sent.
-	"intent": {"activities/perform.go", "if s.tool.Kind == tools.ReadOnly {", "if true {"},
+	"intent": {"activities/session/perform.go", "if s.tool.Kind == tools.ReadOnly {", "if true {"},
 	// The undo of a try that got no answer runs again later.
-	"second-undo": {"activities/compensate.go", "case !late ||", "case true || !late ||"},
+	"second-undo": {"activities/session/compensate.go", "case !late ||", "case true || !late ||"},
 	// A call that is sent again gets its first reply.
-	"repeats": {"workflows/serve.go", "case t.repeats(call):", "case false:"},
+	"repeats": {"internal/txn/admit.go", "case s.repeats(r):", "case false:"},
 }
 
 func binaryToTest(t *testing.T) string {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/stress/internal/rig"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // This story is of a saga whose steps share activities. A signal comes during
@@ -43,7 +42,7 @@ func beginSaga(t *testing.T, node *rig.Node, _ *rig.Service) {
 	ctx, die := context.WithCancel(t.Context())
 	defer die()
 	_, err := runSaga(ctx, node, func(step int) {
-		if step == signalledStep && cluster.SignalWorkflow(ctx, "saga", "", workflows.SignalRecheck, nil) != nil {
+		if step == signalledStep && cluster.SignalWorkflow(ctx, "saga", "", "recheck", nil) != nil {
 			t.Error("the signal was not taken")
 		}
 		if step == killedStep {

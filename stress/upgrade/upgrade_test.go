@@ -83,7 +83,10 @@ func TestSavedData(t *testing.T) {
 	for _, path := range paths {
 		archive, err := zip.OpenReader(path)
 		require.NoError(t, err)
-		t.Run(filepath.Base(path)+"/replay", func(t *testing.T) { replay(t, archive) })
+		// The runs of format 1 are replaced, and never replayed.
+		if !strings.HasPrefix(filepath.Base(path), "v1") {
+			t.Run(filepath.Base(path)+"/replay", func(t *testing.T) { replay(t, archive) })
+		}
 		t.Run(filepath.Base(path)+"/finish", func(t *testing.T) { finish(t, archive, storyIn(path)) })
 		require.NoError(t, archive.Close())
 	}
@@ -94,8 +97,7 @@ func replay(t *testing.T, archive fs.FS) {
 		DataConverter: workflows.Converter(), Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor()}, DisableDeadlockDetection: true,
 	})
 	require.NoError(t, err)
-	replayer.RegisterWorkflowWithOptions(workflows.AgentTransaction, workflow.RegisterOptions{Name: workflows.TransactionType})
-	replayer.RegisterWorkflowWithOptions(workflows.AgentTransactionRecovery, workflow.RegisterOptions{Name: workflows.RecoveryType})
+	workflows.Workflows{}.Register(replayer)
 	names, err := fs.Glob(archive, "histories/*")
 	require.NoError(t, err)
 	require.NotEmpty(t, names)

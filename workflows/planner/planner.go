@@ -8,23 +8,7 @@ import (
 	"fmt"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
-)
-
-// Strategy is a way to answer a failure.
-type Strategy string
-
-// The strategies. Their names are part of the API.
-const (
-	// None reports the failure and undoes no other step.
-	None Strategy = "NONE"
-	// LocalBacktrack resumes at the failed step or shortly before it.
-	LocalBacktrack Strategy = "LOCAL_BACKTRACK"
-	// DependencyJump resumes at the step that the bad value came from.
-	DependencyJump Strategy = "DEPENDENCY_JUMP"
-	// GlobalReset undoes everything and resumes at step 1.
-	GlobalReset Strategy = "GLOBAL_RESET"
-	// Abort undoes everything and ends the transaction.
-	Abort Strategy = "ABORT"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // Mode is how freely a failure may be answered by undoing other steps.
@@ -61,18 +45,6 @@ type Failure struct {
 	Irreversible uint32
 }
 
-// Decision says what to undo. The caller carries it out.
-type Decision struct {
-	Strategy Strategy
-	// Resume is the next step to run: it and all later ones are undone. It is
-	// 1 for a reset and 0 for an abort.
-	Resume uint32
-	// Reason tells people why there was a reset or an abort.
-	Reason string
-	// Offer is a step that the agent may want to replace, or 0.
-	Offer uint32
-}
-
 // State is what the planner remembers of one transaction. The zero value is
 // ready to use, and its JSON stays under 40 KB however many steps fail.
 type State struct {
@@ -94,10 +66,10 @@ type State struct {
 func (s *State) Tried(step uint32) { s.Furthest = max(s.Furthest, step) }
 
 // Decide records a failure and answers it.
-func (s *State) Decide(p Policy, f Failure) Decision {
+func (s *State) Decide(p txn.Limits, f Failure) txn.Decision {
 	s.Tried(f.Step)
 	if f.Mode == Report || f.Mode == Careful && f.LookUp {
-		return Decision{Strategy: None, Resume: f.Step}
+		return txn.Decision{Strategy: txn.None, Resume: f.Step}
 	}
 	after := *s
 	move := after.climb(p, f)
@@ -106,23 +78,23 @@ func (s *State) Decide(p Policy, f Failure) Decision {
 		*s = after
 		return move
 	case f.Mode == Careful && !p.Own:
-		return Decision{Strategy: None, Resume: f.Step, Offer: f.offer()}
+		return txn.Decision{Strategy: txn.None, Resume: f.Step, Offer: f.offer()}
 	case p.MaxLocalDepth == 0 && p.MaxGlobalResets == 0:
-		return Decision{Strategy: Abort, Reason: fmt.Sprintf("step %d failed, and the policy allows no backtrack and no reset", f.Step)}
+		return txn.Decision{Strategy: txn.Abort, Reason: fmt.Sprintf("step %d failed, and the policy allows no backtrack and no reset", f.Step)}
 	case f.Mode == Guarded:
-		return s.stay(p, f, LocalBacktrack)
-	case move.Strategy == Abort && s.Resets >= p.MaxGlobalResets:
+		return s.stay(p, f, txn.LocalBacktrack)
+	case move.Strategy == txn.Abort && s.Resets >= p.MaxGlobalResets:
 		return move
-	case move.Strategy != GlobalReset:
+	case move.Strategy != txn.GlobalReset:
 		// The move counts against the transaction's limits although it is not made.
 		s.Failures, s.Jumps = after.Failures, after.Jumps
 	}
-	return s.stay(p, f, None)
+	return s.stay(p, f, txn.None)
 }
 
 // allows reports whether the failure's mode lets a move be made.
-func (f Failure) allows(move Decision) bool {
-	proven := move.Strategy == DependencyJump && !f.Guess
+func (f Failure) allows(move txn.Decision) bool {
+	proven := move.Strategy == txn.DependencyJump && !f.Guess
 	switch f.Mode {
 	case Careful:
 		return proven && f.Written < f.Cause
@@ -142,33 +114,33 @@ func (f Failure) offer() uint32 {
 }
 
 // stay resumes at the failed step, for one unit of the budget.
-func (s *State) stay(p Policy, f Failure, strategy Strategy) Decision {
+func (s *State) stay(p txn.Limits, f Failure, strategy txn.Strategy) txn.Decision {
 	switch {
 	case s.spend(p, 1):
-		return Decision{Strategy: strategy, Resume: f.Step, Offer: f.offer()}
+		return txn.Decision{Strategy: strategy, Resume: f.Step, Offer: f.offer()}
 	case undoingCannotHelp(f.Category):
-		return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and starting over cannot cure %s", s.overBudget(p, f), f.Category)}
+		return txn.Decision{Strategy: txn.Abort, Reason: fmt.Sprintf("%s, and starting over cannot cure %s", s.overBudget(p, f), f.Category)}
 	}
-	return Decision{Strategy: Abort, Reason: s.overBudget(p, f)}
+	return txn.Decision{Strategy: txn.Abort, Reason: s.overBudget(p, f)}
 }
 
 // climb finds the first rung of the ladder that applies: a jump, a backtrack, a reset, the abort.
-func (s *State) climb(p Policy, f Failure) Decision {
+func (s *State) climb(p txn.Limits, f Failure) txn.Decision {
 	if p.MaxLocalDepth > 0 && undoingCannotHelp(f.Category) {
-		return s.stay(p, f, LocalBacktrack)
+		return s.stay(p, f, txn.LocalBacktrack)
 	}
 	s.Failures = s.Failures.plusOne(f.Step)
 	depth := s.Failures.count(f.Step)
 	switch {
 	case 0 < f.Cause && f.Cause < f.Step && s.Jumps.count(f.Cause) < max(p.MaxLocalDepth, 1):
 		s.Jumps = s.Jumps.plusOne(f.Cause)
-		return s.rewind(p, f, DependencyJump, f.Cause)
+		return s.rewind(p, f, txn.DependencyJump, f.Cause)
 	case depth > p.MaxLocalDepth:
 		return s.startOver(p, f, fmt.Sprintf("step %d failed with no backtrack left (max_local_depth is %d)", f.Step, p.MaxLocalDepth))
 	case f.BadCall:
-		return s.rewind(p, f, LocalBacktrack, f.Step)
+		return s.rewind(p, f, txn.LocalBacktrack, f.Step)
 	default:
-		return s.rewind(p, f, LocalBacktrack, f.Step-min(depth, f.Step))
+		return s.rewind(p, f, txn.LocalBacktrack, f.Step-min(depth, f.Step))
 	}
 }
 
@@ -183,35 +155,35 @@ func undoingCannotHelp(category hints.Category) bool {
 }
 
 // rewind goes back to target, or as near to it as can be undone, if the budget allows.
-func (s *State) rewind(p Policy, f Failure, strategy Strategy, target uint32) Decision {
+func (s *State) rewind(p txn.Limits, f Failure, strategy txn.Strategy, target uint32) txn.Decision {
 	target = min(max(target, f.Irreversible+1), f.Step)
 	if !s.spend(p, f.Step-target+1) {
 		return s.startOver(p, f, s.overBudget(p, f))
 	}
-	return Decision{Strategy: strategy, Resume: target}
+	return txn.Decision{Strategy: strategy, Resume: target}
 }
 
-func (s *State) spend(p Policy, cost uint32) bool {
+func (s *State) spend(p txn.Limits, cost uint32) bool {
 	total := s.Spent + uint64(cost)
-	if total > p.budget(s.Furthest) {
+	if total > budget(p, s.Furthest) {
 		return false
 	}
 	s.Spent = total
 	return true
 }
 
-func (s *State) overBudget(p Policy, f Failure) string {
-	return fmt.Sprintf("step %d failed and another try would pass the replay budget (%d of %d spent)", f.Step, s.Spent, p.budget(s.Furthest))
+func (s *State) overBudget(p txn.Limits, f Failure) string {
+	return fmt.Sprintf("step %d failed and another try would pass the replay budget (%d of %d spent)", f.Step, s.Spent, budget(p, s.Furthest))
 }
 
 // startOver resets if it can, and otherwise aborts.
-func (s *State) startOver(p Policy, f Failure, why string) Decision {
+func (s *State) startOver(p txn.Limits, f Failure, why string) txn.Decision {
 	switch {
 	case s.Resets >= p.MaxGlobalResets:
-		return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and no reset is left (max_global_resets is %d)", why, p.MaxGlobalResets)}
+		return txn.Decision{Strategy: txn.Abort, Reason: fmt.Sprintf("%s, and no reset is left (max_global_resets is %d)", why, p.MaxGlobalResets)}
 	case f.Irreversible > 0:
-		return Decision{Strategy: Abort, Reason: fmt.Sprintf("%s, and a reset cannot undo the irreversible step %d", why, f.Irreversible)}
+		return txn.Decision{Strategy: txn.Abort, Reason: fmt.Sprintf("%s, and a reset cannot undo the irreversible step %d", why, f.Irreversible)}
 	}
 	*s = State{Furthest: s.Furthest, Resets: s.Resets + 1}
-	return Decision{Strategy: GlobalReset, Resume: 1, Reason: why}
+	return txn.Decision{Strategy: txn.GlobalReset, Resume: 1, Reason: why}
 }

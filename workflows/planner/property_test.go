@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 func TestMain(m *testing.M) {
@@ -29,7 +30,7 @@ func exactBudget(tenths int64, n uint32) uint64 {
 func TestBudgetIsTheFormula(t *testing.T) {
 	for _, tenths := range []int64{1, 3, 7, 11, 20, 23, 9999, 10000} {
 		for n := uint32(0); n <= 1_000_000; n += 1 + n/500 {
-			require.Equal(t, exactBudget(tenths, n), Policy{BudgetFactor: float64(tenths) / 10}.budget(n), "factor %d/10, n %d", tenths, n)
+			require.Equal(t, exactBudget(tenths, n), budget(txn.Limits{BudgetFactor: float64(tenths) / 10}, n), "factor %d/10, n %d", tenths, n)
 		}
 	}
 }
@@ -39,7 +40,7 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 	categories := []hints.Category{hints.MissingRecord, hints.Unknown, hints.Timeout, hints.RateLimited}
 	rapid.Check(t, func(t *rapid.T) {
 		tenths := rapid.Int64Range(1, 30).Draw(t, "tenths")
-		policy := Policy{rapid.Uint32Range(0, maxCount).Draw(t, "depth"), rapid.Uint32Range(0, 3).Draw(t, "resets"), float64(tenths) / 10, true}
+		policy := txn.Limits{rapid.Uint32Range(0, txn.MaxCount).Draw(t, "depth"), rapid.Uint32Range(0, 3).Draw(t, "resets"), float64(tenths) / 10, true}
 		steps := rapid.Uint32Range(1, 30).Draw(t, "steps")
 		var state State
 		var spent uint64
@@ -68,11 +69,11 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 			d := state.Decide(policy, f)
 			require.Equal(t, d, carried.Decide(policy, f), "continue-as-new must change nothing")
 			switch d.Strategy {
-			case Abort:
+			case txn.Abort:
 				require.Zero(t, d.Resume)
 				require.NotEmpty(t, d.Reason)
 				return
-			case GlobalReset:
+			case txn.GlobalReset:
 				spent, resets = 0, resets+1
 				require.Equal(t, uint32(1), d.Resume)
 				require.LessOrEqual(t, resets, policy.MaxGlobalResets)
@@ -83,7 +84,7 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 			}
 			require.Greater(t, d.Resume, irreversible)
 			require.Equal(t, resets, state.Resets)
-			proven := d.Strategy == DependencyJump && !f.Guess
+			proven := d.Strategy == txn.DependencyJump && !f.Guess
 			if d.Resume <= written {
 				require.True(t, f.Mode == Rewind || f.Mode == Guarded && proven, "an outside write went on a guess")
 				written = irreversible
@@ -106,7 +107,7 @@ func TestStateStaysSmallAndKeepsRecentCounts(t *testing.T) {
 	var state State
 	const first, last = 990_000, 1_000_000
 	for step := uint32(first); step <= last; step++ {
-		require.Equal(t, DependencyJump, state.Decide(defaultPolicy, Failure{Step: step, Cause: step - 1}).Strategy)
+		require.Equal(t, txn.DependencyJump, state.Decide(defaultPolicy, Failure{Step: step, Cause: step - 1}).Strategy)
 	}
 	state = throughJSON(t, state)
 	const remembered = last - tallySize + 1

@@ -9,9 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
-var defaultPolicy = Policy{MaxLocalDepth: 2, MaxGlobalResets: 1, BudgetFactor: 2}
+var defaultPolicy = txn.Limits{MaxLocalDepth: 2, MaxGlobalResets: 1, BudgetFactor: 2}
 
 // TestScripts runs the scenarios in testdata. Their commands are:
 //
@@ -25,7 +26,7 @@ var defaultPolicy = Policy{MaxLocalDepth: 2, MaxGlobalResets: 1, BudgetFactor: 2
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		var state State
-		var policy Policy
+		var policy txn.Limits
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			switch d.Cmd {
 			case "begin":
@@ -40,7 +41,7 @@ func TestScripts(t *testing.T) {
 				return "ok"
 			case "tried":
 				state.Tried(failure(t, d).Step)
-				return fmt.Sprint("budget ", policy.budget(state.Furthest))
+				return fmt.Sprint("budget ", budget(policy, state.Furthest))
 			case "fail":
 				return format(state.Decide(policy, failure(t, d)))
 			case "insist":
@@ -73,17 +74,17 @@ func failure(t *testing.T, d *datadriven.TestData) Failure {
 	return f
 }
 
-func format(d Decision) string {
+func format(d txn.Decision) string {
 	if d.Offer != 0 {
 		return fmt.Sprintf("%s %d, offering %d", d.Strategy, d.Resume, d.Offer)
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s %d: %s", d.Strategy, d.Resume, d.Reason), ": ")
 }
 
-func insist(t *testing.T, state *State, policy Policy, f Failure) string {
+func insist(t *testing.T, state *State, policy txn.Limits, f Failure) string {
 	var out strings.Builder
 	calls, repeats := uint32(0), 0
-	var last Decision
+	var last txn.Decision
 	for next := uint32(1); next != 0; next = last.Resume {
 		calls += f.Step - next + 1
 		require.Less(t, calls, uint32(1e7), "no abort")

@@ -1,6 +1,10 @@
 package planner
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/agenttx-go/agenttx/internal/txn"
+)
 
 // tallySize keeps a State under 40 KB of JSON.
 const tallySize = 1024
@@ -24,7 +28,7 @@ func (t tally) count(step uint32) uint32 {
 // plusOne leaves t as it is, so that a copy of a State is a snapshot.
 func (t tally) plusOne(step uint32) tally {
 	// No policy tells higher counts apart.
-	entry := [2]uint32{step, min(t.count(step), maxCount) + 1}
+	entry := [2]uint32{step, min(t.count(step), txn.MaxCount) + 1}
 	if i := t.index(step); i >= 0 {
 		return slices.Concat(t[:i], t[i+1:], tally{entry})
 	}

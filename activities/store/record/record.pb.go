@@ -9,12 +9,14 @@
 package record
 
 import (
-	v1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	v1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 const (
@@ -33,11 +35,8 @@ type Header struct {
 	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
 	// The only workflow run whose activities are obeyed.
 	Run string `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`
-	// The highest ticket epoch seen. Lower ones are refused.
-	Epoch uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// The revision that the journal shows, and the latest that was made.
-	Revision     uint64 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
-	LastRevision uint64 `protobuf:"varint,6,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
+	// In format 1, the revision that the journal shows.
+	Revision uint64 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	// COMMITTED, ROLLED_BACK or FAILED. Written once.
 	Outcome string `protobuf:"bytes,7,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Reason  string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -62,12 +61,21 @@ type Header struct {
 	Delivered uint32 `protobuf:"varint,20,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	// The journal's length when it was restored. The effects that it had staged are parked at commit.
 	RestoredLength uint32 `protobuf:"varint,21,opt,name=restored_length,json=restoredLength,proto3" json:"restored_length,omitempty"`
-	// Its residue or effects were changed from outside, and its workflow has not looked since.
+	// It has changed, and its workflow may not know.
 	Unseen bool `protobuf:"varint,22,opt,name=unseen,proto3" json:"unseen,omitempty"`
-	// When it was last begun, or its journal last grew.
+	// When its idle time began.
 	ActiveUnixMilli int64 `protobuf:"varint,23,opt,name=active_unix_milli,json=activeUnixMilli,proto3" json:"active_unix_milli,omitempty"`
 	// Effects that a person has given up.
-	GivenUp       uint32 `protobuf:"varint,24,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	GivenUp uint32 `protobuf:"varint,24,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	// The number of calls that were admitted.
+	Turn uint64 `protobuf:"varint,25,opt,name=turn,proto3" json:"turn,omitempty"`
+	// The number of entries that the workflow's history has.
+	Heard uint32 `protobuf:"varint,26,opt,name=heard,proto3" json:"heard,omitempty"`
+	// The last place of the inbox that is filled, and the last that holds a rollback.
+	Received     uint64 `protobuf:"varint,27,opt,name=received,proto3" json:"received,omitempty"`
+	LastRollback uint64 `protobuf:"varint,28,opt,name=last_rollback,json=lastRollback,proto3" json:"last_rollback,omitempty"`
+	// How many of this run's signals are in the inbox.
+	Signals       uint64 `protobuf:"varint,29,opt,name=signals,proto3" json:"signals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -123,23 +131,9 @@ func (x *Header) GetRun() string {
 	return ""
 }
 
-func (x *Header) GetEpoch() uint64 {
-	if x != nil {
-		return x.Epoch
-	}
-	return 0
-}
-
 func (x *Header) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
-	}
-	return 0
-}
-
-func (x *Header) GetLastRevision() uint64 {
-	if x != nil {
-		return x.LastRevision
 	}
 	return 0
 }
@@ -270,10 +264,47 @@ func (x *Header) GetGivenUp() uint32 {
 	return 0
 }
 
+func (x *Header) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *Header) GetHeard() uint32 {
+	if x != nil {
+		return x.Heard
+	}
+	return 0
+}
+
+func (x *Header) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *Header) GetLastRollback() uint64 {
+	if x != nil {
+		return x.LastRollback
+	}
+	return 0
+}
+
+func (x *Header) GetSignals() uint64 {
+	if x != nil {
+		return x.Signals
+	}
+	return 0
+}
+
 // Setup is what a transaction was begun with.
 type Setup struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Metadata      map[string]string      `protobuf:"bytes,1,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Metadata map[string]string      `protobuf:"bytes,1,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// txn.Rules as JSON. An open transaction without them is still in format 1.
+	Rules         []byte `protobuf:"bytes,2,opt,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,6 +342,13 @@ func (*Setup) Descriptor() ([]byte, []int) {
 func (x *Setup) GetMetadata() map[string]string {
 	if x != nil {
 		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Setup) GetRules() []byte {
+	if x != nil {
+		return x.Rules
 	}
 	return nil
 }
@@ -369,7 +407,7 @@ func (x *Toolset) GetModelTools() *v1.ModelTools {
 	return nil
 }
 
-// Revision is one change of a journal. It holds the values that its keys have
+// Revision is one change of a journal in format 1. It holds the values that its keys have
 // on the other side of the change, so that applying it twice restores them.
 type Revision struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -599,7 +637,7 @@ type Entry struct {
 	Step   uint32 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
 	Call   *Call  `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
 	CallId string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
-	// The number of the workflow's call that ran it.
+	// The turn of the call that ran it.
 	Turn    uint64      `protobuf:"varint,5,opt,name=turn,proto3" json:"turn,omitempty"`
 	Output  string      `protobuf:"bytes,6,opt,name=output,proto3" json:"output,omitempty"`
 	Failure *v1.Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
@@ -1459,8 +1497,7 @@ func (x *Progress) GetPartial() string {
 	return ""
 }
 
-// Action is a step's work outside the store. It is written before the first
-// try, and it is never taken back with the journal.
+// Action is a step's work outside the store. It is written before the first try.
 type Action struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Turn     uint64                 `protobuf:"varint,1,opt,name=turn,proto3" json:"turn,omitempty"`
@@ -1484,7 +1521,7 @@ type Action struct {
 	UndoAgainUnixMilli int64 `protobuf:"varint,15,opt,name=undo_again_unix_milli,json=undoAgainUnixMilli,proto3" json:"undo_again_unix_milli,omitempty"`
 	// DONE or RESOLVED, once nothing of it remains.
 	Settled string `protobuf:"bytes,16,opt,name=settled,proto3" json:"settled,omitempty"`
-	// The step as it was sent, if its workflow has not seen it.
+	// In format 1, the step as it was sent, if its workflow had not seen it.
 	Entry *Entry `protobuf:"bytes,17,opt,name=entry,proto3" json:"entry,omitempty"`
 	// The service asked for no try of the undo before this time.
 	UndoNotBeforeUnixMilli int64  `protobuf:"varint,18,opt,name=undo_not_before_unix_milli,json=undoNotBeforeUnixMilli,proto3" json:"undo_not_before_unix_milli,omitempty"`
@@ -1687,11 +1724,13 @@ func (x *Action) GetUndoRekeys() uint32 {
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Digest string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	// The workflow's account of the call, as JSON.
+	// A txn.Outcome as JSON. It is empty while an update waits for its turn.
 	Outcome []byte `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// For a step that succeeded.
-	Step          uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
-	Entry         uint32 `protobuf:"varint,4,opt,name=entry,proto3" json:"entry,omitempty"`
+	Step  uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	Entry uint32 `protobuf:"varint,4,opt,name=entry,proto3" json:"entry,omitempty"`
+	// For the latest call.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1752,6 +1791,13 @@ func (x *Reply) GetEntry() uint32 {
 		return x.Entry
 	}
 	return 0
+}
+
+func (x *Reply) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
 }
 
 // Changed is the values that a repair and its replay have made stale.
@@ -1891,14 +1937,12 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xc5\x05\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x9b\x06\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
-	"\x03run\x18\x03 \x01(\tR\x03run\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\x05 \x01(\x04R\brevision\x12#\n" +
-	"\rlast_revision\x18\x06 \x01(\x04R\flastRevision\x12\x18\n" +
+	"\x03run\x18\x03 \x01(\tR\x03run\x12\x1a\n" +
+	"\brevision\x18\x05 \x01(\x04R\brevision\x12\x18\n" +
 	"\aoutcome\x18\a \x01(\tR\aoutcome\x12\x16\n" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12\x16\n" +
 	"\x06closed\x18\t \x01(\bR\x06closed\x12\x16\n" +
@@ -1917,9 +1961,15 @@ const file_record_proto_rawDesc = "" +
 	"\x0frestored_length\x18\x15 \x01(\rR\x0erestoredLength\x12\x16\n" +
 	"\x06unseen\x18\x16 \x01(\bR\x06unseen\x12*\n" +
 	"\x11active_unix_milli\x18\x17 \x01(\x03R\x0factiveUnixMilli\x12\x19\n" +
-	"\bgiven_up\x18\x18 \x01(\rR\agivenUp\"\x84\x01\n" +
+	"\bgiven_up\x18\x18 \x01(\rR\agivenUp\x12\x12\n" +
+	"\x04turn\x18\x19 \x01(\x04R\x04turn\x12\x14\n" +
+	"\x05heard\x18\x1a \x01(\rR\x05heard\x12\x1a\n" +
+	"\breceived\x18\x1b \x01(\x04R\breceived\x12#\n" +
+	"\rlast_rollback\x18\x1c \x01(\x04R\flastRollback\x12\x18\n" +
+	"\asignals\x18\x1d \x01(\x04R\asignalsJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
 	"\x05Setup\x12>\n" +
-	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x12\x14\n" +
+	"\x05rules\x18\x02 \x01(\fR\x05rules\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -2049,12 +2099,14 @@ const file_record_proto_rawDesc = "" +
 	"\vundo_misses\x18\x15 \x01(\rR\n" +
 	"undoMisses\x12\x1f\n" +
 	"\vundo_rekeys\x18\x16 \x01(\rR\n" +
-	"undoRekeys\"c\n" +
+	"undoRekeys\"\x82\x01\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\rR\x04step\x12\x14\n" +
-	"\x05entry\x18\x04 \x01(\rR\x05entry\"\xda\x01\n" +
+	"\x05entry\x18\x04 \x01(\rR\x05entry\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"\xda\x01\n" +
 	"\aChanged\x124\n" +
 	"\x06values\x18\x01 \x03(\v2\x1c.agenttx.store.Changed.ValueR\x06values\x12\x1a\n" +
 	"\boverflow\x18\x02 \x01(\bR\boverflow\x1a}\n" +

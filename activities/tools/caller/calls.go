@@ -40,19 +40,34 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 	if deadline, ok := ctx.Deadline(); ok {
 		offered.call.TimeoutMs = uint32(time.Until(deadline).Round(time.Millisecond).Milliseconds())
 	}
-	held, err := h.with(call.Transaction, call.Holder, func(held *hold) {
-		held.offer = offered
-		close(held.offered)
-		held.offered = make(chan struct{})
-	})
+	held, err := h.with(call.Transaction, call.Holder, func(held *hold) { held.offer = offered })
 	if err != nil {
 		return holderGone(taken)
 	}
-	select {
-	case result := <-offered.result:
-		return result
-	case <-held.ended:
-	case <-ctx.Done():
+	carried := h.Courier != nil && h.Courier(call.Transaction, call.Holder, offered.call)
+	h.mu.Lock()
+	if offered.taken = offered.taken || carried; !carried {
+		close(held.offered)
+		held.offered = make(chan struct{})
+	}
+	h.mu.Unlock()
+
+	for waiting := true; waiting; {
+		select {
+		case result := <-offered.result:
+			return result
+		case <-held.ended:
+			waiting = false
+		case <-ctx.Done():
+			waiting = false
+		case <-time.After(time.Second):
+			// A holder that asks for nothing must not hold a stop up.
+			h.mu.Lock()
+			if h.draining.Load() && !offered.taken {
+				h.end(call.Transaction, held)
+			}
+			h.mu.Unlock()
+		}
 	}
 
 	h.mu.Lock()
@@ -107,6 +122,16 @@ func (h *Hub) Next(ctx context.Context, tx, holder string) (*agenttxv1.Call, err
 		}
 	}
 	return nil, nil
+}
+
+// Offered returns the call that holder must run, or nil.
+func (h *Hub) Offered(tx, holder string) (call *agenttxv1.Call) {
+	_, _ = h.with(tx, holder, func(held *hold) {
+		if held.offer != nil {
+			held.offer.taken, call = true, held.offer.call
+		}
+	})
+	return call
 }
 
 // Report passes on how a call ended. A report that nothing waits for is

@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 // How long a hold outlives its holder's last open request.
@@ -22,8 +25,12 @@ var ErrNotHolder = errors.New("this caller does not hold the transaction: the ho
 
 // Hub keeps the holds of one node. The zero value is ready.
 type Hub struct {
-	mu    sync.Mutex
-	holds map[string]*hold
+	// Courier, if set, may get a call to its holder without NextCall, and reports whether it has.
+	Courier func(tx, holder string, call *agenttxv1.Call) bool
+
+	draining atomic.Bool
+	mu       sync.Mutex
+	holds    map[string]*hold
 }
 
 // hold is one holder's tenure. Its fields are guarded by Hub.mu.
@@ -50,7 +57,7 @@ func (h *Hub) Holder(tx string) string {
 
 // Take gives holder the hold as soon as nobody else has it. It reports false if ctx ends first.
 func (h *Hub) Take(ctx context.Context, tx, holder string) bool {
-	for {
+	for !h.draining.Load() {
 		held := h.offerHold(tx, holder)
 		if held.holder == holder {
 			return true
@@ -61,7 +68,11 @@ func (h *Hub) Take(ctx context.Context, tx, holder string) bool {
 			return false
 		}
 	}
+	return false
 }
+
+// Drain gives out no more holds. A node that is stopping would refuse a new holder the calls that it needs to start.
+func (h *Hub) Drain() { h.draining.Store(true) }
 
 func (h *Hub) offerHold(tx, holder string) *hold {
 	h.mu.Lock()

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/cli/backup/unpack"
 	"github.com/agenttx-go/agenttx/worker"
@@ -107,5 +107,5 @@ func markRestored(settings config.Settings, manifest Manifest, newCluster bool, 
 	if err != nil {
 		return err
 	}
-	return activities.MarkRestored(s)
+	return session.MarkRestored(s)
 }

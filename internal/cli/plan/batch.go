@@ -5,9 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // batchTime is about how long a batch should take. The node finishes a batch
@@ -18,10 +17,10 @@ const batchTime = time.Second
 type pace map[string]int
 
 // next takes a batch from the start of steps. It has at least one.
-func (p pace) next(steps []activities.Step) (batch []*pb.Step) {
+func (p pace) next(steps []txn.Step) (batch []*pb.Step) {
 	const envelope, framing = 1 << 10, 8
-	room, taken := workflows.MaxRequestBytes-envelope, map[string]int{}
-	for _, step := range steps[:min(len(steps), workflows.MaxBatchSteps)] {
+	room, taken := txn.MaxRequestBytes-envelope, map[string]int{}
+	for _, step := range steps[:min(len(steps), txn.MaxBatchSteps)] {
 		sent := &pb.Step{ToolName: step.Tool, ArgumentsJson: string(step.Arguments), RawContext: step.Context, OnFailure: step.OnFailure, Literal: step.Literal}
 		if room -= proto.Size(sent) + framing; room < 0 || taken[step.Tool] >= max(p[step.Tool], 1) {
 			break

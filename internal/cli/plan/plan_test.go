@@ -13,9 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 func read(t *testing.T, name, text string) (*Plan, error) {
@@ -44,8 +43,8 @@ func TestAPlanIsTheWorkflowsStartInput(t *testing.T) {
 	"policy": {"max_local_depth": 0, "max_global_resets": 3, "replay_budget_factor": 2.5, "idle_timeout_secs": 0, "on_failure": "report"},
 	"steps": [{"tool_name": "t", "raw_context": "\ud83d\ude00\/` + "\u0085 \x7f" + `", "on_failure": "rewind",
 	"arguments": {"n":9007199254740993,"s":["1","null","<<",null,true],"<<":{}}}]}`
-	var want workflows.Start
-	require.NoError(t, workflows.Decode([]byte(text), &want))
+	var want txn.Start
+	require.NoError(t, txn.Decode([]byte(text), &want))
 	got, err := read(t, "p.json", text)
 	require.NoError(t, err)
 	require.Equal(t, Plan(want), *got)
@@ -87,7 +86,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("steps: [&s {tool_name: t}, {<<: *s}, *s]")
 	f.Fuzz(func(t *testing.T, text string) {
 		if plan, err := read(t, "p.yaml", text); err == nil {
-			require.NoError(t, workflows.Start(*plan).Check())
+			require.NoError(t, txn.Start(*plan).Check())
 			for _, step := range plan.Steps {
 				require.True(t, json.Valid(step.Arguments), "%s", step.Arguments)
 			}
@@ -96,8 +95,8 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestBatchesFollowTheLimitsAndEachToolsPace(t *testing.T) {
-	repeat := func(tool string, n, size int) []activities.Step {
-		return slices.Repeat([]activities.Step{{Tool: tool, Arguments: make([]byte, size)}}, n)
+	repeat := func(tool string, n, size int) []txn.Step {
+		return slices.Repeat([]txn.Step{{Tool: tool, Arguments: make([]byte, size)}}, n)
 	}
 	p := pace{}
 	quick := repeat("quick", 5000, 2)
@@ -105,11 +104,11 @@ func TestBatchesFollowTheLimitsAndEachToolsPace(t *testing.T) {
 	p.learn(p.next(quick), 10*time.Millisecond)
 	require.Len(t, p.next(quick), 100)
 	p.learn(p.next(quick), 10*time.Millisecond)
-	require.Len(t, p.next(quick), workflows.MaxBatchSteps)
+	require.Len(t, p.next(quick), txn.MaxBatchSteps)
 
-	large := p.next(repeat("quick", 20, workflows.MaxArgumentsBytes))
+	large := p.next(repeat("quick", 20, txn.MaxArgumentsBytes))
 	require.Len(t, large, 7)
-	require.Less(t, proto.Size(&pb.ExecuteStepsRequest{Steps: large}), workflows.MaxRequestBytes)
+	require.Less(t, proto.Size(&pb.ExecuteStepsRequest{Steps: large}), txn.MaxRequestBytes)
 
 	slow := repeat("slow", 50, 2)
 	mixed := p.next(slices.Concat(quick[:900], slow))

@@ -13,9 +13,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 )
 
 // Plan has the form of the workflow's start input.
-type Plan workflows.Start
+type Plan txn.Start
 
 // Read reads a YAML or JSON plan. Its error lists each mistake as "path:line: cause".
 func Read(path string) (*Plan, error) {
@@ -45,10 +44,10 @@ func Read(path string) (*Plan, error) {
 		Policy:   r.policy(fields["policy"]),
 		Commit:   r.Flag(fields["commit"], "commit"),
 	}
-	r.check(fields["agent_id"], workflows.Start{AgentID: plan.AgentID}.Check())
+	r.check(fields["agent_id"], txn.Start{AgentID: plan.AgentID}.Check())
 	steps := r.List(fields["steps"], "steps")
-	if len(steps) > workflows.MaxSteps {
-		r.Fail(steps[workflows.MaxSteps], "a plan has at most %d steps", workflows.MaxSteps)
+	if len(steps) > txn.MaxSteps {
+		r.Fail(steps[txn.MaxSteps], "a plan has at most %d steps", txn.MaxSteps)
 		return nil, r.Err()
 	}
 	for _, step := range steps {
@@ -78,15 +77,15 @@ func (r reader) metadata(n *yaml.Node) map[string]string {
 			r.Fail(entry.Key, "%s is set by agenttx; choose another name", digestKey)
 		}
 	}
-	if len(metadata) >= workflows.MaxMetadata {
-		r.Fail(n, "metadata has %d entries, and a plan's limit is %d", len(metadata), workflows.MaxMetadata-1)
+	if len(metadata) >= txn.MaxMetadata {
+		r.Fail(n, "metadata has %d entries, and a plan's limit is %d", len(metadata), txn.MaxMetadata-1)
 	} else {
-		r.check(n, workflows.Start{Metadata: metadata}.Check())
+		r.check(n, txn.Start{Metadata: metadata}.Check())
 	}
 	return metadata
 }
 
-func (r reader) policy(n *yaml.Node) workflows.Policy {
+func (r reader) policy(n *yaml.Node) txn.Policy {
 	fields := r.Fields(n, "the policy", "max_local_depth", "max_global_resets", "replay_budget_factor", "idle_timeout_secs", "on_failure")
 	whole := func(name string, most int) *uint32 {
 		if fields[name] == nil {
@@ -95,7 +94,7 @@ func (r reader) policy(n *yaml.Node) workflows.Policy {
 		return new(uint32(r.Number(fields[name], name, 0, most)))
 	}
 	before := r.Mistakes()
-	policy := workflows.Policy{
+	policy := txn.Policy{
 		MaxLocalDepth:   whole("max_local_depth", 16),
 		MaxGlobalResets: whole("max_global_resets", 16),
 		IdleTimeoutSecs: whole("idle_timeout_secs", math.MaxInt32),
@@ -106,20 +105,20 @@ func (r reader) policy(n *yaml.Node) workflows.Policy {
 		if policy.ReplayBudgetFactor = &factor; err != nil {
 			r.Fail(at, "replay_budget_factor must be a number, such as 2.5")
 		} else if r.Mistakes() == before {
-			r.check(at, workflows.Start{Policy: policy}.Check())
+			r.check(at, txn.Start{Policy: policy}.Check())
 		}
 	}
 	return policy
 }
 
 func (r reader) onFailure(fields yamltree.Fields) string {
-	return r.Choice(fields["on_failure"], "on_failure", workflows.OnFailureRewind, workflows.OnFailureReport)
+	return r.Choice(fields["on_failure"], "on_failure", txn.OnFailureRewind, txn.OnFailureReport)
 }
 
-func (r reader) step(n *yaml.Node) activities.Step {
+func (r reader) step(n *yaml.Node) txn.Step {
 	before := r.Mistakes()
 	fields := r.Fields(n, "a step", "tool_name", "arguments", "raw_context", "on_failure", "literal")
-	step := activities.Step{
+	step := txn.Step{
 		Tool:      r.Text(fields["tool_name"], "tool_name"),
 		Arguments: json.RawMessage("{}"),
 		Context:   r.Text(fields["raw_context"], "raw_context"),
@@ -132,7 +131,7 @@ func (r reader) step(n *yaml.Node) activities.Step {
 		}
 	}
 	if r.Mistakes() == before {
-		r.check(n, (&workflows.Call{Step: step}).Check(workflows.Step))
+		r.check(n, (&txn.Call{Step: step}).Check(txn.OneStep))
 	}
 	return step
 }

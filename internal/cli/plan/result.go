@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/internal/cli/report"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/terminal"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -35,7 +35,7 @@ type Failure struct {
 
 // Succeeded reports whether every step stands, and is committed if the plan says so.
 func (r *Result) Succeeded() bool {
-	return r.state.Status == store.Committed ||
+	return r.state.Status == txn.Committed ||
 		!r.commit && r.Failure == nil && takesSteps(r.state) && int(r.state.NextStepId) > r.steps
 }
 
@@ -71,9 +71,9 @@ func (r *Result) Text() *report.Text {
 	switch {
 	case r.AlreadyEnded:
 		text.Linef("%s is already %s, so nothing ran.", id, state.Status)
-	case state.Status == store.Committed:
+	case state.Status == txn.Committed:
 		text.Linef("%s is COMMITTED, with %s.", id, steps)
-	case state.Status == store.RolledBack || state.Status == store.Failed:
+	case state.Status == txn.RolledBack || state.Status == txn.Failed:
 		text.Linef("%s is %s: everything was undone.", id, state.Status)
 	case !takesSteps(state):
 		text.Linef("%s is %s.", id, state.Status)

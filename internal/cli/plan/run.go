@@ -10,10 +10,9 @@ import (
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
 
-	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/workflows"
 )
 
 // Run is one run of a plan.
@@ -66,10 +65,8 @@ func (r *Run) begin(ctx context.Context) (*pb.InspectTransactionResponse, error)
 			ReplayBudgetFactor: policy.ReplayBudgetFactor, IdleTimeoutSecs: policy.IdleTimeoutSecs, OnFailure: policy.OnFailure,
 		},
 	})
-	if refusal == nil {
+	if err = refusal; refusal == nil || connect.CodeOf(refusal) == connect.CodeAlreadyExists {
 		err = r.awaitRest(ctx)
-	} else if connect.CodeOf(refusal) != connect.CodeAlreadyExists {
-		err = refusal
 	}
 	if err != nil {
 		return nil, err
@@ -96,7 +93,7 @@ func (r *Run) awaitRest(ctx context.Context) error {
 		if connect.CodeOf(err) == connect.CodeNotFound {
 			return nil // It has just ended.
 		}
-		if err != nil || !slices.Contains([]string{workflows.Executing, workflows.RollingBack, workflows.Committing}, tx.Status) {
+		if err != nil || !slices.Contains([]string{txn.Executing, txn.RollingBack, txn.Committing}, tx.Status) {
 			return err
 		}
 	}
@@ -114,7 +111,7 @@ func (r *Run) checkSteps(story *pb.InspectTransactionResponse) error {
 			return fmt.Errorf("step %d of transaction %q is not the plan's: somebody else has sent it", step.StepId, r.ID)
 		}
 	}
-	if story.Status == store.Committed && standing < len(r.Plan.Steps) {
+	if story.Status == txn.Committed && standing < len(r.Plan.Steps) {
 		return fmt.Errorf("somebody else has committed transaction %q, after %d of the plan's %d steps", r.ID, standing, len(r.Plan.Steps))
 	}
 	return nil
@@ -127,7 +124,7 @@ func (r *Run) advance(ctx context.Context, done int) error {
 		if r.Plan.Commit {
 			// Everything is about to be undone, so the planner has nothing to decide.
 			for _, step := range batch {
-				step.OnFailure = workflows.OnFailureReport
+				step.OnFailure = txn.OnFailureReport
 			}
 		}
 		reply, err := r.Node.ExecuteSteps(calls, &pb.ExecuteStepsRequest{TransactionId: r.ID, StepId: uint32(done + 1), Steps: batch, RequestId: uuid.NewString()})
@@ -172,5 +169,5 @@ func (r *Run) state(ctx context.Context) (*pb.InspectTransactionResponse, error)
 }
 
 func takesSteps(state *pb.InspectTransactionResponse) bool {
-	return state.Status == workflows.Active || state.Status == workflows.Idle || state.Status == workflows.Executing
+	return state.Status == txn.Active || state.Status == txn.Idle || state.Status == txn.Executing
 }

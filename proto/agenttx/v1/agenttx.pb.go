@@ -712,7 +712,11 @@ type ExecuteStepRequest struct {
 	// the call, of any length. tool_name may then be any name that ListTools gives
 	// for_model, and no other. A write that stands under the same id, tool and
 	// arguments is not run again, unless the id is empty or has named another call.
-	ModelCallId   *string `protobuf:"bytes,109,opt,name=model_call_id,json=modelCallId,proto3,oneof" json:"model_call_id,omitempty"`
+	ModelCallId *string `protobuf:"bytes,109,opt,name=model_call_id,json=modelCallId,proto3,oneof" json:"model_call_id,omitempty"`
+	// Set by the holder, with a request_id, to get this step's calls in the reply and not through NextCall.
+	Holder string `protobuf:"bytes,110,opt,name=holder,proto3" json:"holder,omitempty"`
+	// How the call in the last reply ended. The rest of the request must be unchanged.
+	Report        *ReportCallRequest `protobuf:"bytes,111,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -852,6 +856,20 @@ func (x *ExecuteStepRequest) GetModelCallId() string {
 	return ""
 }
 
+func (x *ExecuteStepRequest) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *ExecuteStepRequest) GetReport() *ReportCallRequest {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
 type ExecuteStepResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status StepStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=agenttx.v1.StepStatus" json:"status,omitempty"`
@@ -895,7 +913,9 @@ type ExecuteStepResponse struct {
 	// Nothing ran: this is the output of the write that stands under the same model_call_id.
 	Repeated bool `protobuf:"varint,111,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	// The failure is only an answer: that of a careful look-up, or of on_failure "report".
-	Reported      bool `protobuf:"varint,112,opt,name=reported,proto3" json:"reported,omitempty"`
+	Reported bool `protobuf:"varint,112,opt,name=reported,proto3" json:"reported,omitempty"`
+	// If set, nothing else is: run this call, and send the request again with a report.
+	Call          *Call `protobuf:"bytes,113,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1103,6 +1123,13 @@ func (x *ExecuteStepResponse) GetReported() bool {
 		return x.Reported
 	}
 	return false
+}
+
+func (x *ExecuteStepResponse) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
 }
 
 // Offer is what a step with replaces would do.
@@ -4110,7 +4137,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"nextStepId\x12\x16\n" +
 	"\x06status\x18d \x01(\tR\x06status\x12\x16\n" +
 	"\x06ending\x18e \x01(\bR\x06ending\x12\x12\n" +
-	"\x04held\x18f \x01(\bR\x04held\"\xfe\x03\n" +
+	"\x04held\x18f \x01(\bR\x04held\"\xcd\x04\n" +
 	"\x12ExecuteStepRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12\x1b\n" +
@@ -4129,8 +4156,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\breplaces\x18j \x01(\rR\breplaces\x12\x18\n" +
 	"\aliteral\x18k \x01(\bR\aliteral\x12#\n" +
 	"\rupdate_copies\x18l \x01(\bR\fupdateCopies\x12'\n" +
-	"\rmodel_call_id\x18m \x01(\tH\x00R\vmodelCallId\x88\x01\x01B\x10\n" +
-	"\x0e_model_call_id\"\xbe\a\n" +
+	"\rmodel_call_id\x18m \x01(\tH\x00R\vmodelCallId\x88\x01\x01\x12\x16\n" +
+	"\x06holder\x18n \x01(\tR\x06holder\x125\n" +
+	"\x06report\x18o \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06reportB\x10\n" +
+	"\x0e_model_call_id\"\xe4\a\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -4161,7 +4190,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0ecause_is_guess\x18m \x01(\bR\fcauseIsGuess\x12'\n" +
 	"\x05offer\x18n \x01(\v2\x11.agenttx.v1.OfferR\x05offer\x12\x1a\n" +
 	"\brepeated\x18o \x01(\bR\brepeated\x12\x1a\n" +
-	"\breported\x18p \x01(\bR\breported\"t\n" +
+	"\breported\x18p \x01(\bR\breported\x12$\n" +
+	"\x04call\x18q \x01(\v2\x10.agenttx.v1.CallR\x04call\"t\n" +
 	"\x05Offer\x12\x1a\n" +
 	"\breplaces\x18\x01 \x01(\rR\breplaces\x12.\n" +
 	"\x06writes\x18\x02 \x03(\v2\x16.agenttx.v1.UndoneStepR\x06writes\x12\x1f\n" +
@@ -4536,68 +4566,70 @@ var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	5,  // 3: agenttx.v1.BeginTransactionRequest.tools:type_name -> agenttx.v1.Tool
 	7,  // 4: agenttx.v1.BeginTransactionRequest.model_tools:type_name -> agenttx.v1.ModelTools
 	5,  // 5: agenttx.v1.ExecuteStepRequest.tool:type_name -> agenttx.v1.Tool
-	0,  // 6: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
-	1,  // 7: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
-	12, // 8: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
-	13, // 9: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
-	11, // 10: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
-	12, // 11: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
-	14, // 12: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
-	10, // 13: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
-	23, // 14: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
-	50, // 15: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
-	26, // 16: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
-	29, // 17: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
-	30, // 18: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
-	31, // 19: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 20: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	32, // 21: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
-	27, // 22: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
-	28, // 23: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
-	1,  // 24: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
-	35, // 25: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
-	5,  // 26: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
-	31, // 27: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 28: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	47, // 29: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	46, // 30: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 31: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	51, // 32: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
-	51, // 33: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
-	51, // 34: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
-	6,  // 35: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	9,  // 36: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	15, // 37: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	17, // 38: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	19, // 39: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	21, // 40: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	24, // 41: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	33, // 42: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	36, // 43: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	38, // 44: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	40, // 45: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	42, // 46: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	44, // 47: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	47, // 48: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	8,  // 49: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	10, // 50: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	16, // 51: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	18, // 52: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	20, // 53: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	22, // 54: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	25, // 55: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	34, // 56: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	37, // 57: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	39, // 58: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	41, // 59: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	43, // 60: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	45, // 61: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	48, // 62: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	49, // [49:63] is the sub-list for method output_type
-	35, // [35:49] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	47, // 6: agenttx.v1.ExecuteStepRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	0,  // 7: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
+	1,  // 8: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
+	12, // 9: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
+	13, // 10: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
+	11, // 11: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
+	46, // 12: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
+	12, // 13: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
+	14, // 14: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
+	10, // 15: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
+	23, // 16: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
+	50, // 17: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
+	26, // 18: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
+	29, // 19: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
+	30, // 20: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
+	31, // 21: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 22: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	32, // 23: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
+	27, // 24: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
+	28, // 25: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
+	1,  // 26: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
+	35, // 27: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
+	5,  // 28: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
+	31, // 29: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 30: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	47, // 31: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	46, // 32: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 33: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	51, // 34: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
+	51, // 35: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
+	51, // 36: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
+	6,  // 37: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 38: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 39: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 40: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 41: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 42: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 43: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	33, // 44: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	36, // 45: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	38, // 46: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	40, // 47: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	42, // 48: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	44, // 49: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	47, // 50: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 51: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 52: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 53: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 54: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 55: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 56: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 57: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	34, // 58: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	37, // 59: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	39, // 60: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	41, // 61: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	43, // 62: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	45, // 63: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	48, // 64: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	51, // [51:65] is the sub-list for method output_type
+	37, // [37:51] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }

@@ -14,18 +14,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.temporal.io/sdk/interceptor"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/internal/version"
 )
 
-// Observer watches one node. It is an interceptor of its Temporal worker, and so
-// sees the work that signals and plans bring as well as the API's.
+// Observer watches one node. It sees the work that signals and plans bring as well as the API's.
 type Observer struct {
-	interceptor.WorkerInterceptorBase
-	store    *store.Store
 	logger   *slog.Logger
 	registry *prometheus.Registry
 	// tools are the node's own, whose names may be labels.
@@ -37,7 +34,7 @@ type Observer struct {
 }
 
 // New returns the observer of a node. health says why that cannot work, or is nil.
-func New(acts *activities.Activities, health func(context.Context) error) *Observer {
+func New(s *store.Store, toolbox *session.Toolbox, logger *slog.Logger, health func(context.Context) error) *Observer {
 	registry := prometheus.NewRegistry()
 	metrics := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -48,7 +45,7 @@ func New(acts *activities.Activities, health func(context.Context) error) *Obser
 		return metrics.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
 	o := &Observer{
-		store: acts.Store, logger: acts.Logger, registry: registry, tools: map[string]bool{},
+		logger: logger, registry: registry, tools: map[string]bool{},
 
 		begun:        counter("agenttx_transactions_begun_total", "Transactions begun.").WithLabelValues(),
 		ended:        counter("agenttx_transactions_ended_total", "Transactions with nothing left to undo or deliver.", "outcome"),
@@ -61,17 +58,17 @@ func New(acts *activities.Activities, health func(context.Context) error) *Obser
 		answerTime:   histogram("agenttx_request_duration_seconds", "Time to answer a call of the API.", "method", "code"),
 	}
 	// A series that first appears at 1 shows no increase.
-	for _, outcome := range []string{store.Committed, store.RolledBack, store.Failed} {
+	for _, outcome := range []string{txn.Committed, txn.RolledBack, txn.Failed} {
 		o.ended.WithLabelValues(outcome)
 	}
-	listed, _ := acts.Toolbox.List()
+	listed, _ := toolbox.List()
 	for _, tool := range listed {
 		o.tools[tool.Name] = true
 	}
 	metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "agenttx_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.Read().Version},
 	}).Set(1)
-	registry.MustRegister(standing{acts.Store, health}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(standing{s, health}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return o
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/agenttx-go/agenttx/activities"
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 )
 
@@ -42,10 +42,10 @@ func (s standing) Collect(to chan<- prometheus.Metric) {
 	transactions, left, unsent := 0, map[bool]int{}, map[bool]int{}
 	err := s.store.Each(true, 0, func(tx *store.Tx) bool {
 		transactions++
-		for item := range activities.ResidueIn(tx) {
+		for item := range session.ResidueIn(tx) {
 			left[item.NeedsPerson]++
 		}
-		for effect := range activities.Undelivered(tx) {
+		for effect := range session.Undelivered(tx) {
 			unsent[effect.Parked]++
 		}
 		return true

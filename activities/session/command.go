@@ -1,0 +1,235 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+)
+
+const (
+	// maxNamed is how many of one call's steps or undos each get an activity. The rest share one.
+	maxNamed = 50
+	// A lease ends when it has not been used for leasePause, and takes no step after maxLease.
+	leasePause, maxLease = time.Second, 30 * time.Second
+)
+
+// permit is an activity that waits while the session does the work that it has started.
+type permit struct {
+	Command
+	granted time.Time
+	// used is when the worker last took it. A lease has outlived its own step, and covers more.
+	used  time.Time
+	lease bool
+	// entry is the one that its work has added to the journal, or 0.
+	entry uint32
+	// waiters are the activity's attempts. released is closed when they may return.
+	waiters  int
+	released chan struct{}
+}
+
+// Obey carries out a workflow's command. It is safe to repeat.
+func (all *Sessions) Obey(ctx context.Context, run Run, command Command) (*Progress, error) {
+	if command.Store != "" && command.Store != all.Store.ID() {
+		return nil, fmt.Errorf("%w: %s, and this is %s", ErrOtherStore, command.Store, all.Store.ID())
+	}
+	if command.Open != nil {
+		if err := all.Claim(run, *command.Open, nil); err != nil {
+			return nil, err
+		}
+	}
+	s, err := all.acquire(run.Transaction)
+	if err != nil {
+		return nil, err
+	}
+	defer s.release()
+	s.mu.Lock()
+	owner := s.run == run.ID
+	s.mu.Unlock()
+	if !owner {
+		return nil, ErrDisowned
+	}
+
+	progress, entry, err := s.obey(ctx, run, command)
+	if err != nil {
+		return nil, err
+	}
+	if command.Open != nil {
+		progress.Store = all.Store.ID()
+	}
+	return progress.complete(&s.job, entry, command.Awaited)
+}
+
+// obey also returns the one entry that the command stands for, or 0.
+func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft, entry uint32, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners++
+	defer s.notify()
+	defer func() { s.listeners-- }()
+	if command.Mail != nil {
+		s.mu.Unlock()
+		err = s.receive(command.Mail)
+		if s.mu.Lock(); err != nil {
+			return nil, 0, err
+		}
+	}
+	s.confirmed, s.heard = time.Now(), max(s.heard, min(command.Heard, s.shown.length))
+	if s.news.idle = s.news.idle || command.Idle; command.End != nil {
+		s.news.ending = command.End
+	}
+
+	if command.Due.Op == OpRecord {
+		if command.Due.Position == command.Heard+1 {
+			entry = command.Due.Position
+		}
+		s.heard = max(s.heard, min(command.Due.Position, s.shown.length))
+		return s.tell(), entry, nil
+	}
+	if command.Due.Op == "" || command.Due != s.due {
+		s.kick()
+		s.awaitPause(ctx)
+	}
+	if command.Due.Op != "" && command.Due == s.due {
+		if entry, err = s.grant(ctx, command); err != nil {
+			return nil, 0, err
+		}
+		s.awaitPause(ctx)
+	}
+	if s.run != run.ID {
+		return nil, 0, ErrDisowned
+	}
+	s.recordUntil = s.shown.length
+	return s.tell(), entry, nil
+}
+
+// awaitPause gives the worker a moment to get to where it needs the workflow. It needs the lock.
+func (s *session) awaitPause(ctx context.Context) {
+	if !s.working || s.inTool {
+		return
+	}
+	if s.paused == nil {
+		s.paused = make(chan struct{})
+	}
+	paused := s.paused
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	select {
+	case <-paused:
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+	}
+}
+
+// grant permits the work that is due, and waits until it is done. It needs the lock.
+func (s *session) grant(ctx context.Context, command Command) (entry uint32, err error) {
+	if command.Due.Op.Outside() && s.halted.Err() != nil && s.permit == nil {
+		return 0, ErrStopping
+	}
+	if s.permit == nil {
+		s.permit = &permit{Command: command, granted: time.Now(), released: make(chan struct{})}
+		s.taking()
+		s.kick()
+	}
+	p := s.permit
+	p.waiters++
+	s.listeners--
+	for s.permit == p && err == nil {
+		s.mu.Unlock()
+		select {
+		case <-p.released:
+		case <-time.After(leasePause):
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		s.mu.Lock()
+		if s.permit == p && p.lease && (err != nil || !s.working && time.Since(p.used) >= leasePause) {
+			s.releasePermit()
+		}
+	}
+	if s.permit == p {
+		p.waiters--
+		s.listeners++
+	}
+	return p.entry, err
+}
+
+// releasePermit lets the activity return. It needs the lock.
+func (s *session) releasePermit() {
+	if p := s.permit; p != nil {
+		s.permit, s.listeners = nil, s.listeners+p.waiters
+		close(p.released)
+		if !p.used.IsZero() {
+			s.due = Due{}
+		}
+	}
+}
+
+// need returns the permit for some work, or nil if the worker must wait for one.
+func (s *session) need(due Due) *permit { return s.needOrLease(due, false) }
+
+func (s *session) needOrLease(due Due, mayShare bool) *permit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	due.Position = s.shown.length
+	p := s.permit
+	switch {
+	case due.Op.Outside() && s.halted.Err() != nil:
+		s.releasePermit()
+		return nil
+	case p != nil && p.used.IsZero() && p.Due == due, p != nil && p.lease && mayShare && time.Since(p.granted) < maxLease:
+		p.used = time.Now()
+		return p
+	}
+	s.releasePermit()
+	if s.wanted = due; due.Op == OpAdmit && len(s.queue) > 0 && s.queue[0].after <= s.state.Inbox.Served {
+		s.queue[0].asked = true
+	}
+	return nil
+}
+
+// spend says that the permitted work is done. With lease, its activity stays open for more steps.
+func (s *session) spend(lease bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch p := s.permit; {
+	case p == nil || p.used.IsZero():
+	case lease:
+		p.lease, p.used, s.due = true, time.Now(), Due{}
+	case !p.lease:
+		s.releasePermit()
+	}
+}
+
+// rest makes known what the worker has stopped for. It needs the lock.
+func (s *session) rest() {
+	if p := s.permit; p == nil || p.used.IsZero() || !p.lease && !s.inTool || p.lease && s.shown.closed {
+		s.releasePermit()
+		s.due = s.wanted
+	}
+	if s.due.Op != "" || s.shown.closed {
+		s.recordUntil = s.shown.length
+	}
+	if s.paused != nil {
+		close(s.paused)
+		s.paused = nil
+	}
+	s.notify()
+}
+
+// decide carries out the planner's decision on the failure in progress.
+func (s *session) decide() (more bool, err error) {
+	s.mu.Lock()
+	s.undecided = new(s.state.Undecided())
+	s.mu.Unlock()
+	p := s.need(Due{Op: OpDecide})
+	if p == nil {
+		return false, nil
+	}
+	defer s.spend(false)
+	return true, s.update(func(tx *store.Tx) {
+		tx.SetPlanner(p.Planner)
+		s.state.Decided(p.Decision, s.rewind(tx))
+	})
+}

@@ -1,0 +1,114 @@
+package session
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/txn"
+)
+
+// draft is a Progress without the parts that are read from the store.
+type draft struct {
+	Progress
+	final *txn.View
+}
+
+// tell counts the workflow as told of the progress. It needs the lock.
+func (s *session) tell() *draft {
+	now, shown := s.notice(), &s.shown
+	d := &draft{Progress: Progress{Version: s.versions.Add(1), Heard: s.heard, Due: now.due, Ending: shown.ending || s.news.ending != nil}}
+	switch s.told = now; {
+	case now.recordUntil > 0:
+		d.Due = Due{Op: OpRecord, Position: now.recordUntil}
+	case shown.closed && !s.working:
+		d.final, d.Cancelled = new(shown.view), shown.cancelled
+	case shown.closed:
+		s.told.closed = false // it is told once the last calls are answered
+	case now.due.Op == OpDecide:
+		d.Undecided = new(*s.undecided)
+	}
+	if now.due.Op != "" {
+		s.remindLater()
+	}
+	if d.IdleMillis = shown.idleTimeout.Milliseconds(); !shown.idleAt.IsZero() {
+		d.IdleMillis = max(s.untilIdle(shown.idleAt, shown.idleTimeout).Milliseconds(), 0) + 1
+	}
+	// One that is overdue is made as soon as the worker is free.
+	if wait := time.Until(shown.retryAt); wait > 0 {
+		d.RetryMillis = wait.Milliseconds() + 1
+	} else if !shown.retryAt.IsZero() && !s.working && now.due.Op == "" {
+		d.RetryMillis = 1
+	}
+	return d
+}
+
+// complete also describes one entry, unless that is 0.
+func (d *draft) complete(j *job, entry uint32, awaited []Awaited) (*Progress, error) {
+	if d.Due.Op != OpRecord && d.Undecided == nil && d.final == nil && entry == 0 && len(awaited) == 0 {
+		return &d.Progress, nil
+	}
+	return &d.Progress, j.Store.View(j.id, func(tx *store.Tx) error {
+		if entry != 0 {
+			d.Step = recorded(tx.Entry(entry))
+		}
+		for _, update := range awaited {
+			reply := tx.UpdateReply(update.ID)
+			if len(reply.GetOutcome()) == 0 {
+				continue
+			}
+			outcome, answer := tx.OutcomeOf(reply), UpdateReply{ID: update.ID}
+			if answer.Refusal = outcome.Refusal; answer.Refusal == nil {
+				answer.Reply = withOutputs(tx, outcome, roomInUpdate).Plain(update.Kind)
+			}
+			d.Replies = append(d.Replies, answer)
+		}
+		switch {
+		case d.Due.Op == OpRecord:
+			d.Due = nextRow(tx, d.Heard+1, d.Due.Position)
+		case d.Undecided != nil:
+			d.Undecided.Planner = tx.Planner()
+		case d.final != nil:
+			d.Final = withLastStep(tx, *d.final)
+		}
+		return nil
+	})
+}
+
+// nextRow names the activity for the first of some entries or, if they are a burst, for all of them.
+func nextRow(tx *store.Tx, first, last uint32) Due {
+	const burst = 5
+	entry, due := tx.Entry(first), Due{Op: OpRecord, Position: first}
+	if decision := entry.Decision; decision != nil {
+		due.Name = txn.MoveName(txn.StrategyOf(decision.Strategy), decision.ToStep)
+		return due
+	}
+	if due.Name, due.Summary = stepName(entry); last-first >= burst {
+		due.Position, due.Name, due.Summary = last, fmt.Sprintf("%s and %d more", due.Name, last-first), "from "+due.Summary
+	}
+	return due
+}
+
+func stepName(entry *record.Entry) (name, summary string) {
+	if name = entry.Call.GetTool(); entry.Replayed {
+		name = "replay " + name
+	}
+	return name, fmt.Sprintf("step %d", entry.Step)
+}
+
+func recorded(entry *record.Entry) *Recorded {
+	const maxBytes = 2 << 10
+	small := func(text string) json.RawMessage {
+		if len(text) > maxBytes || !jsonval.Valid(text) || jsonval.TooDeep(text) {
+			return nil
+		}
+		return json.RawMessage(text)
+	}
+	if entry.Call == nil {
+		return nil
+	}
+	return &Recorded{Step: entry.Step, Tool: entry.Call.Tool, Arguments: small(entry.Call.Arguments), Output: small(entry.Output), Hint: entry.Failure.GetHint()}
+}

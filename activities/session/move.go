@@ -1,0 +1,70 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/txn"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// This file moves a journal back, and commits it.
+
+func (s *session) rewind(tx *store.Tx) txn.Rewind {
+	return func(move txn.Move) (undone txn.Undone, crossed txn.Listed) {
+		const maxTools = 100
+		to := max(move.To, 1)
+		for step := to; step < min(tx.Steps()+1, to+maxTools); step++ {
+			_, tool := tx.Slot(step)
+			undone.Tools = append(undone.Tools, tool)
+		}
+		for _, step := range slices.Compact([]uint32{to, tx.Steps()}) {
+			if to <= tx.Steps() {
+				undone.Ends = append(undone.Ends, trace.NameOf(tx.At(step)))
+			}
+		}
+		if move.Offer != 0 {
+			crossed = crossedAfter(tx, move.Offer)
+		}
+		if s.Observer.Moved(s.id, move); move.Strategy != txn.None {
+			tx.Rewind(&agenttxv1.Decision{Strategy: move.Strategy.API(), FromStep: tx.Steps() + 1, ToStep: move.To, Reason: move.Reason})
+		}
+		if move.Outcome != "" {
+			tx.Settle(move.Outcome, move.Reason)
+		}
+		return undone, crossed
+	}
+}
+
+func (s *session) commit() error {
+	defer s.Store.Working.Join(s.id).Leave()
+	began := time.Now()
+	var written *store.Tx
+	taken, err := s.takeBackFiles()
+	if err == nil && taken == "" {
+		err = s.Store.Commit(s.id, func(tx *store.Tx, verdict store.Verdict) {
+			if conflict := verdict.Conflict; conflict != nil {
+				why := fmt.Sprintf("commit conflict: another transaction changed %s after step %d used it", builtin.Describe(conflict.Key), conflict.Step)
+				s.state.Conflicted(why, s.rewind(tx))
+			} else {
+				s.state.Published(verdict.Effects)
+			}
+			written = s.complete(tx)
+		})
+	}
+	switch {
+	case taken != "":
+		return s.update(func(*store.Tx) { s.state.Stop(txn.FileTaken(taken)) })
+	case errors.Is(err, store.ErrNoRoom):
+		return s.update(func(*store.Tx) { s.state.Stop(txn.Refuse(txn.ResourceExhausted, "%v", err)) })
+	case err == nil:
+		s.Observer.Finished("commit", time.Since(began), 0)
+		s.show(written.Header, written.Length())
+	}
+	return err
+}

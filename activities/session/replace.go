@@ -1,0 +1,106 @@
+package session
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/template"
+	"github.com/agenttx-go/agenttx/internal/txn"
+)
+
+// vet finds all that speaks against a replacement while nothing has been undone for it, or else makes way for it.
+func (s *session) vet() error {
+	taken, err := s.takeBackFiles()
+	if err != nil {
+		return err
+	}
+	return s.update(func(tx *store.Tx) {
+		sent := &s.state.Doing.Call
+		call, step := recordOf(&sent.Step), sent.Replaces
+		vetted := txn.Vetted{Repeated: s.repeatOf(tx, call)}
+		if vetted.Repeated == nil {
+			noteModelCall(tx, call, 0)
+			vetted.Obstacle, vetted.Crossed = cmp.Or(taken, s.obstacle(tx, call, step)), crossedAfter(tx, step)
+			if call, vetted.Fault = withLaterValues(tx, call, step); vetted.Fault == "" {
+				vetted.Fault = s.prepare(tx, &record.Entry{Step: step, Call: call}, nil).entry.Failure.GetHint()
+				sent.Arguments, s.saved.request = []byte(call.Arguments), nil
+			}
+		}
+		s.state.MakeWay(vetted, s.rewind(tx))
+	})
+}
+
+// obstacle says why the steps from `from` on cannot be undone for a call, or is empty.
+func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
+	if step := tx.Noted(irreversibleLabel, tx.Steps()+1); step >= from {
+		return capitalStep(tx.At(step)) + " cannot be undone."
+	}
+	if replaced := tx.At(from); from <= tx.Steps() && call.ModelDigest != "" && !slices.Contains(j.Toolbox.Shown(tx.Toolset()), replaced.Call.Tool) {
+		return "It is the program's own step, of a tool that you do not have."
+	}
+	for id := range tx.StandingActions(from) {
+		if by := tx.WrittenSince(tx.Action(id)); by != "" {
+			return fmt.Sprintf("%s cannot be undone, since transaction %.64s has written its file.", capitalStep(tx.At(id.Step)), by)
+		}
+	}
+	return ""
+}
+
+func capitalStep(entry *record.Entry) string { return "S" + trace.NameOf(entry).String()[1:] }
+
+// withLaterValues lets a replacement use what was looked up after its step, by typing those values in.
+func withLaterValues(tx *store.Tx, call *record.Call, step uint32) (_ *record.Call, fault string) {
+	later := false
+	trace.Redirect(trace.Sent(call), func(ref template.Ref) template.Ref {
+		if from := trace.Referent(ref, tx.Steps()+1); from >= step {
+			later = true
+			if entry := tx.At(from); !entry.LookUp {
+				fault = fmt.Sprintf("The reference %.80s is to %s, which would be undone first. Refer to a step before %d, or to a look-up.", ref, trace.NameOf(entry), step)
+			}
+		}
+		return ref
+	})
+	if !later || fault != "" {
+		return call, fault
+	}
+	arguments, ok := trace.Inline(tx, call.Arguments, step, maxResolvedBytes)
+	if !ok {
+		return call, "A reference is not in the output of its step, or its value is too large. Correct the path."
+	}
+	call = proto.CloneOf(call)
+	call.Arguments = arguments
+	return call, ""
+}
+
+// crossedAfter lists the standing outside writes after a step.
+func crossedAfter(tx *store.Tx, step uint32) (crossed txn.Listed) {
+	var steps []uint32
+	for id := range tx.StandingActions(step + 1) {
+		if id.Step <= tx.Steps() {
+			steps = append(steps, id.Step)
+		}
+	}
+	slices.Reverse(steps)
+	for _, step := range steps[:min(len(steps), txn.MaxListed)] {
+		crossed.Steps = append(crossed.Steps, trace.NameOf(tx.At(step)))
+	}
+	crossed.More = uint32(len(steps) - len(crossed.Steps))
+	return crossed
+}
+
+// lastWritten is the latest standing step before `before` that changed something outside the store, or 0.
+func lastWritten(tx *store.Tx, before uint32) uint32 {
+	// A step of the write in progress is not in the store's scans yet, but its intent is.
+	for id := range tx.StandingActions(1) {
+		if id.Step < before {
+			return id.Step
+		}
+	}
+	return 0
+}

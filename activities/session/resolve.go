@@ -1,0 +1,101 @@
+package session
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// Resolve carries out a person's decision, and counts what it settled. It waits behind no call.
+func (all *Sessions) Resolve(ctx context.Context, decision *agenttxv1.ResolveTransactionRequest) (resolved uint32, err error) {
+	defer func() { err = cmp.Or(err, all.Recheck(decision.TransactionId)) }()
+	chosen := func(step uint32) bool { return decision.StepId == 0 || decision.StepId == step }
+	if decision.Restore {
+		return (&job{all, decision.TransactionId}).restore(ctx, chosen)
+	}
+	err = all.Store.Update(decision.TransactionId, func(tx *store.Tx) error {
+		if decision.Retry || decision.Drop {
+			resolved = resolveEffects(tx, decision, chosen)
+		} else {
+			resolved = resolveResidue(tx, chosen)
+		}
+		tx.Header.Unseen = tx.Header.Unseen || resolved > 0
+		return nil
+	})
+	return resolved, err
+}
+
+func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
+	if tx.Header.Restored && chosen(0) {
+		tx.Header.Restored, resolved = false, 1
+		tx.Touch()
+	}
+	// An undo that only waits behind a resolved one is not resolved with it: it can now run.
+	freed := map[string]bool{}
+	for action := range tx.Doomed(nil) {
+		if action.Problem == "" || !chosen(action.Step) || action.Problem == waitsInLane && freed[action.Lane] {
+			continue
+		}
+		action.Settled, freed[action.Lane] = undoResolved, true
+		tx.SetDoomed(action)
+		tx.Spill()
+		resolved++
+	}
+	return resolved
+}
+
+func resolveEffects(tx *store.Tx, decision *agenttxv1.ResolveTransactionRequest, chosen func(uint32) bool) (resolved uint32) {
+	drop, behindParked := decision.Drop, false
+	var retrying *record.Effect
+	for effect := range tx.Effects(0) {
+		behindParked = behindParked || effect.Parked
+		switch {
+		case !chosen(effect.Step):
+			continue
+		case drop && behindParked && decision.StepId != 0:
+			// It may announce the parked one, and must go before that is given up.
+			tx.GiveUpEffect(effect)
+		case !effect.Parked:
+			if retrying == nil && effect.Progress.GetFailure() != nil {
+				retrying = effect
+			}
+			continue
+		case drop:
+			tx.GiveUpEffect(effect)
+		default:
+			tried := effect.Progress
+			if tried.GetOutcome() == string(tools.Refused) && !tried.InDoubt {
+				effect.SentKey = derive(sentKey(effect), "again") // under the old key the service would only repeat its refusal
+			}
+			effect.Parked, effect.Progress = false, &record.Progress{Begun: tried.GetBegun(), InDoubt: tried.GetInDoubt(), Partial: tried.GetPartial()}
+			tx.SetEffect(effect)
+		}
+		tx.Spill()
+		resolved++
+	}
+	if drop && resolved == 0 && retrying != nil {
+		tx.GiveUpEffect(retrying)
+		resolved++
+	}
+	return resolved
+}
+
+// restore runs the undos that write back an earlier state, even where somebody has changed it since.
+func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored uint32, err error) {
+	p := j.newPass(1)
+	for p.force = true; ; {
+		action, err := p.next()
+		if err != nil || action == nil {
+			return p.ran, err
+		}
+		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin && len(tool.Restores) == 0 || action.Problem == "" || !chosen(action.Step) {
+			p.blocked[action.Lane], p.at = action.Lane != "", below(action)
+		} else if err := p.visit(ctx, action); err != nil {
+			return p.ran, err
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/txn"
+)
+
+// runner runs some of the steps of the call in progress.
+type runner struct {
+	*session
+	stale *trace.Stale
+	// tookBack means that the files yielded while idle have been asked for, and conflict says why one was not got.
+	tookBack bool
+	conflict string
+}
+
+// runSteps runs, as one write, any number of steps that stay inside the store.
+// If one follows that does not, it runs that too, or stops for it. admit, if set, is called first.
+func (s *session) runSteps(admit func(*store.Tx)) (more bool, err error) {
+	defer s.Store.Working.Join(s.id).Leave()
+	r := &runner{session: s}
+	var outside *step
+	yielded := false
+	err = s.update(func(tx *store.Tx) {
+		if admit != nil {
+			admit(tx)
+		}
+		if yielded = s.state.Work() == txn.RunSteps && tx.HasYielded(); !yielded {
+			outside = r.runInside(tx)
+		}
+	})
+	if err == nil && yielded {
+		r.tookBack = true
+		if r.conflict, err = s.takeBackFiles(); err == nil {
+			err = s.update(func(tx *store.Tx) { outside = r.runInside(tx) })
+		}
+	}
+	if err != nil || outside == nil {
+		return true, err
+	}
+	return r.runOutside(outside)
+}
+
+// runInside runs steps until it must stop, or returns the one that must run outside the store.
+func (r *runner) runInside(tx *store.Tx) *step {
+	for r.state.Work() == txn.RunSteps {
+		s := r.next(tx)
+		if s == nil {
+			break
+		}
+		if s.entry.Failure == nil && !s.runInside(r.life, tx) {
+			return s
+		}
+		// A file that was taken is asked for anew, since the step may have read it.
+		if r.finish(tx, s); tx.Full() || r.conflict != "" {
+			break
+		}
+	}
+	return nil
+}
+
+// runOutside runs a look-up at once, and a write once the workflow has permitted it.
+func (r *runner) runOutside(s *step) (more bool, err error) {
+	rejoins := s.action.GetProgress().GetInFlight()
+	if s.tool.declared != nil && !rejoins && r.Toolbox.Callers.Holder(r.id) == "" {
+		return r.awaitCaller()
+	}
+	if gone, err := r.checkWorkflow(); gone || err != nil {
+		return gone, err
+	}
+	// A caller's function is quicker than an activity, and a long call must not fill the history.
+	shares := s.tool.Kind == tools.Reversible && (s.tool.declared != nil || r.named >= maxNamed)
+	if s.tool.Kind != tools.ReadOnly {
+		due := Due{Op: OpStep}
+		if due.Name, due.Summary = stepName(s.entry); r.needOrLease(due, shares) == nil {
+			return false, nil
+		}
+		r.named++
+	} else if r.spend(false); r.halted.Err() != nil {
+		return false, nil
+	}
+
+	r.awaitsCaller = false
+	err = r.session.runOutside(func() error {
+		if err := r.perform(r.life, s); err != nil {
+			return err
+		}
+		return r.update(func(tx *store.Tx) { r.finish(tx, s) })
+	})
+	if r.spend(shares && err == nil); errors.Is(err, errNoCaller) {
+		return true, nil
+	}
+	return true, err
+}
+
+// next prepares the next step, or returns nil if the call has stopped instead.
+func (r *runner) next(tx *store.Tx) *step {
+	state, request := &r.state, r.state.Doing.Request
+	// Before a crash, this step may have begun outside.
+	var begun *record.Action
+	if request == r.saved.request {
+		begun = tx.Action(store.ActionID{Turn: state.Turn, Step: state.Next})
+	}
+	if instead := state.Obstacle(); instead != nil && (state.NeedsAttention() || !begun.GetProgress().GetInFlight()) {
+		state.Stop(instead)
+		return nil
+	}
+
+	upcoming := state.Upcoming()
+	kept := keptFor(tx, upcoming.InPlaceOf)
+	if kept != nil && r.stale == nil {
+		r.stale = trace.NewStale(tx.Stale(state.Kept.Since))
+	}
+	entry := &record.Entry{Step: state.Next, CallId: request.Call.CallID, Turn: state.Turn, Replayed: upcoming.Own == nil}
+	noRepair := false
+	if entry.Replayed {
+		name := trace.NameOf(kept.Entry)
+		if name.Step = entry.Step; !state.Replays(name, r.replay(tx, kept, entry)) {
+			return nil
+		}
+	} else {
+		entry.Call = recordOf(upcoming.Own)
+		if repeated := r.repeatOf(tx, entry.Call); repeated != nil {
+			state.Stop(repeated)
+			return nil
+		}
+		if noRepair = kept != nil && kept.wasResent(tx, entry.Call); noRepair {
+			kept = nil
+		}
+	}
+
+	s := r.prepare(tx, entry, begun)
+	s.inPlaceOf, s.passedBy, s.noRepair = kept, upcoming.PassedBy, noRepair
+	if begun != nil || entry.LookUp || entry.Failure != nil {
+		return s
+	}
+	if conflict := r.conflictOf(tx, s); conflict != "" {
+		s.args = nil // no argument is to blame
+		s.badCall(hints.New(hints.Conflict, "", "", conflict))
+	}
+	return s
+}
+
+// finish puts a step that has succeeded or failed into the journal.
+func (r *runner) finish(tx *store.Tx, s *step) {
+	entry := s.entry
+	s.settleAction(tx)
+	if entry.Failure != nil && s.args != nil {
+		cause := trace.Blame(tx, entry)
+		entry.Failure.CauseStep, entry.Failure.Why, entry.Failure.CauseIsGuess = cause.Step, cause.Why, cause.Guess
+	}
+	if s.inPlaceOf != nil {
+		if r.supersede(tx, s.inPlaceOf.Entry, entry); r.stale.Grown {
+			r.stale.Grown = false
+			tx.SetStale(r.state.Kept.Since, r.stale.Record)
+		}
+	}
+	s.append(tx)
+	if !entry.Replayed {
+		noteModelCall(tx, entry.Call, entry.Id)
+	}
+
+	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Updated: entry.Updated, NoRepair: s.noRepair}
+	if entry.Failure != nil {
+		result.Fault, r.failedAt = faultOf(tx, entry), time.Now()
+	}
+	if entry.Failure != nil || !entry.LookUp {
+		result.PassedBy = listKept(tx, s.passedBy)
+	}
+	r.state.Stepped(result)
+	r.Observer.Stepped(r.id, entry, time.Since(s.began))
+}
+
+func faultOf(tx *store.Tx, entry *record.Entry) *txn.Fault {
+	const maxErrorBytes = 2 << 10
+	fault := &txn.Fault{
+		Hint:         entry.Failure.Hint,
+		Category:     entry.Failure.Category,
+		Step:         entry.Step,
+		Tool:         entry.Call.Tool,
+		Cause:        entry.Failure.CauseStep,
+		Why:          entry.Failure.Why,
+		Guess:        entry.Failure.CauseIsGuess,
+		Subject:      trace.NameOf(entry).Subject,
+		Replayed:     entry.Replayed,
+		InDoubt:      entry.Acted,
+		LookUp:       entry.LookUp,
+		Written:      lastWritten(tx, entry.Step),
+		BadCall:      entry.BadCall,
+		Irreversible: entry.Irreversible,
+		OnFailure:    cmp.Or(entry.Call.OnFailure, entry.OnFailure),
+		Interrupted:  entry.Failure.Interrupted,
+	}
+	if entry.Failure.Error != entry.Failure.Hint {
+		fault.Error = clip(entry.Failure.Error, maxErrorBytes)
+	}
+	return fault
+}

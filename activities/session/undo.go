@@ -1,0 +1,188 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// How an action is settled.
+const (
+	undoDone     = "DONE"
+	undoResolved = "RESOLVED"
+)
+
+const (
+	waitsInLane    = "its undo waits behind a newer one that may have changed the same thing"
+	waitsForCaller = "its undo waits for a caller to resume the transaction"
+	// callerLane is blocked once a pass has found no caller, so that one who
+	// comes meanwhile does not get an older undo before a newer one.
+	callerLane = "/"
+)
+
+// pass is one sweep over a transaction's doomed actions, newest first.
+type pass struct {
+	*job
+	tries int
+	// at is where it has got to, after so many actions.
+	at      *store.ActionID
+	visited int
+	// force is a person's pass, which overwrites what was changed from outside.
+	force   bool
+	ran     uint32
+	blocked map[string]bool
+	// leftSome means that a newer action has not been undone.
+	leftSome bool
+	// failing are tools whose undo has used up its tries. Their other undos get one.
+	failing map[string]bool
+}
+
+func (j *job) newPass(tries int) *pass {
+	return &pass{job: j, tries: tries, blocked: map[string]bool{}, failing: map[string]bool{}}
+}
+
+// undo goes on with the pass in progress, once the workflow has permitted it: by one action, or by all the rest.
+func (s *session) undo() (more bool, err error) {
+	undoing := s.state.Undoing
+	if s.undoPass == nil {
+		for more := undoing.From > 0; more; {
+			if err := s.apply(func(tx *store.Tx) error { more = tx.Doom(undoing.From); return nil }); err != nil {
+				return false, err
+			}
+		}
+		if s.undoPass = s.newPass(1); undoing.From > 0 {
+			s.undoPass.tries, s.retries = s.UndoTries, 0 // somebody waits
+		}
+	}
+	p := s.undoPass
+	action, err := p.next()
+	if err != nil || action == nil {
+		return true, cmp.Or(err, s.update(s.endPass))
+	}
+	due, alone := Due{Op: OpUndo, Name: "undo what is left"}, undoing.From > 0 && p.visited < maxNamed
+	if alone {
+		due.Name, due.Summary = "undo "+action.Tool, fmt.Sprintf("step %d", action.Step)
+	}
+	if s.need(due) == nil {
+		return false, nil
+	}
+	defer s.spend(false)
+	return true, s.runOutside(func() (err error) {
+		began, ran := time.Now(), p.ran
+		for action != nil && err == nil {
+			if err = p.visit(s.life, action); err == nil {
+				action, err = p.next()
+			}
+			if alone || s.halted.Err() != nil {
+				break
+			}
+		}
+		undoing.Ran += p.ran - ran
+		if s.Observer.Finished("undo", time.Since(began), p.ran-ran); err != nil || action != nil {
+			return err
+		}
+		return s.update(s.endPass)
+	})
+}
+
+func (s *session) endPass(tx *store.Tx) {
+	s.takeLeftovers(tx)
+	s.state.Undid()
+	s.undoPass = nil
+	s.scheduleRetry()
+}
+
+// next returns the action that the pass has got to, or nil.
+func (p *pass) next() (action *record.Action, err error) {
+	err = p.Store.View(p.id, func(tx *store.Tx) error { action = firstDoomed(tx, p.at); return nil })
+	return action, err
+}
+
+func firstDoomed(tx *store.Tx, at *store.ActionID) *record.Action {
+	for action := range tx.Doomed(at) {
+		return action
+	}
+	return nil
+}
+
+func below(action *record.Action) *store.ActionID {
+	return &store.ActionID{Turn: action.Turn, Step: action.Step - 1}
+}
+
+// anyToUndo reports whether a pass over the steps from `from` on, or with 0 over residue alone, would find anything.
+func anyToUndo(tx *store.Tx, from uint32) bool {
+	if from > 0 {
+		for range tx.StandingActions(from) {
+			return true
+		}
+	}
+	return firstDoomed(tx, nil) != nil
+}
+
+// visit does what can be done about one action, and stores what became of it.
+func (p *pass) visit(ctx context.Context, action *record.Action) error {
+	if err := p.takeBack(ctx, action); err != nil {
+		return err
+	}
+	if p.at, p.visited = below(action), p.visited+1; action.Settled == "" {
+		p.leftSome = true
+		p.Logger.Warn("residue", "transaction_id", p.id, "step_id", action.Step, "tool", action.Tool, "problem", action.Problem)
+		if action.Lane != "" {
+			p.blocked[action.Lane] = true
+		}
+	}
+	return p.Store.Update(p.id, func(tx *store.Tx) error {
+		tx.SetDoomed(action)
+		tx.Header.Unseen = true
+		return nil
+	})
+}
+
+func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
+	progress, tool := action.Progress, p.Toolbox.find(action.Tool, action.Declared)
+	var writtenBy string
+	if tool != nil && tool.builtin && !p.force {
+		// The other's write may have left the same bytes, which the undo would take for its own.
+		if err := p.Store.View(p.id, func(tx *store.Tx) error { writtenBy = tx.WrittenSince(action); return nil }); err != nil {
+			return err
+		}
+	}
+	switch {
+	case action.NeedsPerson || time.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli):
+		return nil
+	case !mayHaveHappened(progress):
+		action.Settled = undoDone
+	case tool == nil:
+		action.Problem = "the node no longer has this tool, so its undo cannot run"
+	case tool.Undo == nil && progress.Outcome == string(tools.OK):
+		action.Problem, action.NeedsPerson = "it cannot be undone", true
+	case tool.Undo == nil:
+		action.Problem, action.NeedsPerson = "it may have happened, and it cannot be undone", true
+	case tool.UndoNeedsResult && progress.Output == "" && progress.Outcome == string(tools.OK):
+		action.Problem, action.NeedsPerson = "it has happened, and its undo needs the result, which could not be kept", true
+	case tool.UndoNeedsResult && progress.Output == "":
+		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
+	case p.blocked[action.Lane]:
+		action.Problem = waitsInLane
+	case writtenBy != "":
+		action.Problem = fmt.Sprintf("transaction %.64s has written the file since, while this one was idle. `agenttx resolve --restore` puts back what was there before the step, and so loses that write", writtenBy)
+	case tool.declared != nil && p.blocked[callerLane]:
+		action.Problem = waitsForCaller
+	default:
+		return p.runUndo(ctx, tool, action)
+	}
+	return nil
+}
+
+// brief is a failure's error on one line.
+func brief(failure *agenttxv1.Failure) string {
+	const maxBytes = 300
+	return strings.Join(strings.Fields(clip(strings.TrimPrefix(failure.GetError(), "Hint: "), maxBytes)), " ")
+}
