@@ -35,8 +35,9 @@ type hold struct {
 	serve func()
 	// release stops, waits for the function that is running, and lets go.
 	release func()
-	// running is locked while a function runs.
+	// running is locked while a function runs, and guards last, the report on the latest call.
 	running sync.Mutex
+	last    *pb.ReportCallRequest
 
 	mu    sync.Mutex
 	tools map[string]function

@@ -14,6 +14,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/google/uuid"
+
 	"github.com/agenttx-go/agenttx/internal/errfacts"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/pause"
@@ -31,7 +33,7 @@ const (
 // serveCalls runs the calls that the node hands out, until the hold ends.
 func (h *hold) serveCalls() {
 	// riding is the last report, if it is to go with the next request.
-	var last, riding *pb.ReportCallRequest
+	var riding *pb.ReportCallRequest
 	for {
 		next, err := h.client.NextCall(h.ctx, &pb.NextCallRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs, Report: riding})
 		if err != nil {
@@ -48,21 +50,47 @@ func (h *hold) serveCalls() {
 			}
 			continue
 		}
-		// A call comes again until its report is taken, and must not run again.
-		if next.Call.Id != last.GetId() {
-			if last = h.run(next.Call); last == nil {
-				return
-			}
-			if proto.Size(last) <= maxRidingBytes {
-				riding = last
-				continue
-			}
-		}
-		if err := h.deliver(last); err != nil {
+		if riding, err = h.answer(next.Call); err != nil {
 			h.end(err)
 			return
 		}
 	}
+}
+
+// executeStep runs a step's calls on this goroutine, as the node's replies bring them.
+func (h *hold) executeStep(ctx context.Context, request *pb.ExecuteStepRequest) (*pb.ExecuteStepResponse, error) {
+	request.Holder, request.RequestId, request.Report = h.holder, uuid.NewString(), nil
+	for {
+		reply, err := h.client.AgentTxServiceClient.ExecuteStep(ctx, request)
+		if err != nil && request.Report != nil && h.ctx.Err() != nil && !h.over.Load() {
+			_ = h.deliver(request.Report) // the hold has stopped, so nobody would hear of a failure
+		}
+		if err != nil || reply.Call == nil {
+			return reply, err
+		}
+		if request.Report, err = h.answer(reply.Call); err != nil {
+			h.end(err)
+			return nil, err
+		}
+	}
+}
+
+// answer runs a call, unless it has. It returns the report if that is to go with the next request, and otherwise sends it.
+func (h *hold) answer(call *pb.Call) (riding *pb.ReportCallRequest, err error) {
+	h.running.Lock()
+	// A call comes again until its report is taken.
+	if call.Id != h.last.GetId() {
+		h.last = h.run(call)
+	}
+	report := h.last
+	h.running.Unlock()
+	switch {
+	case report == nil:
+		return nil, context.Cause(h.ctx)
+	case proto.Size(report) <= maxRidingBytes:
+		return report, nil
+	}
+	return nil, h.deliver(proto.CloneOf(report))
 }
 
 // run returns the report on a call, or nil if the hold has stopped and there is nothing to tell.
@@ -72,8 +100,6 @@ func (h *hold) run(call *pb.Call) *pb.ReportCallRequest {
 		h.stop(fmt.Errorf("%w: step %d was %q, and this run has no such function", ErrChanged, call.StepId, call.ToolName))
 		return nil
 	}
-	h.running.Lock()
-	defer h.running.Unlock()
 	ctx := context.WithValue(h.ctx, callKey{}, call)
 	if call.TimeoutMs > 0 {
 		var cancel context.CancelFunc

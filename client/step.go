@@ -46,6 +46,9 @@ func (tx *Tx) execute(ctx context.Context, request *pb.ExecuteStepRequest, args 
 	if request.ArgumentsJson, request.Literal, err = encodeArguments(args, request.Literal); err != nil {
 		return nil, err
 	}
+	if request.Tool != nil {
+		return await(ctx, tx.hold, tx.hold.executeStep, request)
+	}
 	return await(ctx, tx.hold, tx.client.ExecuteStep, request)
 }
 

@@ -139,6 +139,20 @@ func (f *flow) history() string {
 	return all.String()
 }
 
+// activities names those in the latest run's history.
+func (f *flow) activities(localToo bool) (names []string) {
+	for events := f.client.GetWorkflowHistory(f.ctx(), f.id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		require.NoError(f.t, err)
+		if regular := event.GetActivityTaskScheduledEventAttributes(); regular != nil {
+			names = append(names, regular.ActivityType.Name)
+		} else if local := event.GetMarkerRecordedEventAttributes(); localToo && local != nil {
+			names = append(names, gjson.GetBytes(local.Details["data"].Payloads[0].Data, "ActivityType").Str)
+		}
+	}
+	return names
+}
+
 // requireFailure requires an update's or a workflow's error of this type, whose message has each of the words.
 func requireFailure(t *testing.T, errorType string, err error, words ...string) {
 	t.Helper()

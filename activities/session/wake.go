@@ -55,12 +55,22 @@ type notice struct {
 	recordUntil     uint32
 	updatesAnswered int
 	closed          bool
+	// idles and retryAt set its timer.
+	idles bool
+	retryAt time.Time
+}
+
+// isNewsAfter leaves out what has only ceased to be due.
+func (n notice) isNewsAfter(told notice) bool {
+	return n.due.Op != "" && n.due != told.due || n.recordUntil > 0 && n.recordUntil != told.recordUntil ||
+		n.updatesAnswered != told.updatesAnswered || n.closed != told.closed ||
+		n.idles && !told.idles || !n.retryAt.IsZero() && n.retryAt != told.retryAt
 }
 
 // The methods up to wake need the lock.
 
 func (s *session) notice() notice {
-	n := notice{updatesAnswered: s.updatesAnswered, closed: s.shown.closed}
+	n := notice{updatesAnswered: s.updatesAnswered, closed: s.shown.closed, idles: s.shown.idleTimeout > 0, retryAt: s.shown.retryAt}
 	if s.permit == nil {
 		n.due = s.due
 	}
@@ -74,9 +84,8 @@ func (s *session) mustWake() bool {
 	if s.listeners > 0 {
 		return false
 	}
-	now, was := s.notice(), s.told
-	s.again = s.again && s.permit == nil
-	if s.again || now != was && (now.due.Op != "" || now.recordUntil > 0 || now.closed != was.closed || now.updatesAnswered != was.updatesAnswered) {
+	now := s.notice()
+	if s.again = s.again && s.permit == nil; s.again || now.isNewsAfter(s.told) {
 		return true
 	}
 	s.told = now

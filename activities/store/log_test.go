@@ -14,7 +14,7 @@ import (
 func TestNoWriteIsAcknowledgedAfterAFailedSync(t *testing.T) {
 	s := open(t, t.TempDir())
 	a := begin(t, s, "a")
-	err := s.Apply(&a.ticket, func(tx *Tx) error {
+	err := s.Update(a.id, func(tx *Tx) error {
 		// As valueLog.write does, before the write is reported as done.
 		s.db.Opts().Logger.Errorf("Error while curlf sync: %v\n", syscall.EIO)
 		tx.Touch()

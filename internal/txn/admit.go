@@ -80,9 +80,8 @@ func (s *State) answerWithoutRunning(r *Request, known Known) *Outcome {
 		return Refuse(InvalidArgument, "%s", r.Fault)
 	case s.repeats(r):
 		again := *s.Last.Outcome
-		again.Resent = true
-		if r.Kind == Rollback && s.Over() {
-			again.Residue = nil // it has been cleared since
+		if again.Resent = true; len(s.Residue.Lines) == 0 {
+			again.Residue = nil // a rollback's has been cleared since
 		}
 		return &again
 	case known.Recalled != nil:

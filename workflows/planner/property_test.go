@@ -40,7 +40,10 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 	categories := []hints.Category{hints.MissingRecord, hints.Unknown, hints.Timeout, hints.RateLimited}
 	rapid.Check(t, func(t *rapid.T) {
 		tenths := rapid.Int64Range(1, 30).Draw(t, "tenths")
-		policy := txn.Limits{rapid.Uint32Range(0, txn.MaxCount).Draw(t, "depth"), rapid.Uint32Range(0, 3).Draw(t, "resets"), float64(tenths) / 10, true}
+		policy := txn.Limits{
+			MaxLocalDepth: rapid.Uint32Range(0, txn.MaxCount).Draw(t, "depth"), MaxGlobalResets: rapid.Uint32Range(0, 3).Draw(t, "resets"),
+			BudgetFactor: float64(tenths) / 10, Own: true,
+		}
 		steps := rapid.Uint32Range(1, 30).Draw(t, "steps")
 		var state State
 		var spent uint64
