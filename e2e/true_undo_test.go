@@ -60,7 +60,8 @@ func TestAnUndoThatFindsNothingIsDoneOnlyIfItMayHaveWorked(t *testing.T) {
 	} {
 		x := w.begin(t)
 		x.ok(w.service(t).on("undo", c.undo...).call("book", 1))
-		require.Equal(t, c.done, x.rollback(0).RolledBack || x.rollback(0).RolledBack, name)
+		atOnce := x.rollback(0).RolledBack
+		require.Equal(t, c.done, atOnce || x.rollback(0).RolledBack, name)
 	}
 }
 
