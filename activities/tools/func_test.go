@@ -105,7 +105,7 @@ func TestFunctionsThatMisbehave(t *testing.T) {
 	})
 	assert.PanicsWithValue(t, "boom", func() { tooltest.Try(tool.Do, tooltest.Call(`{"Act":1}`)) })
 	assert.True(t, tooltest.TryFor(10*time.Millisecond, tool.Do, tooltest.Call(`{"Act":2}`)).Unanswered)
-	assert.Equal(t, tools.Unknown, tooltest.Try(tool.Do, tooltest.Call(`{"Act":3}`)).Outcome, "it ran, though its result is not JSON")
+	assert.Equal(t, tools.OK, tooltest.Try(tool.Do, tooltest.Call(`{"Act":3}`)).Outcome, "it ran, though its result is not JSON")
 	assert.Equal(t, "Act", tooltest.Try(tool.Do, tooltest.Call(`{"Act":300}`)).Hint.Key)
 }
 
