@@ -67,7 +67,7 @@ func TestContentCodings(t *testing.T) {
 }
 
 func TestARemovalThatIsOnlyAcceptedIsNotDone(t *testing.T) {
-	for outcomes, want := range map[string]string{"": "unknown unanswered", "{status: 202, is: ok}": "ok accepted"} {
+	for outcomes, want := range map[string]string{"": "unknown unanswered", "{status: 202, is: ok}": "ok"} {
 		tool := answering(t, 202, "").tool(`do: {http: {url: "$URL"}}, undo: {http: {method: DELETE, url: "$URL"}, outcomes: [` + outcomes + `]}`)
 		assert.Equal(t, want, verdict(tooltest.Try(tool.Undo, tooltest.Undo("", nil))))
 	}
