@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
@@ -192,6 +193,7 @@ func rideOut(t *testing.T, node *nodetest.Node, lose, regain func()) {
 	api, id := dial(t, node), rand.Text()
 	api.open(id, `kv.put {"key":"a","value":1}`)
 	lose()
+	time.Sleep(time.Second) // for so long a session trusts the last sign of life
 	ctx, cancel := context.WithTimeout(t.Context(), patience/2)
 	defer cancel()
 	once := dial(t, node, client.WithResendFor(0))

@@ -76,7 +76,7 @@ func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft,
 		}
 	}
 	s.confirmed, s.heard = time.Now(), max(s.heard, min(command.Heard, s.shown.length))
-	if s.news.idle = s.news.idle || command.Idle; command.End != nil {
+	if s.news.idle = s.news.idle || command.Idle; command.End != nil && !s.shown.ending {
 		s.news.ending = command.End
 	}
 

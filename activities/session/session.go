@@ -126,6 +126,7 @@ func (s *session) advance() (more bool, err error) {
 	}
 	if s.wanted = (Due{}); ending != nil {
 		s.state.EndAs(*ending)
+		return true, s.update(func(*store.Tx) {})
 	}
 
 	switch s.state.Work() {

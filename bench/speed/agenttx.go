@@ -17,12 +17,12 @@ type node struct {
 	long *client.Tx
 }
 
-func startNode(ctx context.Context, l *lab, moreTools string) (*node, error) {
+func startNode(ctx context.Context, l *lab, binary, moreTools string) (*node, error) {
 	dir, err := l.folder()
 	if err != nil {
 		return nil, err
 	}
-	binary, err := servers.Binary(l.binary)
+	binary, err = servers.Binary(binary)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,18 @@ func startNode(ctx context.Context, l *lab, moreTools string) (*node, error) {
 }
 
 func startAgentTx(ctx context.Context, l *lab) (map[work]transaction, error) {
-	n, err := startNode(ctx, l, "")
+	return startBuild(ctx, l, l.binary)
+}
+
+func startEarlier(ctx context.Context, l *lab) (map[work]transaction, error) {
+	if l.earlier == "" {
+		return nil, errors.New("name its binary with -earlier")
+	}
+	return startBuild(ctx, l, l.earlier)
+}
+
+func startBuild(ctx context.Context, l *lab, binary string) (map[work]transaction, error) {
+	n, err := startNode(ctx, l, binary, "")
 	if err != nil {
 		return nil, err
 	}

@@ -20,10 +20,13 @@ type work struct {
 	lumps, crowds bool
 	// byTime is set if one agent's figure is the median time, and not steps per second.
 	byTime bool
+	// pause comes before each step, and is not timed.
+	pause time.Duration
 }
 
 var (
 	single     = work{name: "single", title: "one step at a time", steps: 20, crowds: true, byTime: true}
+	paused     = work{name: "paused", title: "one step after a pause of half a second", steps: 20, byTime: true, pause: 500 * time.Millisecond}
 	httpStep   = work{name: "http", title: "one HTTP step at a time", steps: 20, byTime: true}
 	backToBack = work{name: "saga", title: "the caller's steps, back to back", steps: 100, crowds: true}
 	batch      = work{name: "batch", title: "batches of 100 store steps", steps: 100, lumps: true, crowds: true}
@@ -31,7 +34,7 @@ var (
 	early      = work{name: "early", title: "step 100 of a transaction", steps: 20, byTime: true}
 	late       = work{name: "late", title: "step 20,000 of a transaction", steps: 20, byTime: true}
 
-	works = []work{single, httpStep, backToBack, batch, jump, early, late}
+	works = []work{single, paused, httpStep, backToBack, batch, jump, early, late}
 )
 
 const (
@@ -50,6 +53,7 @@ type side struct {
 
 var sides = []side{
 	{name: "agenttx", title: "agenttx", start: startAgentTx},
+	{name: "earlier", title: "an earlier build", start: startEarlier},
 	{name: "floor", title: "the floor", start: startFloor},
 	{"textbook", "the textbook saga", "temporal", "install the Temporal CLI", startTextbook},
 	{"dbos", "DBOS", "postgres", "install PostgreSQL (Debian keeps it in /usr/lib/postgresql/*/bin)", startDBOS},
@@ -101,6 +105,7 @@ func compare(ctx context.Context, l *lab, o options) error {
 		if transactions[s.name], err = s.start(ctx, l); err != nil {
 			return fmt.Errorf("%s: %w", s.title, err)
 		}
+		transactions[s.name][paused] = transactions[s.name][single]
 	}
 	for _, w := range works {
 		for _, count := range counts {
@@ -126,7 +131,7 @@ func compare(ctx context.Context, l *lab, o options) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s\n\n%s\n%s", setting, measured.figures(sides, rows), measured.verdicts())
+	fmt.Printf("%s\n\n%s\n%s", setting, measured.figures(sides, rows), measured.comparisons())
 	if o.plot == "" {
 		return nil
 	}
@@ -150,6 +155,8 @@ func interleave(ctx context.Context, o options, rows [][]cell, transactions map[
 					duration *= 2
 				case repeat == warmUp:
 					duration /= 4
+				case c.work.pause > 0:
+					duration = 8 * c.work.pause
 				}
 				m, err := measure(ctx, transactions[c.side][c.work], c.work, c.agents, duration)
 				if err != nil {

@@ -92,7 +92,7 @@ func startWithEveryTool(ctx context.Context, l *lab) (*node, temporal.Client, er
 	})
 	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, nil))
 	l.onClose(server.Close)
-	n, err := startNode(ctx, l, fmt.Sprintf(`  - {name: mcp.book, do: &mcp {mcp: {server: desk, tool: book}}, undo: *mcp}
+	n, err := startNode(ctx, l, l.binary, fmt.Sprintf(`  - {name: mcp.book, do: &mcp {mcp: {server: desk, tool: book}}, undo: *mcp}
   - {name: activity.book, do: &activity {activity: {task_queue: %s, name: Book}}, undo: *activity}
 mcpServers: {desk: {url: %q}}
 `, taskQueue, server.URL))

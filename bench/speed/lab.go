@@ -19,7 +19,7 @@ import (
 
 // lab owns the servers and folders of one run.
 type lab struct {
-	binary string
+	binary, earlier string
 	// service answers every request at once, for the steps that call out.
 	service  *httptest.Server
 	versions []string

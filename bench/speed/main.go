@@ -14,17 +14,18 @@ import (
 )
 
 type options struct {
-	binary, sides, works, agents, plot, only, through string
-	duration                                          time.Duration
-	repeats                                           int
-	features                                          bool
+	binary, earlier, sides, works, agents, plot, only, through string
+	duration                                                   time.Duration
+	repeats                                                    int
+	features                                                   bool
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "agenttx", "", "the agenttx binary (default: built from this checkout)")
+	flag.StringVar(&o.earlier, "earlier", "", "the binary of the side \"earlier\"")
 	flag.StringVar(&o.sides, "sides", "agenttx,floor,textbook,dbos,restate", "what to measure")
-	flag.StringVar(&o.works, "rows", "single,http,saga,batch,jump,early,late", "the work to give them")
+	flag.StringVar(&o.works, "rows", "single,paused,http,saga,batch,jump,early,late", "the work to give them")
 	flag.StringVar(&o.agents, "agents", "1,16,256", "the numbers of agents")
 	flag.DurationVar(&o.duration, "duration", 700*time.Millisecond, "of one measurement; twice this with 256 agents")
 	flag.IntVar(&o.repeats, "repeats", 5, "measurements of each figure")
@@ -48,6 +49,7 @@ func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	l := newLab(o.binary)
+	l.earlier = o.earlier
 	defer l.close()
 	if o.features {
 		return timeFeatures(ctx, l, o)

@@ -37,6 +37,7 @@ type agent struct {
 	// id and steps are the current transaction's.
 	id    string
 	steps int
+	pause time.Duration
 
 	underWay func()
 	times    []time.Duration
@@ -62,6 +63,7 @@ func (a *agent) count(steps int) (goOn bool) {
 // oneAtATime takes the transaction's steps, and times each.
 func (a *agent) oneAtATime(step func(n int) error) error {
 	return repeat(a.steps, func(n int) (bool, error) {
+		time.Sleep(a.pause)
 		began := time.Now()
 		if err := step(n); err != nil {
 			return false, err
@@ -88,7 +90,7 @@ func measure(ctx context.Context, run transaction, w work, count int, duration t
 	firstRound.Add(count)
 	began := time.Now()
 	for i := range team {
-		a := &agent{window: shared, steps: w.steps, underWay: sync.OnceFunc(func() { underWay <- struct{}{} })}
+		a := &agent{window: shared, steps: w.steps, pause: w.pause, underWay: sync.OnceFunc(func() { underWay <- struct{}{} })}
 		if team[i] = a; !w.lumps {
 			a.steps -= i * w.steps / count
 		}

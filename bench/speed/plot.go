@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// plot draws each ratio as a bar from 1 on a log scale, with its spread and its target.
+// plot draws each ratio as a bar from 1 on a log scale, with its spread.
 func (r results) plot() string {
 	const width, left, right, top, pitch = 960, 470, 850, 56, 26
-	drawn := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return r.ratios(t) == nil })
+	drawn := slices.DeleteFunc(slices.Clone(comparisons), func(t comparison) bool { return r.ratios(t) == nil })
 	low, high := -2.0, 2.0
 	for _, t := range drawn {
-		ratios := append(r.ratios(t), max(t.goal, 1))
+		ratios := r.ratios(t)
 		low, high = min(low, math.Floor(math.Log2(slices.Min(ratios)))), max(high, math.Ceil(math.Log2(slices.Max(ratios))))
 	}
 	x := func(ratio float64) float64 { return left + (right-left)*(math.Log2(ratio)-low)/(high-low) }
@@ -29,7 +29,7 @@ func (r results) plot() string {
 	}
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %.0f" font-family="sans-serif" font-size="12">`+"\n", width, bottom+12)
 	svg.WriteString(`<rect width="100%" height="100%" fill="white"/>` + "\n")
-	text(width/2, 20, "middle", "The speed of agenttx as a multiple of another's. Blue is faster and orange slower. The thin line is the spread, and the upright mark the target.")
+	text(width/2, 20, "middle", "The speed of agenttx as a multiple of another's. Blue is faster and orange slower. The thin line is the spread.")
 	for power := low; power <= high; power++ {
 		ratio, label := math.Exp2(power), fmt.Sprint(math.Exp2(math.Abs(power)))
 		if power < 0 {
@@ -46,10 +46,7 @@ func (r results) plot() string {
 		text(left-10, y+4, "end", t.ours.title()+", beside "+t.against)
 		line(x(1), y, x(median(ratios)), y, colour, 14)
 		line(x(slices.Min(ratios)), y, x(slices.Max(ratios)), y, "black", 1)
-		if t.goal > 0 {
-			line(x(t.goal), y-10, x(t.goal), y+10, "black", 2)
-		}
-		text(right+14, y+4, "start", strings.TrimSpace(figure(median(ratios))+" "+t.verdict(ratios)))
+		text(right+14, y+4, "start", figure(median(ratios)))
 	}
 	return svg.String() + "</svg>\n"
 }

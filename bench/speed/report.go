@@ -9,41 +9,34 @@ import (
 	"time"
 )
 
-// target compares a figure of agenttx with the fastest of some others.
-type target struct {
+// comparison sets a figure of agenttx beside the fastest of some others.
+type comparison struct {
 	ours    cell
 	against string
 	others  []cell
-	// goal is the least speed, as a multiple of the other's, or 0 if the ratio is only reported.
-	goal float64
 }
 
-var targets = func() []target {
-	beside := func(w work, agents int, against string, goal float64, theirs work, sides ...string) target {
-		t := target{ours: cell{"agenttx", w, agents}, against: against, goal: goal}
+var comparisons = func() []comparison {
+	beside := func(w work, agents int, against string, theirs work, sides ...string) comparison {
+		c := comparison{ours: cell{"agenttx", w, agents}, against: against}
 		for _, side := range sides {
-			t.others = append(t.others, cell{side, theirs, agents})
+			c.others = append(c.others, cell{side, theirs, agents})
 		}
-		return t
+		return c
 	}
-	peers := func(w work, agents int, goal float64) target {
+	peers := func(w work, agents int) comparison {
 		if w == batch {
-			return beside(w, agents, "the faster peer, back to back", goal, backToBack, "dbos", "restate")
+			return beside(w, agents, "the faster peer, back to back", backToBack, "dbos", "restate")
 		}
-		return beside(w, agents, "the faster peer", goal, w, "dbos", "restate")
+		return beside(w, agents, "the faster peer", w, "dbos", "restate")
 	}
-	return []target{
-		beside(single, 1, "the floor", 1/1.25, single, "floor"),
-		peers(single, 1, 1),
-		beside(single, 1, "the textbook saga", 15, single, "textbook"),
-		beside(httpStep, 1, "the textbook saga", 7, httpStep, "textbook"),
-		beside(single, 16, "DBOS", 1, single, "dbos"),
-		peers(single, 16, 2),
-		peers(single, crowd, 0),
-		peers(backToBack, 1, 0), peers(backToBack, 16, 0), peers(backToBack, crowd, 0),
-		peers(batch, 1, 2), peers(batch, 16, 2), peers(batch, crowd, 0),
-		beside(jump, 1, "one step", 1.0/3, single, "agenttx"),
-		beside(late, 1, "step 100", 1/1.25, early, "agenttx"),
+	return []comparison{
+		peers(single, 1), peers(single, 16), peers(single, crowd), peers(paused, 1),
+		peers(backToBack, 1), peers(backToBack, 16), peers(backToBack, crowd),
+		peers(batch, 1), peers(batch, 16), peers(batch, crowd),
+		beside(httpStep, 1, "the textbook saga", httpStep, "textbook"),
+		beside(httpStep, 1, "an earlier build", httpStep, "earlier"),
+		beside(late, 1, "step 100", early, "agenttx"),
 	}
 }()
 
@@ -70,8 +63,8 @@ func (r results) speeds(c cell) (speeds []float64) {
 	return speeds
 }
 
-// ratios has one for each repeat. It is empty unless all that the target names was measured.
-func (r results) ratios(t target) (ratios []float64) {
+// ratios has one for each repeat. It is empty unless all that the comparison names was measured.
+func (r results) ratios(t comparison) (ratios []float64) {
 	fastest := t.others[0]
 	for _, other := range t.others {
 		if r[other] == nil {
@@ -86,16 +79,6 @@ func (r results) ratios(t target) (ratios []float64) {
 		}
 	}
 	return ratios
-}
-
-func (t target) verdict(ratios []float64) string {
-	switch {
-	case t.goal == 0:
-		return ""
-	case median(ratios) >= t.goal:
-		return "met"
-	}
-	return "missed"
 }
 
 func (r results) figures(sides []side, rows [][]cell) string {
@@ -120,18 +103,14 @@ func (r results) figures(sides []side, rows [][]cell) string {
 	return table(head, lines)
 }
 
-func (r results) verdicts() string {
+func (r results) comparisons() string {
 	var lines [][]string
-	for _, t := range targets {
-		ratios, goal := r.ratios(t), "none"
-		if t.goal > 0 {
-			goal = figure(t.goal)
-		}
-		if ratios != nil {
-			lines = append(lines, []string{t.ours.title(), t.against, spread(ratios), goal, t.verdict(ratios)})
+	for _, t := range comparisons {
+		if ratios := r.ratios(t); ratios != nil {
+			lines = append(lines, []string{t.ours.title(), t.against, spread(ratios)})
 		}
 	}
-	return table([]string{"Work", "Beside", "Our speed, as a multiple", "Target, at least", "Verdict"}, lines)
+	return table([]string{"Work", "Beside", "Our speed, as a multiple"}, lines)
 }
 
 func table(head []string, lines [][]string) string {

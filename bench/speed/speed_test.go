@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestVerdictsPairEachRepeatWithTheFasterPeer(t *testing.T) {
+func TestComparisonsPairEachRepeatWithTheFasterPeer(t *testing.T) {
 	took := func(ms time.Duration) measurement { return measurement{median: ms * time.Millisecond} }
 	r := results{
 		{"agenttx", single, 1}:     {0: took(4), 1: took(8), 2: took(5)},
@@ -23,10 +23,9 @@ func TestVerdictsPairEachRepeatWithTheFasterPeer(t *testing.T) {
 		{"agenttx", backToBack, 1}: {0: {perSecond: 100}},
 	}
 	require.Equal(t, []string{
-		"| one step at a time, 1 agent | the floor | 0.60 (0.50–1.00) | 0.80 | missed |",
-		"| one step at a time, 1 agent | the faster peer | 1.25 (1.00–1.50) | 1.00 | met |",
+		"| one step at a time, 1 agent | the faster peer | 1.25 (1.00–1.50) |",
 		"",
-	}, strings.Split(r.verdicts(), "\n")[2:], "a target whose sides were not all measured has no verdict")
+	}, strings.Split(r.comparisons(), "\n")[2:], "one whose sides were not all measured is left out")
 }
 
 func TestAFailedStepEndsTheMeasurement(t *testing.T) {
