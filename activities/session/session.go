@@ -62,10 +62,11 @@ type news struct {
 
 // kick makes sure that the worker looks at the session. It needs the lock.
 func (s *session) kick() {
-	if s.kicked = true; !s.working {
-		s.working = true
-		s.spawn(s.work)
+	if s.kicked = true; s.working {
+		return
 	}
+	s.working = true
+	s.spawn(s.work)
 }
 
 func (s *session) work() {

@@ -81,6 +81,7 @@ type Sessions struct {
 	// trailing and bursts keep the histories of steps that ran ahead from slowing new steps down. See wake.go.
 	trailing chan struct{}
 	bursts   *rate.Limiter
+	tasks    chan func()
 
 	mu     sync.Mutex
 	loaded map[string]*session
@@ -90,7 +91,7 @@ type Sessions struct {
 // New returns the sessions of a node that runs until life ends.
 func New(life context.Context, options Options) *Sessions {
 	all := &Sessions{
-		Options: options, life: life, loaded: map[string]*session{},
+		Options: options, life: life, loaded: map[string]*session{}, tasks: make(chan func()),
 		trailing: make(chan struct{}, maxTrailing), bursts: rate.NewLimiter(burstWakesPerSecond, burstWakesPerSecond),
 	}
 	all.halted, all.halt = context.WithCancel(life)
@@ -152,10 +153,29 @@ func (s *session) spawn(work func()) {
 	if all.loaded[s.id] == s && all.life.Err() == nil {
 		s.users++
 		all.users++
-		go func() {
+		task := func() {
 			defer s.release()
 			work()
-		}()
+		}
+		select {
+		case all.tasks <- task:
+		default:
+			go all.runTasks(task)
+		}
+	}
+}
+
+// runTasks stays for more tasks, since growing a new goroutine's stack takes a twentieth of a step.
+func (all *Sessions) runTasks(task func()) {
+	const stay = time.Second
+	for idle := time.NewTimer(stay); ; {
+		task()
+		idle.Reset(stay)
+		select {
+		case task = <-all.tasks:
+		case <-idle.C:
+			return
+		}
 	}
 }
 

@@ -85,7 +85,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 		if progress.Partial != "" {
 			t.call.Partial = []byte(progress.Partial)
 		}
-		result := j.within(cmp.Or(t.tool.Timeout, j.StepTimeout), run, t.call).For(t.call)
+		result := j.within(t.tool, run, t.call).For(t.call)
 		if err := j.life.Err(); err != nil && result.Outcome != tools.OK {
 			return err // as after a crash, the try stays in flight
 		}
@@ -122,9 +122,13 @@ func rejoin(t tries) runFunc {
 }
 
 // within makes one try, and gives up on it if it ignores its deadline.
-func (j *job) within(timeout time.Duration, run runFunc, call tools.Call) tools.Result {
+func (j *job) within(tool *tool, run runFunc, call tools.Call) tools.Result {
+	timeout := cmp.Or(tool.Timeout, j.StepTimeout)
 	ctx, cancel := context.WithTimeout(j.life, timeout)
 	defer cancel()
+	if tool.declared != nil {
+		return run(ctx, call) // it only waits for the caller
+	}
 	done := make(chan tools.Result, 1)
 	go func() { done <- guarded(ctx, run, call) }()
 	select {

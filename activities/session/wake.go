@@ -56,7 +56,7 @@ type notice struct {
 	updatesAnswered int
 	closed          bool
 	// idles and retryAt set its timer.
-	idles bool
+	idles   bool
 	retryAt time.Time
 }
 
@@ -137,7 +137,7 @@ func (s *session) journalGrew() {
 // flush wakes the workflow for the entries that it has not heard of.
 func (s *session) flush() {
 	s.mu.Lock()
-	behind, inBurst := s.shown.length > s.heard, time.Since(s.grewAt) < trail/2
+	behind, inBurst := s.shown.length > s.heard, time.Since(s.grewAt) < trail*9/10
 	if s.flushing = behind; behind && inBurst && !s.bursts.Allow() {
 		time.AfterFunc(trail, func() { s.spawn(s.flush) })
 		behind = false

@@ -27,10 +27,11 @@ type batch struct {
 	snapshot *badger.Txn
 	// writes holds nil for a deleted key. No stored value is empty.
 	writes map[string][]byte
-	// earlier are writes that this batch is to be stored with, and reads through.
+	// earlier are values that are read in place of the snapshot's.
 	earlier map[string][]byte
 	// load is what the writes take of a Badger transaction, and bytes of memory.
 	load, bytes int
+	spilled     bool
 	err         error
 }
 
@@ -106,6 +107,7 @@ func (b *batch) flush() {
 // Spill flushes a full batch, for work that need not be stored as one.
 func (b *batch) Spill() {
 	if b.Full() {
+		b.spilled = true
 		b.flush()
 	}
 }

@@ -62,6 +62,7 @@ type commit struct {
 // same write. With ErrNoRoom nothing has changed.
 func (s *Store) Commit(id string, then func(*Tx, Verdict)) error {
 	defer s.lock(id)()
+	s.recent.take(id)
 	c := &commit{id: id, then: then}
 	if err := s.commits.Do(context.Background(), c); err != nil {
 		return err

@@ -94,6 +94,7 @@ func (tx *Tx) takeFile(file string) {
 	if string(tx.get(prefixFileLock+key)) == id {
 		return
 	}
+	tx.Header.HasFiles = true
 	tx.set(prefixFileLock+key, []byte(id))
 	tx.set(tx.prefix+txFileLock+key, present)
 	if owners := tx.owners(file); len(owners) > 0 {
@@ -128,7 +129,7 @@ func (tx *Tx) setOwners(file string, ids []string) {
 }
 
 // HasYielded reports that the transaction gave up a file while it was idle, and has not taken it back.
-func (tx *Tx) HasYielded() bool { return tx.read(txHasYield) != nil }
+func (tx *Tx) HasYielded() bool { return tx.Header.HasFiles && tx.read(txHasYield) != nil }
 
 // Use is another transaction's write to a file that this one had yielded.
 type Use struct {

@@ -31,8 +31,11 @@ func (tx *Tx) Action(id ActionID) *record.Action {
 
 // SetAction stores the action of a step that stands or is running.
 func (tx *Tx) SetAction(action *record.Action) {
-	tx.set(tx.prefix+txAction+IDOf(action).key(), tx.encode(action))
-	tx.set(tx.prefix+txStanding+IDOf(action).key(), present)
+	key := IDOf(action).key()
+	// A try is stored before it is made, so one that has ended is in the index.
+	if tx.write(txAction+key, tx.encode(action)); action.Progress.Outcome == "" {
+		tx.write(txStanding+key, present)
+	}
 }
 
 // DropAction forgets an action of which nothing happened.

@@ -47,6 +47,7 @@ type Store struct {
 	options Options
 	numbers atomic.Uint64
 	room    room
+	recent  recent
 	writer  *groupcommit.Writer[*batch]
 	commits *groupcommit.Writer[*commit]
 	// newLogs is when to look for logs that Badger has begun.

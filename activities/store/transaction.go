@@ -90,17 +90,30 @@ func (s *Store) Update(id string, change func(*Tx) error) error {
 // Upsert is Update, and first makes the transaction if it is new.
 func (s *Store) Upsert(id string, change func(tx *Tx, isNew bool) error) error {
 	defer s.lock(id)()
-	return s.run(func(b *batch) error {
+	hot := s.recent.take(id)
+	err := s.run(func(b *batch) error {
+		b.earlier = hot
 		tx, err := s.load(b, id)
 		isNew := err != nil
 		if isNew {
 			tx = s.create(b, id)
 		}
-		if err = change(tx, isNew); err == nil {
-			tx.save()
+		if err := change(tx, isNew); err != nil {
+			return err
 		}
-		return err
+		// After a spill, reads no longer see all that was written.
+		if tx.save(); b.spilled || tx.Header.Closed {
+			hot = nil
+		} else {
+			header, cursor := prefixHeader+id, tx.prefix+txCursor
+			hot = map[string][]byte{header: b.get(header), cursor: b.get(cursor)}
+		}
+		return nil
 	})
+	if err == nil && hot != nil {
+		s.recent.keep(id, hot)
+	}
+	return err
 }
 
 func (s *Store) create(b *batch, id string) *Tx {

@@ -24,6 +24,7 @@ func newServe() *cobra.Command {
 				return err
 			}
 			defer runtime.KeepAlive(heapFloor())
+			addThreadsForSyncs()
 			node, err := worker.Start(cmd.Context(), settings)
 			if err != nil {
 				return err
@@ -47,6 +48,14 @@ func heapFloor() []byte {
 		return nil
 	}
 	return make([]byte, 64<<20)
+}
+
+// addThreadsForSyncs makes up for the two that wait for the disk, Badger's and
+// SQLite's. Go gives their turn to others only after a delay about as long as a sync.
+func addThreadsForSyncs() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	}
 }
 
 func printReady(out io.Writer, node *worker.Node, settings config.Settings) {

@@ -55,6 +55,7 @@ func (p *past) storeState(tx *store.Tx) {
 		state.Turn = max(state.Turn, p.carried.Turn+uint64(len(p.calls))) + 1
 	}
 	header.Turn, header.Heard, header.Unseen = state.Turn, tx.Length(), true
+	header.HasFiles = true // it may have
 	tx.MarkActive()
 	tx.SetState(txn.Encode(state))
 	tx.SetSetup(&record.Setup{Metadata: tx.Setup().Metadata, Rules: txn.Encode(p.rules)})

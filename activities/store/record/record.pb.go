@@ -9,14 +9,12 @@
 package record
 
 import (
+	v1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	v1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 const (
@@ -75,7 +73,9 @@ type Header struct {
 	Received     uint64 `protobuf:"varint,27,opt,name=received,proto3" json:"received,omitempty"`
 	LastRollback uint64 `protobuf:"varint,28,opt,name=last_rollback,json=lastRollback,proto3" json:"last_rollback,omitempty"`
 	// How many of this run's signals are in the inbox.
-	Signals       uint64 `protobuf:"varint,29,opt,name=signals,proto3" json:"signals,omitempty"`
+	Signals uint64 `protobuf:"varint,29,opt,name=signals,proto3" json:"signals,omitempty"`
+	// It has locked a file, and so may have yielded one.
+	HasFiles      bool `protobuf:"varint,30,opt,name=has_files,json=hasFiles,proto3" json:"has_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +297,13 @@ func (x *Header) GetSignals() uint64 {
 		return x.Signals
 	}
 	return 0
+}
+
+func (x *Header) GetHasFiles() bool {
+	if x != nil {
+		return x.HasFiles
+	}
+	return false
 }
 
 // Setup is what a transaction was begun with.
@@ -1937,7 +1944,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x9b\x06\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xb8\x06\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -1966,7 +1973,8 @@ const file_record_proto_rawDesc = "" +
 	"\x05heard\x18\x1a \x01(\rR\x05heard\x12\x1a\n" +
 	"\breceived\x18\x1b \x01(\x04R\breceived\x12#\n" +
 	"\rlast_rollback\x18\x1c \x01(\x04R\flastRollback\x12\x18\n" +
-	"\asignals\x18\x1d \x01(\x04R\asignalsJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
+	"\asignals\x18\x1d \x01(\x04R\asignals\x12\x1b\n" +
+	"\thas_files\x18\x1e \x01(\bR\bhasFilesJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x12\x14\n" +
 	"\x05rules\x18\x02 \x01(\fR\x05rules\x1a;\n" +
