@@ -40,16 +40,17 @@ type Store struct {
 	// Working is joined while a step of a transaction runs, however long that takes.
 	Working keyed.Locks[struct{}]
 
-	opened  time.Time
-	db      *badger.DB
-	log     *badgerLog
-	id      string
-	options Options
-	numbers atomic.Uint64
-	room    room
-	recent  recent
-	writer  *groupcommit.Writer[*batch]
-	commits *groupcommit.Writer[*commit]
+	opened   time.Time
+	db       *badger.DB
+	log      *badgerLog
+	id       string
+	options  Options
+	numbers  atomic.Uint64
+	room     room
+	valueLog valueLog
+	recent   recent
+	writer   *groupcommit.Writer[*batch]
+	commits  *groupcommit.Writer[*commit]
 	// newLogs is when to look for logs that Badger has begun.
 	newLogs rate.Sometimes
 
@@ -79,6 +80,7 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
 	s := &Store{opened: time.Now(), db: db, log: log, options: options, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond}}
+	s.valueLog.find(db)
 	s.writer, s.commits = groupcommit.New(s.writeAll), groupcommit.New(s.commitAll)
 	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
 		return nil, errors.Join(err, s.Close())

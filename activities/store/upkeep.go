@@ -48,7 +48,7 @@ func (s *Store) Tidy(ctx context.Context, closedBefore time.Time) error {
 		return err
 	}
 	for ctx.Err() == nil {
-		if err := s.db.RunValueLogGC(0.5); errors.Is(err, badger.ErrNoRewrite) {
+		if err := s.valueLog.run(true, func() error { return s.db.RunValueLogGC(0.5) }); errors.Is(err, badger.ErrNoRewrite) {
 			break
 		} else if err != nil {
 			return fmt.Errorf("collect the value log: %w", err)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -30,7 +31,16 @@ func (s *Store) writeAll(group []*batch) (rolledBack bool, err error) {
 			return true, err
 		}
 	}
-	return false, errors.Join(txn.Commit(), s.log.failure())
+	return false, errors.Join(s.valueLog.run(slices.ContainsFunc(group, (*batch).hasLargeValue), txn.Commit), s.log.failure())
+}
+
+func (b *batch) hasLargeValue() bool {
+	for _, value := range b.writes {
+		if len(value) >= smallValueBytes {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *batch) addTo(txn *badger.Txn) (err error) {
