@@ -22,7 +22,7 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
     depguard:
-      # Imports run one way: commands, worker, gateway, workflows, activities, then store, tools and hints.
+      # Imports run one way: commands, worker, workflows, activities, and then internal.
       rules:
         temporal-server:
           files: ["!**/worker/embedded/**"]
@@ -32,22 +32,20 @@ linters:
           files: ["!**/activities/store/**", "!$test"]
           deny:
             - {pkg: github.com/dgraph-io/badger, desc: only the store opens Badger}
-        commands:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!$test"]
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
           deny:
-            - {pkg: github.com/agenttx-go/agenttx/internal/cli, desc: imports run one way}
-        gateway:
-          files: ["**/internal/gateway/**", "**/config/**", "!$test"]
-          deny:
-            - {pkg: github.com/agenttx-go/agenttx/worker, desc: imports run one way}
-            - {pkg: github.com/agenttx-go/agenttx/internal/mcpserver, desc: imports run one way}
+            - {pkg: github.com/agenttx-go/agenttx/activities, desc: internal imports nothing above it}
+            - {pkg: github.com/agenttx-go/agenttx/workflows, desc: internal imports nothing above it}
+            - {pkg: github.com/agenttx-go/agenttx/worker, desc: internal imports nothing above it}
+            - {pkg: github.com/agenttx-go/agenttx/config, desc: internal imports nothing above it}
         mcp:
-          files: ["**/internal/mcpserver/**", "!$test"]
+          files: ["**/worker/mcpserver/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: MCP stands on the API alone}
             - {pkg: github.com/agenttx-go/agenttx/activities, desc: MCP stands on the API alone}
             - {pkg: github.com/agenttx-go/agenttx/workflows, desc: MCP stands on the API alone}
-            - {pkg: github.com/agenttx-go/agenttx/internal/gateway, desc: MCP stands on the API alone}
+            - {pkg: github.com/agenttx-go/agenttx/worker/internal, desc: MCP stands on the API alone}
         client:
           files: ["**/client/*.go", "!$test"]
           deny:
@@ -58,17 +56,19 @@ linters:
         planner:
           files: ["**/workflows/planner/**", "!$test"]
           list-mode: strict
-          allow: [fmt, maps, math, slices, github.com/agenttx-go/agenttx/activities/hints]
-        workflows:
-          files: ["**/workflows/**", "!$test"]
+          allow: [fmt, maps, math, slices, github.com/agenttx-go/agenttx/activities/hints, github.com/agenttx-go/agenttx/internal/txn]
+        session:
+          files: ["**/activities/session/**", "**/internal/txn/**", "!$test"]
           deny:
-            - {pkg: github.com/agenttx-go/agenttx/internal/gateway, desc: imports run one way}
+            - {pkg: go.temporal.io, desc: a session knows its workflow only by an interface}
+        workflows:
+          files: ["**/workflows/**", "**/config/**", "!$test"]
+          deny:
             - {pkg: github.com/agenttx-go/agenttx/worker, desc: imports run one way}
         activities:
           files: ["**/activities/**", "!$test"]
           deny:
             - {pkg: github.com/agenttx-go/agenttx/workflows, desc: imports run one way}
-            - {pkg: github.com/agenttx-go/agenttx/internal/gateway, desc: imports run one way}
             - {pkg: github.com/agenttx-go/agenttx/worker, desc: imports run one way}
             - {pkg: github.com/agenttx-go/agenttx/config, desc: imports run one way}
   exclusions:

@@ -16,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 func read(t *testing.T, path string) string {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 // address is that of the node that the tests and examples share.

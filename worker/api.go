@@ -12,9 +12,9 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/agenttx-go/agenttx/internal/gateway"
 	"github.com/agenttx-go/agenttx/internal/loopback"
-	"github.com/agenttx-go/agenttx/internal/mcpserver"
+	"github.com/agenttx-go/agenttx/worker/internal/gateway"
+	"github.com/agenttx-go/agenttx/worker/mcpserver"
 )
 
 // apiServer is the API's port. It is bound early, and requests wait for the node to be ready.

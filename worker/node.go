@@ -18,8 +18,8 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
-	"github.com/agenttx-go/agenttx/internal/cluster"
-	"github.com/agenttx-go/agenttx/internal/gateway"
+	"github.com/agenttx-go/agenttx/worker/internal/cluster"
+	"github.com/agenttx-go/agenttx/worker/internal/gateway"
 	"github.com/agenttx-go/agenttx/worker/internal/observe"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
-	"github.com/agenttx-go/agenttx/internal/cluster"
+	"github.com/agenttx-go/agenttx/worker/internal/cluster"
 )
 
 // claimQueue makes sure that the store, the cluster and the task queue belong together.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/cluster"
-	"github.com/agenttx-go/agenttx/internal/gateway"
 	"github.com/agenttx-go/agenttx/internal/sdktuning"
 	"github.com/agenttx-go/agenttx/worker/embedded"
+	"github.com/agenttx-go/agenttx/worker/internal/cluster"
+	"github.com/agenttx-go/agenttx/worker/internal/gateway"
 	"github.com/agenttx-go/agenttx/workflows"
 )
 

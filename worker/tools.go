@@ -14,7 +14,7 @@ import (
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/worker/internal/observe"
-	"github.com/agenttx-go/agenttx/worker/upgrade"
+	"github.com/agenttx-go/agenttx/worker/internal/upgrade"
 )
 
 func (n *Node) loadTools(ctx context.Context) error {

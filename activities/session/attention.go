@@ -20,7 +20,7 @@ func ResidueIn(tx *store.Tx) iter.Seq[*agenttxv1.Residue] {
 		if tx.Header.Restored && !yield(&agenttxv1.Residue{Problem: restoredProblem, NeedsPerson: true}) {
 			return
 		}
-		for action := range tx.Doomed(nil) {
+		for action := range tx.ToUndo(nil) {
 			// Without a problem, its first undo is still to come.
 			if action.Problem != "" && !yield(&agenttxv1.Residue{
 				StepId: action.Step, ToolName: action.Tool, CallId: action.CallId, Key: action.Key,
@@ -78,7 +78,7 @@ func residueOf(tx *store.Tx) txn.Residue {
 	if tx.Header.Restored {
 		described.add(restoredProblem)
 	}
-	for action := range tx.Doomed(nil) {
+	for action := range tx.ToUndo(nil) {
 		described.add(fmt.Sprintf("step %d (%s): %s", action.Step, action.Tool, cmp.Or(action.Problem, "its undo is yet to run")))
 		residue.Blocking = residue.Blocking || !action.GoesOn
 		if again := time.UnixMilli(action.UndoAgainUnixMilli); !again.After(time.Now()) {

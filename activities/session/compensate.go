@@ -72,7 +72,7 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 	undo, err := p.sendUndo(ctx, tool, action)
 	switch {
 	case errors.Is(err, errNoCaller):
-		action.Problem, p.blocked[callerLane] = waitsForCaller, true
+		action.Problem, p.blocked[callerResource] = waitsForCaller, true
 	case err != nil:
 		return err
 	case undo.Outcome != string(tools.OK):
@@ -103,7 +103,7 @@ func (p *pass) sendUndo(ctx context.Context, tool *tool, action *record.Action) 
 	if !tool.builtin {
 		attempt.save = func() error {
 			action.UndoTries = progress.Begun
-			return p.Store.Update(p.id, func(tx *store.Tx) error { tx.SetDoomed(action); return nil })
+			return p.Store.Update(p.id, func(tx *store.Tx) error { tx.SaveUndo(action); return nil })
 		}
 	}
 	err := p.try(ctx, attempt)

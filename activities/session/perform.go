@@ -50,15 +50,15 @@ func (s *step) plan(ctx context.Context) error {
 		CallId:    s.entry.CallId,
 		Arguments: string(s.args),
 		Key:       s.key,
-		Lane:      s.tool.lane(call),
+		Resource:  s.tool.resource(call),
 		Progress:  &record.Progress{},
 	}
-	if s.tool.builtin && action.Lane != "" {
-		holder, fresh, err := s.Store.LockFile(s.id, action.Lane)
+	if s.tool.builtin && action.Resource != "" {
+		holder, fresh, err := s.Store.LockFile(s.id, action.Resource)
 		if fresh {
-			s.reserved = action.Lane
+			s.reserved = action.Resource
 		}
-		if err != nil || s.refuseHeld(action.Lane, holder) {
+		if err != nil || s.refuseHeld(action.Resource, holder) {
 			return err
 		}
 	}

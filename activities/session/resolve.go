@@ -36,12 +36,12 @@ func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
 	}
 	// An undo that only waits behind a resolved one is not resolved with it: it can now run.
 	freed := map[string]bool{}
-	for action := range tx.Doomed(nil) {
-		if action.Problem == "" || !chosen(action.Step) || action.Problem == waitsInLane && freed[action.Lane] {
+	for action := range tx.ToUndo(nil) {
+		if action.Problem == "" || !chosen(action.Step) || action.Problem == waitsForNewer && freed[action.Resource] {
 			continue
 		}
-		action.Settled, freed[action.Lane] = undoResolved, true
-		tx.SetDoomed(action)
+		action.Settled, freed[action.Resource] = undoResolved, true
+		tx.SaveUndo(action)
 		tx.Spill()
 		resolved++
 	}
@@ -93,7 +93,7 @@ func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored u
 			return p.ran, err
 		}
 		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin && len(tool.Restores) == 0 || action.Problem == "" || !chosen(action.Step) {
-			p.blocked[action.Lane], p.at = action.Lane != "", below(action)
+			p.blocked[action.Resource], p.at = action.Resource != "", below(action)
 		} else if err := p.visit(ctx, action); err != nil {
 			return p.ran, err
 		}

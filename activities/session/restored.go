@@ -37,9 +37,9 @@ func MarkRestored(s *store.Store) error {
 // LeaveToPerson keeps the node from undoing the outside steps of a transaction
 // that may have committed in a newer copy of the store.
 func LeaveToPerson(s *store.Store, id string) (err error) {
-	// Doomed does not list what the same update has doomed.
+	// ToUndo does not list what the same update has marked.
 	for more := true; more && err == nil; {
-		err = s.Update(id, func(tx *store.Tx) error { more = tx.Header.Outcome != txn.Committed && tx.Doom(1); return nil })
+		err = s.Update(id, func(tx *store.Tx) error { more = tx.Header.Outcome != txn.Committed && tx.MarkToUndo(1); return nil })
 	}
 	if err != nil {
 		return err
@@ -48,11 +48,11 @@ func LeaveToPerson(s *store.Store, id string) (err error) {
 }
 
 func holdUndos(tx *store.Tx) error {
-	for action := range tx.Doomed(nil) {
+	for action := range tx.ToUndo(nil) {
 		// Files go back with the store's data, and their undo overwrites no later change.
 		if !slices.Contains(builtin.Names(), action.Tool) {
 			action.Problem, action.NeedsPerson = "the transaction may have committed after this copy of the store was made: check the step, and undo it yourself if it should not stand", true
-			tx.SetDoomed(action)
+			tx.SaveUndo(action)
 			tx.Spill()
 		}
 	}

@@ -206,7 +206,7 @@ func (s *step) runInside(ctx context.Context, tx *store.Tx) bool {
 		return false
 	}
 	s.data = stepData{View: tx.NewView(), key: s.key, nonce: tx.Header.Nonce}
-	if path := s.tool.lane(s.call()); path != "" && s.refuseHeld(path, tx.FileHolder(path)) {
+	if path := s.tool.resource(s.call()); path != "" && s.refuseHeld(path, tx.FileHolder(path)) {
 		return true
 	}
 	result := guarded(context.WithoutCancel(ctx), s.tool.Do.Run, s.call())

@@ -158,8 +158,8 @@ func (t *tool) publicKind() tools.Kind {
 // repeatable reports whether a try with an unknown outcome may be followed by another.
 func (t *tool) repeatable() bool { return t.Idempotent || t.Kind == tools.ReadOnly }
 
-// lane names what a call overwrites, or is empty.
-func (t *tool) lane(call tools.Call) string {
+// resource names what a call overwrites, or is empty.
+func (t *tool) resource(call tools.Call) string {
 	switch {
 	case t.Lane != nil:
 		return strings.ToValidUTF8(t.Lane(call), "?")

@@ -20,14 +20,14 @@ const (
 )
 
 const (
-	waitsInLane    = "its undo waits behind a newer one that may have changed the same thing"
+	waitsForNewer  = "its undo waits behind a newer one that may have changed the same thing"
 	waitsForCaller = "its undo waits for a caller to resume the transaction"
-	// callerLane is blocked once a pass has found no caller, so that one who
+	// callerResource is blocked once a pass has found no caller, so that one who
 	// comes meanwhile does not get an older undo before a newer one.
-	callerLane = "/"
+	callerResource = "/"
 )
 
-// pass is one sweep over a transaction's doomed actions, newest first.
+// pass is one sweep over a transaction's actions to undo, newest first.
 type pass struct {
 	*job
 	tries int
@@ -53,7 +53,7 @@ func (s *session) undo() (more bool, err error) {
 	undoing := s.state.Undoing
 	if s.undoPass == nil {
 		for more := undoing.From > 0; more; {
-			if err := s.apply(func(tx *store.Tx) error { more = tx.Doom(undoing.From); return nil }); err != nil {
+			if err := s.apply(func(tx *store.Tx) error { more = tx.MarkToUndo(undoing.From); return nil }); err != nil {
 				return false, err
 			}
 		}
@@ -101,12 +101,12 @@ func (s *session) endPass(tx *store.Tx) {
 
 // next returns the action that the pass has got to, or nil.
 func (p *pass) next() (action *record.Action, err error) {
-	err = p.Store.View(p.id, func(tx *store.Tx) error { action = firstDoomed(tx, p.at); return nil })
+	err = p.Store.View(p.id, func(tx *store.Tx) error { action = firstToUndo(tx, p.at); return nil })
 	return action, err
 }
 
-func firstDoomed(tx *store.Tx, at *store.ActionID) *record.Action {
-	for action := range tx.Doomed(at) {
+func firstToUndo(tx *store.Tx, at *store.ActionID) *record.Action {
+	for action := range tx.ToUndo(at) {
 		return action
 	}
 	return nil
@@ -123,7 +123,7 @@ func anyToUndo(tx *store.Tx, from uint32) bool {
 			return true
 		}
 	}
-	return firstDoomed(tx, nil) != nil
+	return firstToUndo(tx, nil) != nil
 }
 
 // visit does what can be done about one action, and stores what became of it.
@@ -134,12 +134,12 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 	if p.at, p.visited = below(action), p.visited+1; action.Settled == "" {
 		p.leftSome = true
 		p.Logger.Warn("residue", "transaction_id", p.id, "step_id", action.Step, "tool", action.Tool, "problem", action.Problem)
-		if action.Lane != "" {
-			p.blocked[action.Lane] = true
+		if action.Resource != "" {
+			p.blocked[action.Resource] = true
 		}
 	}
 	return p.Store.Update(p.id, func(tx *store.Tx) error {
-		tx.SetDoomed(action)
+		tx.SaveUndo(action)
 		tx.Header.Unseen = true
 		return nil
 	})
@@ -169,11 +169,11 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem, action.NeedsPerson = "it has happened, and its undo needs the result, which could not be kept", true
 	case tool.UndoNeedsResult && progress.Output == "":
 		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
-	case p.blocked[action.Lane]:
-		action.Problem = waitsInLane
+	case p.blocked[action.Resource]:
+		action.Problem = waitsForNewer
 	case writtenBy != "":
 		action.Problem = fmt.Sprintf("transaction %.64s has written the file since, while this one was idle. `agenttx resolve --restore` puts back what was there before the step, and so loses that write", writtenBy)
-	case tool.declared != nil && p.blocked[callerLane]:
+	case tool.declared != nil && p.blocked[callerResource]:
 		action.Problem = waitsForCaller
 	default:
 		return p.runUndo(ctx, tool, action)

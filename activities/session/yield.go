@@ -31,5 +31,5 @@ func (r *runner) conflictOf(tx *store.Tx, s *step) string {
 		return r.conflict
 	}
 	// No write of it stands, but this one was planned before the other's.
-	return describeUse(tx.UseOf(s.tool.lane(s.call())))
+	return describeUse(tx.UseOf(s.tool.resource(s.call())))
 }

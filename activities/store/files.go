@@ -165,13 +165,13 @@ func (tx *Tx) Accept(file string) {
 
 // WrittenSince names a transaction that has written an action's file after it, or is empty.
 func (tx *Tx) WrittenSince(action *record.Action) string {
-	if use := tx.UseOf(action.Lane); use != nil {
+	if use := tx.UseOf(action.Resource); use != nil {
 		return use.By
 	}
-	if yielded := decode[record.Yielded](tx.batch, tx.read(txYielded+hash(action.Lane))); yielded.Accepted != "" {
+	if yielded := decode[record.Yielded](tx.batch, tx.read(txYielded+hash(action.Resource))); yielded.Accepted != "" {
 		return yielded.Accepted
 	}
-	if accepted := decode[record.Yielded](tx.batch, tx.read(txAccepted+hash(action.Lane))); action.Turn <= accepted.Turn {
+	if accepted := decode[record.Yielded](tx.batch, tx.read(txAccepted+hash(action.Resource))); action.Turn <= accepted.Turn {
 		return accepted.Accepted
 	}
 	return ""

@@ -60,5 +60,5 @@ func (tx *Tx) LengthAt(revision uint64) uint32 {
 
 // SetAside returns one of the calls that were too large for a history, which were kept under their digest.
 func (tx *Tx) SetAside(digest string, i int) *record.Call {
-	return decode[record.Call](tx.batch, tx.read(txParked+digest+small(uint32(i))))
+	return decode[record.Call](tx.batch, tx.read(txSetAside+digest+small(uint32(i))))
 }

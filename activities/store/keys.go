@@ -49,10 +49,10 @@ const (
 	txRevision = "R" // in format 1, revision: Revision
 	txSetup    = "S" // Setup
 	txToolset  = "T" // Toolset
-	txParked   = "P" // in format 1, digest, index: Call
+	txSetAside = "P" // in format 1, digest, index: Call
 	txAction   = "a" // turn, step: Action
 	txStanding = "A" // turn, step: an action whose step stands or is running
-	txDoomed   = "D" // turn, step: an action that must be undone
+	txToUndo   = "D" // turn, step: an action that must be undone
 	txEffect   = "E" // place: an Effect that is committed and not delivered
 	txGivenUp  = "G" // place: an Effect that a person has given up, without its payload
 	txRestored = "U" // digest of a value: that of what an undo made of it

@@ -59,7 +59,7 @@ func (tx *Tx) actions(index string, from *ActionID) iter.Seq[ActionID] {
 	}
 }
 
-// StandingActions are the actions of steps from `from` on that are not yet doomed, newest first.
+// StandingActions are the actions of steps from `from` on that are not marked to be undone, newest first.
 func (tx *Tx) StandingActions(from uint32) iter.Seq[ActionID] {
 	return func(yield func(ActionID) bool) {
 		for id := range tx.actions(txStanding, nil) {
@@ -70,23 +70,23 @@ func (tx *Tx) StandingActions(from uint32) iter.Seq[ActionID] {
 	}
 }
 
-// Doom marks the actions of steps from `from` on as to be undone. If the batch
+// MarkToUndo marks the actions of steps from `from` on as to be undone. If the batch
 // fills up first it reports that there are more.
-func (tx *Tx) Doom(from uint32) (more bool) {
+func (tx *Tx) MarkToUndo(from uint32) (more bool) {
 	for id := range tx.StandingActions(from) {
 		if tx.Full() {
 			return true
 		}
 		tx.delete(tx.prefix + txStanding + id.key())
-		tx.set(tx.prefix+txDoomed+id.key(), present)
+		tx.set(tx.prefix+txToUndo+id.key(), present)
 	}
 	return false
 }
 
-// Doomed are the actions that are still to be undone, newest first, from an id down if one is given.
-func (tx *Tx) Doomed(from *ActionID) iter.Seq[*record.Action] {
+// ToUndo are the actions that are still to be undone, newest first, from an id down if one is given.
+func (tx *Tx) ToUndo(from *ActionID) iter.Seq[*record.Action] {
 	return func(yield func(*record.Action) bool) {
-		for id := range tx.actions(txDoomed, from) {
+		for id := range tx.actions(txToUndo, from) {
 			if action := tx.Action(id); action.Settled == "" && !yield(action) {
 				return
 			}
@@ -94,15 +94,15 @@ func (tx *Tx) Doomed(from *ActionID) iter.Seq[*record.Action] {
 	}
 }
 
-// SetDoomed stores what became of a doomed action, unless a person has settled it meanwhile.
-func (tx *Tx) SetDoomed(action *record.Action) {
+// SaveUndo stores what became of an action to undo, unless a person has settled it meanwhile.
+func (tx *Tx) SaveUndo(action *record.Action) {
 	key := IDOf(action).key()
-	if tx.read(txDoomed+key) == nil {
+	if tx.read(txToUndo+key) == nil {
 		return
 	}
 	if action.Settled != "" {
 		action.Arguments, action.Before, action.BeforeHeaders, action.Progress, action.Entry = "", "", "", nil, nil
-		tx.delete(tx.prefix + txDoomed + key)
+		tx.delete(tx.prefix + txToUndo + key)
 	}
 	tx.set(tx.prefix+txAction+key, tx.encode(action))
 }

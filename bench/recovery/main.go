@@ -10,7 +10,7 @@ import (
 	"os/signal"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/test/servers"
 )
 
 func main() {

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 func TestAServiceThatIsDownUndoesNothing(t *testing.T) {

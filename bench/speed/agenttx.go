@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/test/servers"
 )
 
 // node is the real binary in a process of its own, and the Go client.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/test/servers"
 )
 
 func (n *node) command(ctx context.Context, input string, args ...string) error {

@@ -13,7 +13,7 @@ import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/test/servers"
 )
 
 func startDBOS(ctx context.Context, l *lab) (map[work]transaction, error) {

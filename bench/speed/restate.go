@@ -16,7 +16,7 @@ import (
 	"github.com/restatedev/sdk-go/ingress"
 	"github.com/restatedev/sdk-go/server"
 
-	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/test/servers"
 )
 
 const restateConfig = `

@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/agenttx-go/agenttx/internal/sdktuning"
-	"github.com/agenttx-go/agenttx/internal/servers"
+	"github.com/agenttx-go/agenttx/test/servers"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 )
 

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/agenttx-go/agenttx/internal/cli"
+	"github.com/agenttx-go/agenttx/cmd/agenttx/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

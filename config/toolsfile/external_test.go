@@ -19,7 +19,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 // story runs steps against an example's real server, as a node would.

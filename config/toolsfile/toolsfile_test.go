@@ -19,7 +19,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 func read(t testing.TB, path string) string {

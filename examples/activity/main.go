@@ -17,8 +17,8 @@ import (
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/tempnode"
 	"github.com/agenttx-go/agenttx/worker"
+	"github.com/agenttx-go/agenttx/worker/tempnode"
 )
 
 //go:embed tools.yaml

@@ -13,7 +13,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/examples/internal/examplenode"
-	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 // TestMain lets the test binary be the job's process too.

@@ -24,8 +24,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/nodetest"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 // source returns a folder of the checkout, on whose files the test's result depends.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 // service ends its requests as the path says, one after another: /504,409,200.

@@ -22,7 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/client"
-	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 // patience bounds a wait that only a fault would use up.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/agenttx-go/agenttx/internal/nodetest"
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 func init() {

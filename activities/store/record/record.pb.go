@@ -1515,7 +1515,7 @@ type Action struct {
 	// With references resolved.
 	Arguments string    `protobuf:"bytes,6,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	Before    string    `protobuf:"bytes,7,opt,name=before,proto3" json:"before,omitempty"`
-	Lane      string    `protobuf:"bytes,8,opt,name=lane,proto3" json:"lane,omitempty"`
+	Resource  string    `protobuf:"bytes,8,opt,name=resource,proto3" json:"resource,omitempty"`
 	Key       string    `protobuf:"bytes,9,opt,name=key,proto3" json:"key,omitempty"`
 	Progress  *Progress `protobuf:"bytes,10,opt,name=progress,proto3" json:"progress,omitempty"`
 	// Each is counted before it is sent.
@@ -1622,9 +1622,9 @@ func (x *Action) GetBefore() string {
 	return ""
 }
 
-func (x *Action) GetLane() string {
+func (x *Action) GetResource() string {
 	if x != nil {
-		return x.Lane
+		return x.Resource
 	}
 	return ""
 }
@@ -2080,7 +2080,7 @@ const file_record_proto_rawDesc = "" +
 	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
 	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
-	"\apartial\x18\x0e \x01(\tR\apartial\"\xc5\x05\n" +
+	"\apartial\x18\x0e \x01(\tR\apartial\"\xcd\x05\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -2088,8 +2088,8 @@ const file_record_proto_rawDesc = "" +
 	"\bdeclared\x18\x04 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x17\n" +
 	"\acall_id\x18\x05 \x01(\tR\x06callId\x12\x1c\n" +
 	"\targuments\x18\x06 \x01(\tR\targuments\x12\x16\n" +
-	"\x06before\x18\a \x01(\tR\x06before\x12\x12\n" +
-	"\x04lane\x18\b \x01(\tR\x04lane\x12\x10\n" +
+	"\x06before\x18\a \x01(\tR\x06before\x12\x1a\n" +
+	"\bresource\x18\b \x01(\tR\bresource\x12\x10\n" +
 	"\x03key\x18\t \x01(\tR\x03key\x123\n" +
 	"\bprogress\x18\n" +
 	" \x01(\v2\x17.agenttx.store.ProgressR\bprogress\x12\x1d\n" +

@@ -23,7 +23,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 )
 

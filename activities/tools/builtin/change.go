@@ -47,7 +47,7 @@ type fileChange struct {
 func (c fileChange) tool(name, description string, arguments *tools.Schema) *tools.Tool {
 	return &tools.Tool{
 		Name: name, Description: description, Schema: arguments,
-		Kind: tools.Reversible, Idempotent: true, Lane: c.box.lane,
+		Kind: tools.Reversible, Idempotent: true, Lane: c.box.resource,
 		Before: blamingPath(c.before), Do: c.exclusive(c.do), Undo: c.exclusive(c.undo),
 	}
 }

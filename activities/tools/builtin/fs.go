@@ -23,7 +23,7 @@ func fileTools(box *sandbox) []*tools.Tool {
 			schema(`"path","contents"`, file+`,"contents":{"type":"string"}`)),
 		{
 			Name: "fs.read", Description: "Read a text file. Returns `path` and `contents`.",
-			Schema: schema(`"path"`, file), Kind: tools.ReadOnly, Do: blamingPath(box.readText), Lane: box.lane,
+			Schema: schema(`"path"`, file), Kind: tools.ReadOnly, Do: blamingPath(box.readText), Lane: box.resource,
 		},
 		fileChange{box: box, next: edited, reads: true}.tool("fs.edit",
 			"Replace the text `old`, which must occur exactly once in the file, with `new`. Returns `path` and `bytes`.",
@@ -50,8 +50,8 @@ func blamingPath(h handler) handler {
 	}
 }
 
-// lane names the file that a call is about, or nothing if its path will be refused.
-func (s *sandbox) lane(call tools.Call) string {
+// resource names the file that a call is about, or nothing if its path will be refused.
+func (s *sandbox) resource(call tools.Call) string {
 	// A link on the way may have been changed since Before.
 	if was := jsonval.Parse(call.Before).Get("path"); was != nil {
 		return identity(was.Text())

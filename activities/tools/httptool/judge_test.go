@@ -8,7 +8,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 // verdict is a result's outcome and its marks, in words.

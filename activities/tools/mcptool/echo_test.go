@@ -15,7 +15,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 func failingWith(argument, words string) string {

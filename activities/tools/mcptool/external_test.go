@@ -15,7 +15,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 // example loads a shipped file, with its pinned server installed where npx finds it, and returns one of its tools.

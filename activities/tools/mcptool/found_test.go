@@ -15,7 +15,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 // serveScript is a server without an SDK. Its tool prints the argument "log", and answers with the argument "reply".

@@ -20,7 +20,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
-	"github.com/agenttx-go/agenttx/internal/tooltest"
+	"github.com/agenttx-go/agenttx/test/tooltest"
 )
 
 // TestMain makes the test binary an MCP server when it is started as one.

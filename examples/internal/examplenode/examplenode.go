@@ -6,8 +6,8 @@ import (
 	"errors"
 
 	"github.com/agenttx-go/agenttx/config"
-	"github.com/agenttx-go/agenttx/internal/tempnode"
 	"github.com/agenttx-go/agenttx/worker"
+	"github.com/agenttx-go/agenttx/worker/tempnode"
 )
 
 // With calls use with address or, if that is empty, with the address of a node

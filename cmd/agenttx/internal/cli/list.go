@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/cmd/agenttx/internal/cli/report"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+func newList() *cobra.Command {
+	filter := &pb.ListTransactionsRequest{}
+	cmd := &cobra.Command{Use: "list", Short: "List transactions, newest first", Args: noArguments}
+	cmd.Flags().StringVar(&filter.Status, "status", "", "only those with this status, such as active or needs_attention")
+	cmd.Flags().StringVar(&filter.AgentId, "agent", "", "only those of this agent")
+	limit := cmd.Flags().Uint32("limit", 100, "the most to list; 0 is all")
+	return callsNode(cmd, func(node *client.Client, _ []string) error {
+		list, err := gather(cmd.Context(), node.ListTransactions, filter, *limit)
+		if err != nil {
+			return err
+		}
+		return show(cmd, list, report.Transactions(list))
+	})
+}
+
+// lister reads one page of transactions.
+type lister func(context.Context, *pb.ListTransactionsRequest) (*pb.ListTransactionsResponse, error)
+
+// gather joins pages until it has limit transactions, or with 0 all of them.
+func gather(ctx context.Context, list lister, filter *pb.ListTransactionsRequest, limit uint32) (*pb.ListTransactionsResponse, error) {
+	const largestPage = 1000
+	all, request := &pb.ListTransactionsResponse{}, proto.CloneOf(filter)
+	for {
+		if request.PageSize, request.PageToken = largestPage, all.NextPageToken; limit > 0 {
+			request.PageSize = min(largestPage, limit-uint32(len(all.Transactions)))
+		}
+		page, err := list(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		all.Transactions, all.NextPageToken = append(all.Transactions, page.Transactions...), page.NextPageToken
+		if all.NextPageToken == "" || limit > 0 && uint32(len(all.Transactions)) >= limit {
+			return all, nil
+		}
+	}
+}

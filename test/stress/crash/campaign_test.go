@@ -1,0 +1,155 @@
+// Package crash kills a node again and again while agents work on it, and then
+// compares the world with what they were told.
+package crash
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/test/nodetest"
+	"github.com/agenttx-go/agenttx/test/stress/internal/rig"
+)
+
+var (
+	killsFlag = flag.Int("kills", 0, "how often to kill the node (default 8, or 500 with AGENTTX_FULL=1)")
+	seedFlag  = flag.Uint64("seed", 1, "seeds the agents' calls, the service's faults and the kills")
+)
+
+const (
+	// killsPerRound is how many kills one data folder takes. Each round has a first start-up to kill.
+	killsPerRound = 25
+	maxAgents     = 32
+)
+
+func TestCampaign(t *testing.T) {
+	t.Parallel()
+	kills := *killsFlag
+	if kills == 0 {
+		kills = max(nodetest.Scale(500), len(moments))
+	}
+	binary, counts := binaryToTest(t), &tally{counts: map[string]int{}}
+	t.Cleanup(func() {
+		for _, name := range slices.Sorted(maps.Keys(counts.counts)) {
+			t.Logf("%6d %s", counts.counts[name], name)
+		}
+	})
+	for done := 0; done < kills; done += killsPerRound {
+		seed := *seedFlag + uint64(done/killsPerRound)
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			r := &round{t: t, tally: counts, service: rig.NewService(t)}
+			r.node = rig.New(t, r.service.Flag(), "--late-try-wait=2s", "--tx-idle-timeout-secs=0")
+			r.node.Binary = binary
+			r.run(seed, min(killsPerRound, kills-done))
+		})
+	}
+}
+
+// tally counts what a campaign has covered.
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) count(what string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts[what]++
+}
+
+// round is one data folder, from its first start-up to the check.
+type round struct {
+	*tally
+	t       *testing.T
+	node    *rig.Node
+	service *rig.Service
+	trap    trap
+	// api is nil while the node is down.
+	api         atomic.Pointer[client.Client]
+	startUpTime time.Duration
+
+	// stuck ends ctx if, after the last kill, no agent is answered for too long.
+	stuck   atomic.Pointer[time.Timer]
+	ctx     context.Context
+	agents  []*agent
+	working sync.WaitGroup
+	// landing waits for the work that the service has accepted.
+	landing sync.WaitGroup
+	busy    atomic.Int32
+}
+
+func (r *round) run(seed uint64, kills int) {
+	var giveUp context.CancelFunc
+	r.ctx, giveUp = context.WithCancel(r.t.Context())
+	defer r.working.Wait()
+	defer giveUp()
+	r.service.Around(r.misbehave(seed))
+	r.startUpTime = timeStartUp(r.t, r.node.Binary)
+
+	random := rand.New(rand.NewPCG(seed, 0))
+	plan := slices.Clone(moments)
+	for kill := range kills {
+		r.count("kills at " + string(r.live(random, plan[kill%len(plan)])))
+		if (kill+1)%len(plan) == 0 {
+			random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
+		}
+	}
+
+	r.restart()
+	r.stuck.Store(time.AfterFunc(nodetest.Patience, giveUp))
+	r.working.Wait()
+	r.landing.Wait()
+	if !r.t.Failed() {
+		r.check()
+	}
+	assert.NotRegexp(r.t, `panic|fatal error|TMPRL1100`, r.node.Log())
+}
+
+// timeStartUp is how long a first start takes on this machine just now.
+func timeStartUp(t *testing.T, binary string) time.Duration {
+	node := rig.New(t)
+	node.Binary = binary
+	defer node.Kill()
+	began := time.Now()
+	node.Restart()
+	return time.Since(began)
+}
+
+func (r *round) restart() {
+	r.node.Restart()
+	r.api.Store(r.node.API)
+}
+
+func (r *round) kill() {
+	r.node.Kill()
+	r.api.Store(nil)
+}
+
+// hire starts agents, each on one new transaction. A long one outlasts a workflow run.
+func (r *round) hire(random *rand.Rand, count int, long bool) {
+	for i := range count {
+		a := newAgent(r, fmt.Sprintf("tx-%d-%08x", len(r.agents), random.Uint32()), random.Uint64(), long && i == 0)
+		if r.busy.Load() >= maxAgents && !a.long {
+			continue
+		}
+		r.agents = append(r.agents, a)
+		r.busy.Add(1)
+		r.working.Go(func() {
+			defer r.busy.Add(-1)
+			if err := a.work(); err != nil {
+				r.t.Errorf("%s: %v\n%s", a.id, err, a.story())
+			}
+		})
+	}
+}

@@ -1,0 +1,168 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities/session"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/txn"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	"github.com/agenttx-go/agenttx/worker/internal/cluster"
+	"github.com/agenttx-go/agenttx/workflows"
+)
+
+// The limits on the tools that a caller declares.
+const maxTools, maxToolBytes = 1024, 256 << 10
+
+// BeginTransaction starts a transaction's workflow, or finds the running one.
+func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTransactionRequest) (*agenttxv1.BeginTransactionResponse, error) {
+	id := req.TransactionId
+	if id == "" {
+		id = uuid.NewString()
+	}
+	start := txn.Start{AgentID: req.AgentId, Metadata: req.Metadata}
+	if policy := req.Policy; policy != nil {
+		start.Policy = txn.Policy{
+			MaxLocalDepth:      policy.MaxLocalDepth,
+			MaxGlobalResets:    policy.MaxGlobalResets,
+			ReplayBudgetFactor: policy.ReplayBudgetFactor,
+			IdleTimeoutSecs:    policy.IdleTimeoutSecs,
+			OnFailure:          policy.OnFailure,
+		}
+	}
+	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)),
+		invalid(txn.CheckSize("holder", len(req.Holder), txn.MaxIDBytes))); err != nil {
+		return nil, err
+	}
+	var earlier *record.Toolset
+	err := s.store.View(id, func(tx *store.Tx) error {
+		if earlier = tx.Toolset(); ended(tx.Header) {
+			return alreadyEnded(tx.Header)
+		}
+		return nil
+	})
+	resuming := err == nil
+	if !resuming && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	toolset, err := s.toolset(earlier, req)
+	if err != nil {
+		return nil, err
+	}
+	// Resuming is the way to a rollback.
+	release, err := s.admit(proto.Size(req), resuming)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	givesTools := len(req.Tools) > 0 || req.ModelTools != nil
+	reply := &agenttxv1.BeginTransactionResponse{TransactionId: id, Status: txn.Active, NextStepId: 1}
+	setUp := func(tx *store.Tx) {
+		if tx.MarkActive(); givesTools {
+			tx.SetToolset(toolset)
+		}
+	}
+	if !resuming {
+		isNew, err := s.startWorkflow(ctx, id, start, func(tx *store.Tx) {
+			if givesTools || req.Holder != "" {
+				setUp(tx)
+				reply.Held = req.Holder != "" && s.holdNew(ctx, tx, req.Holder)
+			}
+		})
+		if err != nil || isNew {
+			return reply, err
+		}
+	}
+	view, err := s.resume(ctx, id, setUp)
+	reply.NextStepId, reply.Status, reply.Ending = view.NextStepID, view.Status, view.NextStepID == 0
+	return reply, err
+}
+
+// startWorkflow reports false if the id is taken. It makes the run's claim in
+// the store itself, so that the reply need not wait for the run to make the same one.
+func (s *Service) startWorkflow(ctx context.Context, id string, start txn.Start, setUp func(*store.Tx)) (isNew bool, err error) {
+	run, err := s.Temporal.ExecuteWorkflow(cluster.Awaited(ctx), client.StartWorkflowOptions{
+		ID:                                       id,
+		TaskQueue:                                s.TaskQueue,
+		WorkflowTaskTimeout:                      workflows.TaskTimeout,
+		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+		EnableEagerStart:                         true,
+	}, workflows.TransactionType, start)
+	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); taken {
+		return false, nil
+	} else if err != nil {
+		return false, unavailable(err)
+	}
+	err = s.Sessions.Claim(session.Run{Transaction: id, ID: run.GetRunID()}, session.Open{Start: start}, setUp)
+	if errors.Is(err, session.ErrDisowned) {
+		return false, nil
+	}
+	return true, err
+}
+
+// resume finds the open transaction of an id that is taken, or says what took it.
+func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx)) (view txn.View, err error) {
+	err = s.with(ctx, id, func() (err error) {
+		if view, err = s.Sessions.Confirm(id); err != nil {
+			return err
+		}
+		return s.store.Update(id, func(tx *store.Tx) error {
+			if ended(tx.Header) || slices.Contains(finalStatuses, view.Status) {
+				return alreadyEnded(tx.Header)
+			}
+			setUp(tx)
+			return nil
+		})
+	})
+	if connect.CodeOf(err) == connect.CodeNotFound {
+		return view, alreadyExists("another workflow has had this id")
+	}
+	return view, err
+}
+
+func alreadyEnded(header *record.Header) error {
+	return alreadyExists(txn.Ended(header.Outcome, header.Reason).Message)
+}
+
+func alreadyExists(why string) error {
+	return fail(connect.CodeAlreadyExists, "%s; an id never runs again", why)
+}
+
+func (s *Service) checkTools(declared ...*agenttxv1.Tool) error {
+	if len(declared) > maxTools {
+		return fmt.Errorf("tools has %d entries, and the limit is %d", len(declared), maxTools)
+	}
+	names := map[string]bool{}
+	for _, tool := range declared {
+		if tool.Name == "" || names[tool.Name] {
+			return fmt.Errorf("each tool needs a name of its own, and %.128q is empty or stands twice", tool.Name)
+		}
+		names[tool.Name] = true
+		err := cmp.Or(
+			txn.CheckSize("a tool's name", len(tool.Name), txn.MaxToolNameBytes),
+			txn.CheckSize("a tool's declaration", proto.Size(tool), maxToolBytes),
+			txn.CheckOnFailure(tool.OnFailure),
+		)
+		if err == nil {
+			err = s.Sessions.Toolbox.CheckDeclared(tool)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
