@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -232,22 +233,29 @@ func TestTheNodeWaitsForItsClusterAndRidesOutItsLoss(t *testing.T) {
 
 // guardCluster puts mutual TLS and an API key in front of a cluster.
 func guardCluster(t *testing.T, cluster string, cert certificate, apiKey string) (address string) {
-	conn, err := grpc.NewClient(cluster, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	require.NoError(t, err)
-	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(cert.config)), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		if sent := metadata.ValueFromIncomingContext(stream.Context(), "authorization"); len(sent) != 1 || sent[0] != "Bearer "+apiKey {
+	return proxy(t, cluster, func(ctx context.Context, _ string, call func() error) error {
+		if sent := metadata.ValueFromIncomingContext(ctx, "authorization"); len(sent) != 1 || sent[0] != "Bearer "+apiKey {
 			return status.Error(codes.PermissionDenied, "Request unauthorized.")
 		}
+		return call()
+	}, grpc.Creds(credentials.NewTLS(cert.config)))
+}
+
+// proxy passes a cluster's calls through around.
+func proxy(t *testing.T, cluster string, around func(ctx context.Context, method string, call func() error) error, options ...grpc.ServerOption) (address string) {
+	conn, err := grpc.NewClient(cluster, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	server := grpc.NewServer(append(options, grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		// An empty message keeps the fields that it does not know.
 		var request, reply emptypb.Empty
 		method, _ := grpc.MethodFromServerStream(stream)
 		if err := stream.RecvMsg(&request); err != nil {
 			return err
-		} else if err := conn.Invoke(stream.Context(), method, &request, &reply); err != nil {
+		} else if err := around(stream.Context(), method, func() error { return conn.Invoke(stream.Context(), method, &request, &reply) }); err != nil {
 			return err
 		}
 		return stream.SendMsg(&reply)
-	}))
+	}))...)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	go server.Serve(listener) //nolint:errcheck // It ends with the test.
@@ -287,4 +295,61 @@ server_ca_cert_path = %[2]q
 	wrongKey.Env = []string{profiles, "TEMPORAL_PROFILE=prod", "TEMPORAL_API_KEY=wrong"}
 	assert.Contains(t, refusal(t, wrongKey), "check TEMPORAL_API_KEY")
 	assert.Contains(t, refusal(t, member(t, "", "c", "--temporal-profile", "no-such-profile")), "no-such-profile")
+}
+
+func TestAnOutageIsNotAnAgentsIdleTime(t *testing.T) {
+	t.Parallel()
+	const idle = 6 * time.Second
+	host := startCluster(t)
+	node := member(t, host.TemporalAddress, "q", fmt.Sprint("--tx-idle-timeout-secs=", idle.Seconds()))
+	node.Restart()
+	api := dial(t, node)
+	api.open("waiting", `kv.put {"key":"a"}`)
+	host.Kill()
+	time.Sleep(idle)
+	back := time.Now()
+	host.Restart()
+	api.awaitStatus("waiting", "ROLLED_BACK")
+	ended, err := time.Parse(time.RFC3339, api.inspect("waiting").EndedAt)
+	require.NoError(t, err)
+	assert.Greater(t, ended.Sub(back), idle)
+}
+
+func TestAStepThatIsSignalledDuringItsBeginFindsTheHolder(t *testing.T) {
+	t.Parallel()
+	cluster := startCluster(t).TemporalAddress
+	var slow atomic.Bool
+	started, answer := make(chan struct{}), make(chan struct{})
+	node := member(t, proxy(t, cluster, func(_ context.Context, method string, call func() error) error {
+		err := call()
+		if strings.HasSuffix(method, "/StartWorkflowExecution") && slow.CompareAndSwap(true, false) {
+			close(started)
+			<-answer
+		}
+		return err
+	}), "q")
+	node.Restart()
+	api, ctx := dial(t, node), t.Context()
+	slow.Store(true)
+	go func() {
+		defer close(answer)
+		<-started
+		step := map[string]any{"tool_name": "own", "tool": map[string]any{"name": "own", "kind": pb.ToolKind_TOOL_KIND_READ_ONLY}}
+		assert.NoError(t, dialTemporal(t, cluster).SignalWorkflow(ctx, "raced", "", "step", step))
+		for ctx.Err() == nil {
+			if listed, _ := api.ListTransactions(ctx, &pb.ListTransactionsRequest{Status: "executing"}); len(listed.GetTransactions()) > 0 {
+				return
+			}
+			time.Sleep(tick)
+		}
+	}()
+	begun, err := api.BeginTransaction(ctx, &pb.BeginTransactionRequest{TransactionId: "raced", Holder: "me"})
+	require.NoError(t, err)
+	if !begun.Held {
+		_, err = api.HoldTransaction(ctx, &pb.HoldTransactionRequest{TransactionId: "raced", Holder: "me"})
+		require.NoError(t, err)
+	}
+	next, err := api.NextCall(ctx, &pb.NextCallRequest{TransactionId: "raced", Holder: "me", WaitMs: 60_000})
+	require.NoError(t, err)
+	assert.Equal(t, "own", next.Call.GetToolName())
 }

@@ -29,6 +29,8 @@ type arrival struct {
 	gaveUp bool
 	// onGiveUp stops the wait for an answer or, after it, takes the answer as unseen.
 	onGiveUp func()
+	// onWritten is called once the host has been sent the answer.
+	onWritten func()
 }
 
 func newArrival(name string) *arrival {
@@ -81,6 +83,11 @@ func (as *arrivals) namedOrNew(name string) *arrival {
 // answered lets go of a call, after the time in which a cancellation can cross its answer.
 func (as *arrivals) answered(a *arrival) {
 	a.place()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.onWritten != nil && !a.gaveUp {
+		a.onWritten()
+	}
 	time.AfterFunc(crossingTime, func() { as.byName.CompareAndDelete(a.name, a) })
 }
 
@@ -97,6 +104,15 @@ func (a *arrival) ifGivenUp(do func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.onGiveUp = do; a.gaveUp {
+		do()
+	}
+}
+
+// ifWritten says what to do after the answer, or does it now for a request that no transport has noted.
+func (a *arrival) ifWritten(do func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.onWritten = do; a.name == "" {
 		do()
 	}
 }

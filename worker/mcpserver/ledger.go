@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -15,7 +16,13 @@ import (
 
 // ledger has a file for each step whose answer no host has seen. It outlives
 // the process, so that whichever server is asked again sends the same id.
-type ledger struct{ dir string }
+type ledger struct {
+	dir string
+	// answering has the ids of the tickets whose replies this process is writing.
+	answering *sync.Map
+}
+
+func newLedger(dir string) ledger { return ledger{dir, &sync.Map{}} }
 
 // ticket is what a call is sent to the node with, however often it is asked for.
 type ticket struct {
@@ -48,11 +55,12 @@ func (l ledger) locked(change func() error) error {
 	return nil
 }
 
-// read takes a torn file as none: its call was never sent.
+// read takes a torn file as none, since its call was never sent, and likewise one that is being answered.
 func (l ledger) read(key callKey) (t ticket, found bool) {
 	text, err := os.ReadFile(l.path(key))
 	found = err == nil && json.Unmarshal(text, &t) == nil
-	return t, found
+	_, answering := l.answering.Load(t.ID)
+	return t, found && !answering
 }
 
 func (l ledger) write(key callKey, t ticket) error {

@@ -77,10 +77,19 @@ func (s *Server) await(ctx context.Context, a *arrival, j job) (result, error) {
 		reply = reply.asJoined()
 	}
 	if f.identity != "" && !reply.inDoubt {
-		// If either fails, the answer still stands.
-		_ = s.ledger.settle(f.key, f.ticket)
+		// The note goes only once the reply is written, so a crash in between cannot make the
+		// call run twice. Meanwhile an equal call is new, since the host may have read the reply.
 		key, ticket := f.key, f.ticket
-		defer a.ifGivenUp(func() { _ = s.ledger.keep(key, ticket) })
+		s.ledger.answering.Store(ticket.ID, true)
+		// If a write of the ledger fails, the answer still stands.
+		defer a.ifGivenUp(func() {
+			s.ledger.answering.Delete(ticket.ID)
+			_ = s.ledger.keep(key, ticket)
+		})
+		a.ifWritten(func() {
+			_ = s.ledger.settle(key, ticket)
+			s.ledger.answering.Delete(ticket.ID)
+		})
 	}
 	s.leave(f, true)
 	return reply, nil

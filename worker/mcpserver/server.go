@@ -55,7 +55,7 @@ func New(life context.Context, options Options) *Server {
 	s := &Server{
 		Options: options,
 		life:    life,
-		ledger:  ledger{filepath.Join(options.DataDir, config.MCPDir)},
+		ledger:  newLedger(filepath.Join(options.DataDir, config.MCPDir)),
 		lines:   map[string]*line{},
 		flights: map[callKey]*flight{},
 	}
