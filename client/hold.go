@@ -35,8 +35,9 @@ type hold struct {
 	serve func()
 	// release stops, waits for the function that is running, and lets go.
 	release func()
-	// running is locked while a function runs, and guards last, the report on the latest call.
+	// running is locked while a function runs, and guards ran, the ids of the calls so far, and last, the report on the latest.
 	running sync.Mutex
+	ran     map[string]bool
 	last    *pb.ReportCallRequest
 
 	mu    sync.Mutex
@@ -54,7 +55,7 @@ type hold struct {
 // any other holder to let go. The functions run within life, but the hold itself
 // is kept until it is released. isNew means that the transaction has no steps.
 func (c *Client) beginHolding(ctx, life context.Context, s *setup) (h *hold, isNew bool, err error) {
-	h = &hold{client: c, holder: uuid.NewString(), tools: map[string]function{}, failedUndos: map[string]time.Time{}}
+	h = &hold{client: c, holder: uuid.NewString(), tools: map[string]function{}, ran: map[string]bool{}, failedUndos: map[string]time.Time{}}
 	for i, tool := range s.functions {
 		h.tools[s.request.Tools[i].Name] = tool
 	}

@@ -78,8 +78,9 @@ func (h *hold) executeStep(ctx context.Context, request *pb.ExecuteStepRequest) 
 // answer runs a call, unless it has. It returns the report if that is to go with the next request, and otherwise sends it.
 func (h *hold) answer(call *pb.Call) (riding *pb.ReportCallRequest, err error) {
 	h.running.Lock()
-	// A call comes again until its report is taken.
-	if call.Id != h.last.GetId() {
+	// A call comes again until its report is taken, and a slow reply can bring it even after that.
+	if !h.ran[call.Id] {
+		h.ran[call.Id] = true
 		h.last = h.run(call)
 	}
 	report := h.last
@@ -87,6 +88,8 @@ func (h *hold) answer(call *pb.Call) (riding *pb.ReportCallRequest, err error) {
 	switch {
 	case report == nil:
 		return nil, context.Cause(h.ctx)
+	case report.Id != call.Id:
+		return nil, nil
 	case proto.Size(report) <= maxRidingBytes:
 		return report, nil
 	}

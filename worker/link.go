@@ -15,7 +15,7 @@ type link struct{ *Node }
 
 // Wake names the run, which saves Temporal a look-up and keeps the wake from one that was reset.
 func (l link) Wake(ctx context.Context, id, run string, progress *session.Progress) error {
-	err := workflows.Wake(ctx, l.temporal, id, run, progress)
+	err := workflows.Wake(ctx, l.temporal, l.settings.Namespace, id, run, progress)
 	if !workflows.Gone(err) {
 		return err
 	}
@@ -23,7 +23,7 @@ func (l link) Wake(ctx context.Context, id, run string, progress *session.Progre
 		return err
 	}
 	// It has continued as new. If the next run has too, the one after that asks for the progress itself.
-	if err = workflows.Wake(ctx, l.temporal, id, "", progress); workflows.Gone(err) {
+	if err = workflows.Wake(ctx, l.temporal, l.settings.Namespace, id, "", progress); workflows.Gone(err) {
 		return l.Check(ctx, id, run)
 	}
 	return err

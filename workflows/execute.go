@@ -43,7 +43,7 @@ func (t *transaction) ask(name string, command session.Command) error {
 	if err := workflow.ExecuteLocalActivity(ctx, name, localInput(t.signed(command))).Get(t.ctx, &progress); err != nil {
 		return cause(err)
 	}
-	t.takeReplies(progress.Replies)
+	t.takeReplies(progress)
 	t.adopt(progress)
 	return nil
 }
@@ -63,7 +63,7 @@ func (t *transaction) takeResult() error {
 		return cause(err)
 	}
 	t.outside = nil
-	t.takeReplies(progress.Replies)
+	t.takeReplies(progress)
 	return t.consider(progress)
 }
 

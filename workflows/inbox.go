@@ -22,6 +22,8 @@ type inbox struct {
 	updates int
 	waiting []*update
 	woken   *session.Progress
+	// moreReplies means that the session has replies which did not fit in its latest progress.
+	moreReplies bool
 	// opened means that the run owns its transaction, and failed is why it cannot go on.
 	opened bool
 	failed error
@@ -50,11 +52,16 @@ func (t *transaction) listen(state func(string) (*txn.View, error)) error {
 }
 
 func (t *transaction) handleWake(ctx workflow.Context, progress *session.Progress) error {
-	if t.updates++; progress != nil {
+	t.updates++
+	t.noteWake(progress)
+	return t.await(ctx, func() bool { return t.opened })
+}
+
+func (t *transaction) noteWake(progress *session.Progress) {
+	if progress != nil {
 		progress.Again = progress.Again || t.woken != nil && t.woken.Again
 		t.woken = progress
 	}
-	return t.await(ctx, func() bool { return t.opened })
 }
 
 func (t *transaction) handleUpdate(ctx workflow.Context, kind txn.Kind, input []byte) (json.RawMessage, error) {
@@ -102,8 +109,9 @@ func (t *transaction) awaited() (awaited []session.Awaited) {
 	return awaited
 }
 
-func (t *transaction) takeReplies(replies []session.UpdateReply) {
-	for _, reply := range replies {
+func (t *transaction) takeReplies(progress session.Progress) {
+	t.moreReplies = progress.MoreReplies
+	for _, reply := range progress.Replies {
 		t.unflushed += 2 * len(reply.Reply) // in the marker, and in the update's result
 		if i := slices.IndexFunc(t.waiting, func(u *update) bool { return u.ID == reply.ID }); i >= 0 {
 			t.waiting[i].reply = &reply

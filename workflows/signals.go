@@ -6,6 +6,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
@@ -43,6 +44,12 @@ func (m *signalMover) HandleSignal(ctx workflow.Context, in *interceptor.HandleS
 func (t *transaction) collectSignals() {
 	var signal converter.RawValue
 	for t.signals.ReceiveAsync(&signal) {
-		t.mail = append(t.mail, txn.Message{Name: string(signal.Payload().Metadata[signalNameKey]), Input: signal.Payload().Data})
+		message := txn.Message{Name: string(signal.Payload().Metadata[signalNameKey]), Input: signal.Payload().Data}
+		var progress *session.Progress
+		if message.Name != UpdateWake {
+			t.mail = append(t.mail, message)
+		} else if txn.Decode(message.Input, &progress) == nil {
+			t.noteWake(progress)
+		}
 	}
 }

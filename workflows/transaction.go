@@ -73,7 +73,8 @@ func (w Workflows) run(ctx workflow.Context, carried Carried, open session.Open)
 	if err == nil {
 		err = t.ask("begin", session.Command{Open: &open})
 	}
-	for t.opened = err == nil; err == nil; {
+	t.opened = err == nil
+	for err == nil {
 		if t.collectSignals(); t.cancelled() && t.End == nil {
 			t.End = &txn.Ending{Outcome: txn.RolledBack, Reason: "the workflow was cancelled", Cancelled: true}
 		}
@@ -84,6 +85,8 @@ func (w Workflows) run(ctx workflow.Context, carried Carried, open session.Open)
 			err = t.handOverMail()
 		case t.outside != nil && t.outside.IsReady():
 			err = t.takeResult()
+		case t.moreReplies:
+			err = t.ask("catch up", session.Command{})
 		case t.woken != nil:
 			err = t.takeWake()
 		case t.shouldContinueAsNew():

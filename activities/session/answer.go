@@ -76,14 +76,14 @@ func (s *session) recordAnswer(tx *store.Tx) {
 	if filled := tx.Header.Received; filled > s.state.Inbox.Served {
 		s.state.Inbox.Tell(outcome.Setbacks(request.Kind), filled)
 	}
-	if s.taken, s.answer, s.awaitsCaller = request, outcome, false; request.By == txn.ByAPI {
+	if s.taken, s.answer = request, outcome; request.By == txn.ByAPI {
 		s.answer = withOutputs(tx, outcome, roomInAPI)
 	}
 }
 
 // withOutputs is a copy of an outcome with its steps' outputs, as far as there is room.
 func withOutputs(tx *store.Tx, outcome *txn.Outcome, left room) *txn.Outcome {
-	const maxNamed = 300
+	const maxListed = 300
 	whole := *outcome
 	whole.Outputs = make([]txn.Output, outcome.Succeeded())
 	for i := range whole.Outputs {
@@ -91,7 +91,7 @@ func withOutputs(tx *store.Tx, outcome *txn.Outcome, left room) *txn.Outcome {
 		if output.Omitted = len(entry.Output); output.Omitted <= min(left.each, left.all) {
 			output.JSON, left.all = entry.Output, left.all-output.Omitted
 		}
-		if entry.Replayed && i < maxNamed {
+		if entry.Replayed && i < maxListed {
 			output.Name = trace.NameOf(entry).Call()
 		}
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -64,12 +65,18 @@ func (all *Sessions) Claim(run Run, open Open, also func(*store.Tx)) error {
 	return nil
 }
 
-// receive puts signals and updates in the inbox, each once.
-func (s *session) receive(mail *Mail) error {
+// receive puts signals and updates in the inbox, each once. With ends, it
+// sees to it that a restart wakes the workflow, which then asks for the end again.
+func (s *session) receive(mail *Mail, ends bool) error {
 	var header *record.Header
+	mail = cmp.Or(mail, &Mail{})
 	err := s.apply(func(tx *store.Tx) error {
 		if header = tx.Header; header.Purged {
 			return ErrDisowned
+		}
+		if ends && !header.Unseen {
+			header.Unseen = true
+			tx.Touch()
 		}
 		signals := mail.Signals
 		for _, message := range mail.Messages {

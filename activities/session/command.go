@@ -29,6 +29,13 @@ type permit struct {
 	released chan struct{}
 }
 
+func (p *permit) covers(due Due, mayShare bool) bool {
+	if p.lease {
+		return mayShare && time.Since(p.granted) < maxLease
+	}
+	return p.used.IsZero() && p.Due == due
+}
+
 // Obey carries out a workflow's command. It is safe to repeat.
 func (all *Sessions) Obey(ctx context.Context, run Run, command Command) (*Progress, error) {
 	if command.Store != "" && command.Store != all.Store.ID() {
@@ -58,7 +65,7 @@ func (all *Sessions) Obey(ctx context.Context, run Run, command Command) (*Progr
 	if command.Open != nil {
 		progress.Store = all.Store.ID()
 	}
-	return progress.complete(&s.job, entry, command.Awaited)
+	return progress.fill(&s.job, entry, command.Awaited)
 }
 
 // obey also returns the one entry that the command stands for, or 0.
@@ -68,17 +75,20 @@ func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft,
 	s.listeners++
 	defer s.notify()
 	defer func() { s.listeners-- }()
-	if command.Mail != nil {
+	ends := command.End != nil && !s.shown.ending
+	if ends {
+		s.news.ending = command.End
+	}
+	if command.Mail != nil || ends {
 		s.mu.Unlock()
-		err = s.receive(command.Mail)
-		if s.mu.Lock(); err != nil {
+		err = s.receive(command.Mail, ends)
+		s.mu.Lock()
+		if err != nil {
 			return nil, 0, err
 		}
 	}
 	s.confirmed, s.heard = time.Now(), max(s.heard, min(command.Heard, s.shown.length))
-	if s.news.idle = s.news.idle || command.Idle; command.End != nil && !s.shown.ending {
-		s.news.ending = command.End
-	}
+	s.news.idle = s.news.idle || command.Idle
 
 	if command.Due.Op == OpRecord {
 		if command.Due.Position == command.Heard+1 {
@@ -178,7 +188,7 @@ func (s *session) needOrLease(due Due, mayShare bool) *permit {
 	case due.Op.Outside() && s.halted.Err() != nil:
 		s.releasePermit()
 		return nil
-	case p != nil && p.used.IsZero() && p.Due == due, p != nil && p.lease && mayShare && time.Since(p.granted) < maxLease:
+	case p != nil && p.covers(due, mayShare):
 		p.used = time.Now()
 		return p
 	}
@@ -202,9 +212,20 @@ func (s *session) spend(lease bool) {
 	}
 }
 
+// permitInUse reports that an activity is to stay open: its tool is at work, or its lease may get more steps.
+func (s *session) permitInUse() bool {
+	switch p := s.permit; {
+	case p == nil || p.used.IsZero():
+		return false
+	case p.lease:
+		return !s.shown.closed
+	}
+	return s.inTool
+}
+
 // rest makes known what the worker has stopped for. It needs the lock.
 func (s *session) rest() {
-	if p := s.permit; p == nil || p.used.IsZero() || !p.lease && !s.inTool || p.lease && s.shown.closed {
+	if !s.permitInUse() {
 		s.releasePermit()
 		s.due = s.wanted
 	}

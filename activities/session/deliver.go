@@ -20,7 +20,7 @@ func (s *session) deliver() (more bool, err error) {
 		return false, nil
 	}
 	defer s.spend(false)
-	return true, s.runOutside(func() error {
+	return true, s.leaveStore(func() error {
 		began := time.Now()
 		if err := s.sendEffects(s.life); err != nil {
 			return err

@@ -46,8 +46,8 @@ func (s *session) tell() *draft {
 	return d
 }
 
-// complete also describes one entry, unless that is 0.
-func (d *draft) complete(j *job, entry uint32, awaited []Awaited) (*Progress, error) {
+// fill reads the rest. It also describes one entry, unless that is 0.
+func (d *draft) fill(j *job, entry uint32, awaited []Awaited) (*Progress, error) {
 	if d.Due.Op != OpRecord && d.Undecided == nil && d.final == nil && entry == 0 && len(awaited) == 0 {
 		return &d.Progress, nil
 	}
@@ -55,17 +55,7 @@ func (d *draft) complete(j *job, entry uint32, awaited []Awaited) (*Progress, er
 		if entry != 0 {
 			d.Step = recorded(tx.Entry(entry))
 		}
-		for _, update := range awaited {
-			reply := tx.UpdateReply(update.ID)
-			if len(reply.GetOutcome()) == 0 {
-				continue
-			}
-			outcome, answer := tx.OutcomeOf(reply), UpdateReply{ID: update.ID}
-			if answer.Refusal = outcome.Refusal; answer.Refusal == nil {
-				answer.Reply = withOutputs(tx, outcome, roomInUpdate).Plain(update.Kind)
-			}
-			d.Replies = append(d.Replies, answer)
-		}
+		d.addReplies(tx, awaited)
 		switch {
 		case d.Due.Op == OpRecord:
 			d.Due = nextRow(tx, d.Heard+1, d.Due.Position)
@@ -76,6 +66,26 @@ func (d *draft) complete(j *job, entry uint32, awaited []Awaited) (*Progress, er
 		}
 		return nil
 	})
+}
+
+// addReplies keeps the progress well under the 2 MiB that Temporal allows a payload.
+func (d *draft) addReplies(tx *store.Tx, awaited []Awaited) {
+	size := 0
+	for _, update := range awaited {
+		stored := tx.UpdateReply(update.ID)
+		if len(stored.GetOutcome()) == 0 {
+			continue
+		} else if size > roomInUpdate.each {
+			d.MoreReplies = true
+			return
+		}
+		outcome := tx.OutcomeOf(stored)
+		reply := UpdateReply{ID: update.ID, Refusal: outcome.Refusal}
+		if reply.Refusal == nil {
+			reply.Reply = withOutputs(tx, outcome, roomInUpdate).Plain(update.Kind)
+		}
+		d.Replies, size = append(d.Replies, reply), size+len(reply.Reply)
+	}
 }
 
 // nextRow names the activity for the first of some entries or, if they are a burst, for all of them.

@@ -22,6 +22,8 @@ type line struct {
 	current    *waiter
 	// received and lastRollback are as in the header.
 	received, lastRollback uint64
+	// The places of the inbox after droppedAfter and up to droppedUntil waited behind a step whose sender left.
+	droppedAfter, droppedUntil uint64
 }
 
 // waiter is a call of the API, while its sender waits.
@@ -106,7 +108,7 @@ func (s *session) leave(w *waiter) {
 		s.current = nil
 	} else if i := slices.Index(s.queue, w); i >= 0 {
 		s.queue = slices.Delete(s.queue, i, i+1)
-		s.tellQueue(txn.Setbacks{Refusal: w.request.Kind != txn.Commit})
+		s.drop(w)
 		s.kick()
 	}
 }
@@ -134,6 +136,18 @@ func (s *session) tellQueue(setbacks txn.Setbacks) {
 	}
 }
 
+// drop keeps a commit from going ahead without a call that was before it, and will not run.
+func (s *session) drop(w *waiter) {
+	if w.request.Kind == txn.Commit {
+		return
+	}
+	s.tellQueue(txn.Setbacks{Refusal: true})
+	if s.droppedUntil == 0 {
+		s.droppedAfter = w.after
+	}
+	s.droppedAfter, s.droppedUntil = min(s.droppedAfter, w.after), s.received
+}
+
 // sendAnswer ends the turn of the request that the latest write has answered.
 func (s *session) sendAnswer() {
 	if s.current != nil {
@@ -151,6 +165,9 @@ func (s *session) sendAnswer() {
 
 // turnAway answers all who wait. The request in progress goes on when it can.
 func (s *session) turnAway(refusal *txn.Outcome) {
+	for _, w := range s.queue {
+		s.drop(w)
+	}
 	if s.current != nil {
 		s.queue = append(s.queue, s.current)
 	}
@@ -193,14 +210,20 @@ func (s *session) takeCall() (more bool, err error) {
 	if w != nil && stillNext {
 		s.current, s.queue = w, slices.Delete(s.queue, 0, 1)
 	}
+	place := s.state.Inbox.Served + 1
+	if place > s.droppedUntil {
+		s.droppedUntil = 0
+	}
+	behindDropped := place > s.droppedAfter && place <= s.droppedUntil
 	s.mu.Unlock()
 	if !stillNext {
 		return true, nil
 	}
-	s.taken, s.named, s.awaitsCaller, s.failedAt = request, 0, false, time.Time{}
+	s.taken, s.named, s.failedAt = request, 0, time.Time{}
 	return s.runSteps(func(tx *store.Tx) {
 		if w == nil {
 			s.state.Inbox.Take(request)
+			request.Behind.Add(txn.Setbacks{Refusal: behindDropped})
 		}
 		s.state.Admit(request, s.known(tx, request))
 	})

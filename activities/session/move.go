@@ -54,7 +54,7 @@ func (s *session) commit() error {
 			} else {
 				s.state.Published(verdict.Effects)
 			}
-			written = s.complete(tx)
+			written = s.followUp(tx)
 		})
 	}
 	switch {

@@ -100,7 +100,9 @@ type Progress struct {
 	IdleMillis  int64 `json:"idle_ms,omitempty"`
 	RetryMillis int64 `json:"retry_ms,omitempty"`
 
-	Replies []UpdateReply `json:"replies,omitempty"`
+	// MoreReplies means that others did not fit.
+	Replies     []UpdateReply `json:"replies,omitempty"`
+	MoreReplies bool          `json:"more_replies,omitempty"`
 	// Ending means that the transaction has an outcome, or is about to.
 	Ending bool `json:"ending,omitempty"`
 	// Final is set once nothing is left to do. Cancelled means that the workflow's cancellation ended it.

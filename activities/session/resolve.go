@@ -10,12 +10,12 @@ import (
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// Resolve carries out a person's decision, and counts what it settled. It waits behind no call.
+// Resolve carries out a person's decision, and counts what it settled. It waits behind no call, and a restore only behind a tool that is at work.
 func (all *Sessions) Resolve(ctx context.Context, decision *agenttxv1.ResolveTransactionRequest) (resolved uint32, err error) {
 	defer func() { err = cmp.Or(err, all.Recheck(decision.TransactionId)) }()
 	chosen := func(step uint32) bool { return decision.StepId == 0 || decision.StepId == step }
 	if decision.Restore {
-		return (&job{all, decision.TransactionId}).restore(ctx, chosen)
+		return all.awaitRestore(ctx, decision.TransactionId, chosen)
 	}
 	err = all.Store.Update(decision.TransactionId, func(tx *store.Tx) error {
 		if decision.Retry || decision.Drop {
@@ -84,17 +84,45 @@ func resolveEffects(tx *store.Tx, decision *agenttxv1.ResolveTransactionRequest,
 	return resolved
 }
 
+func (all *Sessions) awaitRestore(ctx context.Context, id string, chosen func(uint32) bool) (uint32, error) {
+	s, err := all.acquire(id)
+	if err != nil {
+		return 0, err
+	}
+	defer s.release()
+	var restored uint32
+	done := make(chan error, 1)
+	s.mu.Lock()
+	s.news.errands = append(s.news.errands, func() {
+		done <- s.leaveStore(func() (err error) { restored, err = s.restore(ctx, chosen); return err })
+	})
+	s.kick()
+	s.mu.Unlock()
+	select {
+	case err := <-done:
+		return restored, err
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
 // restore runs the undos that write back an earlier state, even where somebody has changed it since.
 func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored uint32, err error) {
 	p := j.newPass(1)
-	for p.force = true; ; {
+	p.force = true
+	for {
+		if j.halted.Err() != nil {
+			return p.ran, ErrStopping
+		} else if ctx.Err() != nil {
+			return p.ran, ctx.Err()
+		}
 		action, err := p.next()
 		if err != nil || action == nil {
 			return p.ran, err
 		}
 		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin && len(tool.Restores) == 0 || action.Problem == "" || !chosen(action.Step) {
 			p.blocked[action.Resource], p.at = action.Resource != "", below(action)
-		} else if err := p.visit(ctx, action); err != nil {
+		} else if err := p.visit(j.life, action); err != nil {
 			return p.ran, err
 		}
 	}

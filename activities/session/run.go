@@ -56,7 +56,7 @@ func (r *runner) runInside(tx *store.Tx) *step {
 		if s == nil {
 			break
 		}
-		if s.entry.Failure == nil && !s.runInside(r.life, tx) {
+		if s.entry.Failure == nil && !s.tryInside(r.life, tx) {
 			return s
 		}
 		// A file that was taken is asked for anew, since the step may have read it.
@@ -72,6 +72,8 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 	rejoins := s.action.GetProgress().GetInFlight()
 	if s.tool.declared != nil && !rejoins && r.Toolbox.Callers.Holder(r.id) == "" {
 		return r.awaitCaller()
+	} else if r.state.AwaitsCaller() {
+		return true, r.setAwaitsCaller(false)
 	}
 	if gone, err := r.checkWorkflow(); gone || err != nil {
 		return gone, err
@@ -84,12 +86,14 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 			return false, nil
 		}
 		r.named++
-	} else if r.spend(false); r.halted.Err() != nil {
-		return false, nil
+	} else {
+		r.spend(false)
+		if r.halted.Err() != nil {
+			return false, nil
+		}
 	}
 
-	r.awaitsCaller = false
-	err = r.session.runOutside(func() error {
+	err = r.leaveStore(func() error {
 		if err := r.perform(r.life, s); err != nil {
 			return err
 		}
@@ -123,7 +127,7 @@ func (r *runner) next(tx *store.Tx) *step {
 	noRepair := false
 	if entry.Replayed {
 		name := trace.NameOf(kept.Entry)
-		if name.Step = entry.Step; !state.Replays(name, r.replay(tx, kept, entry)) {
+		if name.Step = entry.Step; !state.AdmitReplay(name, r.replay(tx, kept, entry)) {
 			return nil
 		}
 	} else {

@@ -21,7 +21,9 @@ type session struct {
 	users        int
 	used         bool
 	keep, pinned atomic.Bool
-	loading      sync.Mutex
+	// loading guards loaded.
+	loading sync.Mutex
+	loaded  bool
 
 	// Only the worker uses these.
 	state txn.State
@@ -31,10 +33,9 @@ type session struct {
 	answer *txn.Outcome
 	// named counts the steps of that request which have had an activity of their own.
 	named int
-	// wanted is what the worker has stopped for, and awaitsCaller that it has stopped for a caller.
-	wanted       Due
-	awaitsCaller bool
-	undoPass     *pass
+	// wanted is what the worker has stopped for.
+	wanted   Due
+	undoPass *pass
 	// failedAt is when the failure in progress was recorded.
 	failedAt time.Time
 	// retryAt is when to look at residue and deliveries again, after retries looks that did not clear them.
@@ -56,6 +57,8 @@ type session struct {
 // news is what the worker has yet to take in.
 type news struct {
 	ending *txn.Ending
+	// errands are a person's undos, which must not overlap the session's own.
+	errands []func()
 	// recheck means that a person or a caller has come, and idle that the workflow's idle timer has fired.
 	recheck, idle bool
 }
@@ -116,17 +119,23 @@ func guard(work func() error) (err error) {
 
 // advance does one piece of work, and reports false if it must wait instead.
 func (s *session) advance() (more bool, err error) {
-	s.mu.Lock()
-	ending := s.news.ending
-	s.kicked, s.news.ending = false, nil
-	s.mu.Unlock()
 	if s.saved.stale {
 		if err := s.Store.View(s.id, s.load); err != nil {
 			return false, err
 		}
 	}
-	if s.wanted = (Due{}); ending != nil {
+	s.mu.Lock()
+	ending, errands := s.news.ending, s.news.errands
+	s.kicked, s.news.ending, s.news.errands = false, nil, nil
+	s.mu.Unlock()
+	s.wanted = Due{}
+	if ending != nil {
 		s.state.EndAs(*ending)
+	}
+	for _, errand := range errands {
+		errand()
+	}
+	if ending != nil {
 		return true, s.update(func(*store.Tx) {})
 	}
 
@@ -199,8 +208,8 @@ func (s *session) lookAgain() {
 	s.kick()
 }
 
-// runOutside runs work that may take long, and lets the workflow go on meanwhile.
-func (s *session) runOutside(work func() error) error {
+// leaveStore runs work that may take long, and lets the workflow go on meanwhile.
+func (s *session) leaveStore(work func() error) error {
 	s.outside.Add(1)
 	s.mu.Lock()
 	s.inTool = true

@@ -11,9 +11,11 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/internal/txn"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/test/sessiontest"
 )
 
@@ -129,4 +131,19 @@ func TestASessionThatHasLeftMemoryGoesOnFromTheStore(t *testing.T) {
 	}
 	require.Equal(t, first.StepReply().String(), r.Call(txn.OneStep, call).StepReply().String())
 	require.Equal(t, []string{"do 1"}, r.world)
+}
+
+func TestAStepThatWaitsForACallerIdlesOutAfterItsSessionHasLeftMemory(t *testing.T) {
+	r := newRig(t, time.Second)
+	own := &agenttxv1.Tool{Name: "own", Kind: agenttxv1.ToolKind_TOOL_KIND_REVERSIBLE}
+	require.NoError(t, r.sessions.Store.Update("tx", func(tx *store.Tx) error {
+		tx.SetToolset(&record.Toolset{Tools: []*agenttxv1.Tool{own}})
+		return nil
+	}))
+	r.Obey(session.Command{Mail: &session.Mail{Messages: []txn.Message{{Name: "step", Input: []byte(`{"tool_name": "own"}`)}}}})
+	for range 11 {
+		time.Sleep(100 * time.Millisecond)
+		r.sessions.Tidy()
+	}
+	require.True(t, r.Obey(session.Command{Idle: true}).Ending)
 }

@@ -25,8 +25,8 @@ type saved struct {
 type shown struct {
 	view txn.View
 	// length is the journal's.
-	length uint32
-	closed bool
+	length         uint32
+	closed, atRest bool
 	// ending means that the transaction has an outcome or is about to, and cancelled that its workflow asked for that.
 	ending, cancelled bool
 	// idleAt is zero while the idle clock stands still.
@@ -53,7 +53,7 @@ func stateOf(tx *store.Tx) txn.State {
 func (s *session) loadOnce() error {
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	if s.link.run != "" {
+	if s.loaded {
 		return nil
 	}
 	return s.Store.View(s.id, func(tx *store.Tx) error {
@@ -61,6 +61,7 @@ func (s *session) loadOnce() error {
 		if err := s.load(tx); err != nil {
 			return err
 		}
+		s.loaded = true
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.run, s.heard, s.received, s.lastRollback = header.Run, header.Heard, header.Received, header.LastRollback
@@ -91,7 +92,7 @@ func (s *session) update(change func(*store.Tx)) error {
 	var written *store.Tx
 	err := s.Store.Update(s.id, func(tx *store.Tx) error {
 		change(tx)
-		written = s.complete(tx)
+		written = s.followUp(tx)
 		return nil
 	})
 	if err == nil {
@@ -100,8 +101,8 @@ func (s *session) update(change func(*store.Tx)) error {
 	return err
 }
 
-// complete adds to a write all that follows from it and needs only the store.
-func (s *session) complete(tx *store.Tx) *store.Tx {
+// followUp adds to a write all that follows from it and needs only the store.
+func (s *session) followUp(tx *store.Tx) *store.Tx {
 	for done := false; !done; {
 		switch s.state.Work() {
 		case txn.End:
@@ -156,13 +157,13 @@ func (s *session) show(header *record.Header, length uint32) {
 		s.Observer.Ended(header)
 	}
 	now := shown{
-		view: s.state.View(), length: length, closed: header.Closed, retryAt: s.retryAt,
+		view: s.state.View(), length: length, closed: header.Closed, atRest: s.state.AtRest(), retryAt: s.retryAt,
 		ending: s.state.Outcome != "" || s.state.Ending != nil, cancelled: s.state.Ending != nil && s.state.Ending.Cancelled,
 	}
 	if now.view.AgentID = header.AgentId; s.state.Outcome == "" && !s.state.NeedsAttention() {
 		now.idleTimeout = s.state.IdleTimeout
 	}
-	if now.idleTimeout > 0 && (s.state.Work() == txn.TakeCall || s.awaitsCaller) {
+	if now.idleTimeout > 0 && now.atRest {
 		now.idleAt = time.UnixMilli(header.ActiveUnixMilli).Add(now.idleTimeout)
 	}
 	s.keep.Store(!header.Closed)

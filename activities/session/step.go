@@ -194,9 +194,9 @@ func (s *step) call() tools.Call {
 	return call
 }
 
-// runInside runs a step that needs nothing but the store and a look at the
+// tryInside runs a step that needs nothing but the store and a look at the
 // sandbox, and reports false for any other.
-func (s *step) runInside(ctx context.Context, tx *store.Tx) bool {
+func (s *step) tryInside(ctx context.Context, tx *store.Tx) bool {
 	if s.tool.Kind == tools.Deferred {
 		s.data.View, s.entry.Output = tx.NewView(), `{"staged":true}`
 		s.data.Defer(&record.Effect{Name: s.tool.Name, Deferred: true, Declared: s.tool.declared, IdempotencyKey: s.key, Payload: string(s.args)})

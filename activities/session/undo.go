@@ -74,7 +74,7 @@ func (s *session) undo() (more bool, err error) {
 		return false, nil
 	}
 	defer s.spend(false)
-	return true, s.runOutside(func() (err error) {
+	return true, s.leaveStore(func() (err error) {
 		began, ran := time.Now(), p.ran
 		for action != nil && err == nil {
 			if err = p.visit(s.life, action); err == nil {

@@ -14,7 +14,7 @@ const firstRetry, maxRetry = time.Second, 5 * time.Minute
 // attend does what falls due while the transaction waits for a call or a caller, and reports whether anything did.
 func (s *session) attend() (more bool, err error) {
 	s.mu.Lock()
-	recheck, idle := s.news.recheck, s.news.idle && (s.awaitsCaller || len(s.queue) == 0 && s.received == s.state.Inbox.Served)
+	recheck, idle := s.news.recheck, s.news.idle && (s.state.AwaitsCaller() || len(s.queue) == 0 && s.received == s.state.Inbox.Served)
 	s.news.recheck, s.news.idle = false, false
 	s.mu.Unlock()
 
@@ -73,11 +73,16 @@ func (s *session) awaitCaller() (more bool, err error) {
 	switch {
 	case yield:
 		return true, s.update(func(*store.Tx) { s.state.Stop(txn.Yield()) })
-	case !s.awaitsCaller:
-		s.awaitsCaller = true
-		return true, s.update((*store.Tx).MarkActive)
+	case !s.state.AwaitsCaller():
+		return true, s.setAwaitsCaller(true)
 	}
 	return s.attend()
+}
+
+// setAwaitsCaller starts or stops the idle clock.
+func (s *session) setAwaitsCaller(awaits bool) error {
+	s.state.Doing.AwaitsCaller = awaits
+	return s.update((*store.Tx).MarkActive)
 }
 
 // Recheck makes a transaction look again at what waits for a caller or a person.

@@ -80,12 +80,14 @@ func (s *session) notice() notice {
 	return n
 }
 
-func (s *session) mustWake() bool {
+// sortNews counts as told what needs no wake, and reports whether anything does.
+func (s *session) sortNews() (mustWake bool) {
 	if s.listeners > 0 {
 		return false
 	}
 	now := s.notice()
-	if s.again = s.again && s.permit == nil; s.again || now.isNewsAfter(s.told) {
+	s.again = s.again && s.permit == nil
+	if s.again || now.isNewsAfter(s.told) {
 		return true
 	}
 	s.told = now
@@ -94,7 +96,7 @@ func (s *session) mustWake() bool {
 
 // notify wakes the workflow if there is something that it has not been told.
 func (s *session) notify() {
-	if s.waking == nil && s.mustWake() {
+	if s.waking == nil && s.sortNews() {
 		s.waking = make(chan struct{})
 		s.spawn(s.wake)
 	}
@@ -154,14 +156,17 @@ func (s *session) flush() {
 	}
 	s.mu.Lock()
 	s.flushing, s.recordUntil = false, s.shown.length
-	s.notify()
-	s.awaitWakes()
+	s.mu.Unlock()
+	s.notifyAndWait()
 }
 
-// awaitWakes gives up the lock, and waits a while for the wakes in progress.
-func (s *session) awaitWakes() {
+// notifyAndWait also waits a while for the wakes in progress. It takes the lock.
+func (s *session) notifyAndWait() {
+	s.mu.Lock()
+	s.notify()
 	waking := s.waking
-	if s.mu.Unlock(); waking != nil {
+	s.mu.Unlock()
+	if waking != nil {
 		select {
 		case <-waking:
 		case <-time.After(firstReminder):
@@ -174,11 +179,11 @@ func (s *session) awaitWakes() {
 func (s *session) wake() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.life.Err() == nil && s.mustWake() {
+	for s.life.Err() == nil && s.sortNews() {
 		run, again, draft := s.run, s.again, s.tell()
 		s.again, draft.Again = false, again
 		s.mu.Unlock()
-		progress, err := draft.complete(&s.job, 0, nil)
+		progress, err := draft.fill(&s.job, 0, nil)
 		if err == nil {
 			err = s.Workflows.Wake(s.life, s.id, run, progress)
 		}
@@ -211,7 +216,8 @@ func (s *session) markSeen() {
 	allSeen := func() (uint32, bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return s.heard, !s.working && !s.shown.closed && s.permit == nil && s.due.Op == "" && s.heard == s.shown.length
+		quiet := !s.working && s.news.ending == nil && s.permit == nil && s.due.Op == ""
+		return s.heard, quiet && s.shown.atRest && !s.shown.closed && s.heard == s.shown.length
 	}
 	if _, seen := allSeen(); !seen {
 		return
@@ -285,7 +291,7 @@ func (all *Sessions) Remind(id string) error {
 	s.mu.Lock()
 	s.awaitPause(all.life)
 	s.again = s.again || s.shown.closed
-	s.notify()
-	s.awaitWakes()
+	s.mu.Unlock()
+	s.notifyAndWait()
 	return nil
 }

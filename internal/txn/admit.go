@@ -14,6 +14,8 @@ type Doing struct {
 	Outcome  Outcome `json:"outcome"`
 	// Wrote means that a step which is no look-up has succeeded.
 	Wrote bool `json:"wrote,omitempty"`
+	// AwaitsCaller means that the next step is a caller's function, and nobody holds the transaction.
+	AwaitsCaller bool `json:"awaits_caller,omitempty"`
 	// NextKept names the kept call that was to run last.
 	NextKept Name `json:"next_kept,omitzero"`
 }

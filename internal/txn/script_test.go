@@ -51,7 +51,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) {
 		}
 		s.Stepped(result)
 	case "stale":
-		s.Replays(Name{Step: s.Next, Tool: "tool"}, "it has an old value")
+		s.AdmitReplay(Name{Step: s.Next, Tool: "tool"}, "it has an old value")
 	case "decide":
 		var strategy string
 		var resume int

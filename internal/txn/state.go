@@ -114,6 +114,12 @@ func (s *State) Work() Work {
 	return TakeCall
 }
 
+// AwaitsCaller reports that a step cannot run until a caller takes the hold.
+func (s *State) AwaitsCaller() bool { return s.Work() == RunSteps && s.Doing.AwaitsCaller }
+
+// AtRest reports that nothing is to be done until somebody comes.
+func (s *State) AtRest() bool { return s.Work() == TakeCall || s.AwaitsCaller() }
+
 // Over reports that the transaction has ended, and has nothing left to do.
 func (s *State) Over() bool {
 	return s.Outcome != "" && s.Work() == TakeCall && len(s.Residue.Lines) == 0 && len(s.Delivery.Errors) == 0

@@ -77,8 +77,8 @@ func (s *State) Stepped(result Result) {
 	}
 }
 
-// Replays says that a kept call is next, and reports whether it may run. stale says why it may not.
-func (s *State) Replays(call Name, stale string) bool {
+// AdmitReplay says that a kept call is next, and reports whether it may run. stale says why it may not.
+func (s *State) AdmitReplay(call Name, stale string) bool {
 	if s.Doing.NextKept = call; stale == "" && s.stepsDone() > maxReplayed {
 		stale = "one reply lists no more"
 	}

@@ -1,14 +1,22 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agenttx-go/agenttx/client"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/test/nodetest"
 )
@@ -133,4 +141,40 @@ func TestEachStepOfAnAgentThatPausesIsARowOfItsOwn(t *testing.T) {
 	x.commit()
 	f.requireEnds("COMMITTED")
 	require.Equal(t, append(want, "kv.put and 29 more", "roll back to step 3", "undo book", "commit"), f.activities(true))
+}
+
+func TestACallThatASlowReplyBringsAgainDoesNotRunAgain(t *testing.T) {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: shared(t).Address})
+	running, late := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "NextCall") {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		<-running
+		proxy.ServeHTTP(w, r)
+		once.Do(func() { <-late })
+	}))
+	defer server.Close()
+
+	var ran []string
+	require.NoError(t, client.New(server.URL).Run(t.Context(), unique(), func(tx *client.Saga) error {
+		for _, name := range []string{"first", "second"} {
+			do := func(context.Context) (int, error) {
+				if ran = append(ran, name); len(ran) == 1 {
+					close(running)
+					time.Sleep(100 * time.Millisecond)
+				}
+				return 1, nil
+			}
+			if _, err := client.Step(tx, name, client.Action[int]{Do: do, Undo: func(context.Context, int) error { return nil }}); err != nil {
+				return err
+			}
+		}
+		close(late)
+		time.Sleep(300 * time.Millisecond)
+		return nil
+	}))
+	require.Equal(t, []string{"first", "second"}, ran)
 }

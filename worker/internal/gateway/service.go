@@ -90,7 +90,7 @@ func (s *Service) find(ctx context.Context, id string) error {
 	case info.GetTaskQueue() != s.TaskQueue:
 		return s.elsewhere(ctx, id, info.GetTaskQueue())
 	case info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
-		err = workflows.Wake(ctx, s.Temporal, id, "", nil)
+		err = workflows.AwaitOpen(ctx, s.Temporal, id)
 	}
 	if err != nil && !workflows.Gone(err) {
 		return unavailable(err)
