@@ -16,11 +16,14 @@ func (tx *Tx) revision(id uint64) *record.Revision {
 	return decode[record.Revision](tx.batch, tx.read(txRevision+number(id)))
 }
 
+// HasRevision reports that the journal has, or once had, a revision.
+func (tx *Tx) HasRevision(id uint64) bool { return id == 0 || tx.read(txRevision+number(id)) != nil }
+
 // StepToward moves the journal one revision along the path to target, and
 // reports false if it is there or has no such revision. A revision's id is higher than its parent's.
 func (tx *Tx) StepToward(target uint64) (moved bool) {
 	current := tx.Header.Revision
-	if current == target || target > 0 && tx.read(txRevision+number(target)) == nil {
+	if current == target || !tx.HasRevision(target) {
 		return false
 	}
 	swapped, next := current, tx.revision(current).Parent
@@ -43,19 +46,21 @@ func (tx *Tx) StepToward(target uint64) (moved bool) {
 	return true
 }
 
-// LengthAt is the number of entries that the journal had at an earlier revision.
-func (tx *Tx) LengthAt(revision uint64) uint32 {
-	length := tx.Length()
-	for id := tx.Header.Revision; id > revision; {
-		later := tx.revision(id)
-		for _, key := range later.Keys {
+// LengthsSince gives the journal's number of entries at each revision from an earlier one to the current.
+func (tx *Tx) LengthsSince(earliest uint64) map[uint64]uint32 {
+	id, length := tx.Header.Revision, tx.Length()
+	lengths := map[uint64]uint32{id: length}
+	for id > earliest {
+		revision := tx.revision(id)
+		for _, key := range revision.Keys {
 			if bytes.HasPrefix(key, []byte(txEntry)) {
 				length--
 			}
 		}
-		id = later.Parent
+		id = revision.Parent
+		lengths[id] = length
 	}
-	return length
+	return lengths
 }
 
 // SetAside returns one of the calls that were too large for a history, which were kept under their digest.

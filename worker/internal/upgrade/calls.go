@@ -1,93 +1,140 @@
 package upgrade
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
-// A history does not say which signals were served. So those since the
-// workflow last had nothing to do are matched with the journal's entries since then.
+// This file matches a run's calls with the journal's entries, since neither names the other.
 
-func stepsOf(request *txn.Request) []txn.Step {
-	if request.Kind == txn.OneStep {
-		return []txn.Step{request.Call.Step}
-	}
-	return request.Call.Steps
-}
+// playRun leaves the last call that ran in progress, unless it is surely over. It returns the calls that wait.
+func (p *player) playRun(past *past) (waiting []*txn.Request) {
+	lengths := p.tx.LengthsSince(past.carried.Revision)
+	p.playEntries(lengths[past.carried.Revision])
+	p.finish()
+	p.takeCarried(past.carried)
 
-// waitingCalls returns the calls that are still to run, the first without its steps that have.
-func (p *past) waitingCalls(tx *store.Tx) (waiting []*txn.Request) {
-	calls := p.calls[p.served:]
-	if len(calls) == 0 {
-		return nil
-	}
-	var entries []*record.Entry
-	for id := tx.LengthAt(p.restedAt) + 1; id <= tx.Length(); id++ {
-		entry := tx.Entry(id)
-		sent := entry.CallId == "" || slices.ContainsFunc(calls, func(c *call) bool { return c.Call.CallID == entry.CallId })
-		if sent && !entry.Replayed && (entry.Decision == nil || txn.StrategyOf(entry.Decision.Strategy) == txn.Manual) {
-			entries = append(entries, entry)
-		}
-	}
-	for _, c := range calls {
-		c.bringBack(tx)
-		steps, unfinished := stepsOf(c.Request), len(entries) == 0
-		if c.Kind == txn.Rollback && !unfinished && entries[0].Decision != nil {
-			entries = entries[1:]
-		}
-		for done := 0; done < len(steps) && len(entries) > 0 && ranAs(steps[done], entries[0]); done++ {
-			entry := entries[0]
-			if entries = entries[1:]; entry.Failure != nil {
-				break
+	setbacks := make([]txn.Setbacks, len(past.calls))
+	for i, c := range past.calls {
+		p.bringBack(c)
+		p.playRelayed(past.relayed)
+		switch {
+		case c.over:
+			p.finish()
+			p.playCall(c, lengths[c.overAt])
+			setbacks[i] = p.finish()
+			if last := p.state.Last; c.outcome != nil && last != nil && last.Digest == c.Digest {
+				last.Outcome = c.outcome
 			}
-			if unfinished = len(entries) == 0 && done+1 < len(steps); unfinished {
-				c.Call.StepID, c.Call.Steps = entry.Step+1, steps[done+1:]
+		case p.played < p.tx.Length() || p.begun != nil:
+			if missed := p.finish(); i > 0 {
+				setbacks[i-1].Add(missed)
 			}
-		}
-		if c.answered {
-			waiting = nil // all before it were refused
-		} else if unfinished {
+			p.playCall(c, p.tx.Length())
+		case !p.isInProgress(c.Call.CallID):
+			for j := c.behind; j < i && c.By == txn.ByUpdate; j++ {
+				c.Behind.Add(setbacks[j])
+			}
 			waiting = append(waiting, c.Request)
 		}
+	}
+	p.playEntries(p.tx.Length())
+	p.playRelayed(past.relayed)
+	if p.begun != nil {
+		// No call accounts for it, so it is undone.
+		p.finish()
+		p.state.Tripped = true
 	}
 	return waiting
 }
 
+func (p *player) isInProgress(callID string) bool {
+	return callID != "" && p.state.Doing != nil && p.state.Doing.Call.CallID == callID
+}
+
+// takeCarried corrects what the entries of earlier runs, whose calls are unknown, have left.
+func (p *player) takeCarried(carried carried) {
+	state, kept := p.state, carried.Kept
+	state.Tripped, state.Refused = carried.Tripped, carried.Refused
+	state.Kept.Calls = txn.Kept{}.Behind(txn.Stretch{From: max(state.Next, 1), Until: kept.Until, AsOf: carried.Turn})
+	state.Kept.At, state.Kept.Since, state.Kept.Dropped = state.Next, kept.Since, kept.Dropped
+	state.Last = nil
+	if last := carried.Last; last.Outcome != nil {
+		state.Last = &txn.Answered{Digest: last.Digest, RequestID: last.RequestID, Outcome: last.Outcome}
+	}
+}
+
 // bringBack puts steps that were too large for the history into their call again.
-func (c *call) bringBack(tx *store.Tx) {
+func (p *player) bringBack(c *call) {
 	if c.setAside && c.Kind == txn.OneStep {
-		c.Call.Step = stepOf(tx.SetAside(c.Digest, 0))
+		c.Call.Step = stepOf(p.tx.SetAside(c.Digest, 0))
 	}
 	for i := 0; c.setAside && i < len(c.Call.Steps); i++ {
-		c.Call.Steps[i] = stepOf(tx.SetAside(c.Digest, i))
+		c.Call.Steps[i] = stepOf(p.tx.SetAside(c.Digest, i))
 	}
-	c.setAside = false
 }
 
-func ranAs(step txn.Step, entry *record.Entry) bool {
-	sent := string(step.Arguments)
-	if sent == "" {
-		sent = "{}"
+// playRelayed plays the steps that come next and went past the workflow.
+func (p *player) playRelayed(turns []uint64) {
+	for p.played < p.tx.Length() && slices.Contains(turns, p.next().Turn) {
+		p.playEntries(p.played + 1)
 	}
-	return entry.Call.GetTool() == step.Tool && jsonval.Canonical(sent) == jsonval.Canonical(entry.Call.Arguments)
+	if entry := p.begun.GetEntry(); entry != nil && p.played == p.tx.Length() {
+		p.finish()
+		p.start(requestOf(entry), p.begun.Turn)
+		p.begun = nil
+	}
 }
 
-// mayHaveRefused reports that the last of the served calls is not the step which ends the journal.
-// A signaller must then give a step id before it can commit.
-func (p *past) mayHaveRefused(tx *store.Tx, served int) bool {
-	last, entry := p.calls[served-1], tx.Entry(tx.Length())
-	steps := stepsOf(last.Request)
-	switch {
-	case last.answered:
-		return last.refused && len(steps) > 0
-	case last.Fault != "" || last.Kind == txn.Commit:
-		return true
-	case last.Kind == txn.Rollback:
-		return entry.Decision == nil
+// playCall gives a call that was served its turn, with those of the entries up to last that are its own.
+func (p *player) playCall(c *call, last uint32) {
+	trial := *p.state
+	trial.Admit(c.Request, txn.Known{})
+	admitted := trial.Work() != txn.Answer
+	// An update may have had setbacks that are not known here, so for it the journal decides.
+	mayHaveRun := c.Fault == "" && (admitted || c.By == txn.ByUpdate)
+	switch next, begun := p.next(), p.begun; {
+	case mayHaveRun && p.played < last && c.made(next):
+		p.start(c.Request, next.Turn)
+		p.playTurn(last)
+	case mayHaveRun && !c.over && p.played == last && c.began(begun):
+		p.start(c.Request, begun.Turn)
+		p.begun = nil
+	case c.By == txn.ByUpdate && c.over && !c.refused, c.Call.CallID != "" && p.tx.Reply(c.Call.CallID).GetDigest() == c.Digest:
+		// It was a repeat, and got an earlier reply.
+	case admitted || c.refused:
+		p.state.Doing = trial.Doing
+		p.state.Stop(txn.Refuse(txn.FailedPrecondition, "it was refused before agenttx was upgraded"))
+	default:
+		p.state.Doing = trial.Doing
 	}
-	return !entry.Replayed && !ranAs(steps[len(steps)-1], entry)
+}
+
+func (c *call) firstStep() txn.Step {
+	if len(c.Call.Steps) > 0 {
+		return c.Call.Steps[0]
+	}
+	return c.Call.Step
+}
+
+// made reports that an entry is the first that the call would make.
+func (c *call) made(entry *record.Entry) bool {
+	if decision := entry.Decision; decision != nil {
+		return c.Kind == txn.Rollback && txn.StrategyOf(decision.Strategy) == txn.Manual && decision.ToStep == c.Call.ToStep
+	}
+	step := c.firstStep()
+	return c.names(entry.Step, entry.Call.Tool, entry.CallId) && !entry.Replayed &&
+		jsonval.Canonical(cmp.Or(string(step.Arguments), "{}")) == jsonval.Canonical(entry.Call.Arguments)
+}
+
+func (c *call) began(action *record.Action) bool {
+	return action != nil && c.names(action.Step, action.Tool, action.CallId)
+}
+
+func (c *call) names(step uint32, tool, callID string) bool {
+	return c.firstStep().Tool == tool && c.Call.CallID == callID && cmp.Or(c.Call.StepID, step) == step
 }

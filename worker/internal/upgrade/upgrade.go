@@ -1,8 +1,8 @@
 // Package upgrade brings open transactions from format 1 to format 2.
 //
-// In format 1 a workflow held its transaction's state. That is worked out again
-// from the journal and the history, and stored, and a new run takes the old
-// one's place. Each step is safe to repeat, so a kill only delays it.
+// In format 1 a workflow held its transaction's state. That is worked out again,
+// by playing the history's calls against the journal, and a new run takes the
+// old one's place. Each step is safe to repeat, so a kill only delays it.
 package upgrade
 
 import (
@@ -66,25 +66,43 @@ func (o Options) upgrade(ctx context.Context, id, owner string) error {
 		return err
 	}
 	// The old run is closed by now, so no signal can come after its history is read.
-	past := &past{rules: o.Defaults}
+	var past *past
 	if newRun != "" {
 		if past, err = readPast(ctx, o.Temporal, id, oldRun, o.Defaults); err != nil {
 			return err
 		}
-	}
-	// The store may be ahead of the history by work that nobody was told of.
-	for moved := past.windsBack; moved && err == nil; {
-		err = o.Store.Update(id, func(tx *store.Tx) error { moved = tx.StepToward(past.revision); return nil })
-	}
-	if err != nil {
-		return err
+		agrees, err := o.align(id, past)
+		if err != nil {
+			return err
+		}
+		if !agrees {
+			past = nil
+			if err := o.Temporal.TerminateWorkflow(ctx, id, newRun, "its store has lost changes that it counts on"); err != nil {
+				return err
+			}
+		}
 	}
 	return o.Store.Update(id, func(tx *store.Tx) error {
-		if past.storeState(tx); newRun != "" {
+		if past == nil {
+			storeOrphan(tx, o.Defaults)
+		} else {
+			storeState(tx, past)
 			tx.Header.Run = newRun
 		}
 		return nil
 	})
+}
+
+// align takes back the work that nobody was told of, by which a journal could be ahead of its history.
+// It reports false if the journal is behind instead.
+func (o Options) align(id string, past *past) (agrees bool, err error) {
+	for moved := true; moved && err == nil; {
+		err = o.Store.Update(id, func(tx *store.Tx) error {
+			agrees, moved = tx.HasRevision(past.revision), past.windsBack && tx.StepToward(past.revision)
+			return nil
+		})
+	}
+	return agrees, err
 }
 
 // replaceRun starts a new run in place of the owner, or of the run that continues it.
@@ -111,7 +129,8 @@ func (o Options) replaceRun(ctx context.Context, id, owner string) (oldRun, newR
 		if err != nil && !workflows.Gone(err) {
 			return "", "", err
 		}
-		heir = previous.GetWorkflowExecutionInfo().GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW
+		info := previous.GetWorkflowExecutionInfo()
+		heir = info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW && info.GetFirstRunId() == latest.GetFirstRunId()
 	}
 	if !heir || latest.GetType().GetName() != workflows.TransactionType {
 		// It is a reset or a recovery, which this release cannot replay. The janitor starts another recovery.
