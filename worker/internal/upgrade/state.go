@@ -64,6 +64,7 @@ func (p *player) save(turns uint64) {
 	if atRest && header.Outcome != txn.Committed && hasUndosToCome(tx, from) {
 		state.Undoing = &txn.Undoing{From: from}
 	}
+	doubtUndo(tx)
 	if last := state.Last; last != nil && header.Outcome == state.Outcome {
 		tx.SetLastReply(&record.Reply{Digest: last.Digest, RequestId: last.RequestID, Outcome: txn.Encode(last.Outcome)})
 	}
@@ -72,6 +73,17 @@ func (p *player) save(turns uint64) {
 	tx.MarkActive()
 	tx.SetState(txn.Encode(state))
 	tx.SetSetup(&record.Setup{Metadata: tx.Setup().Metadata, Rules: txn.Encode(state.Rules)})
+}
+
+// doubtUndo counts a try of the undo that was next, since format 1 counted one only after its answer.
+func doubtUndo(tx *store.Tx) {
+	for action := range tx.ToUndo(nil) {
+		if action.Problem == "" {
+			action.UndoTries = max(action.UndoTries, 1)
+			tx.SaveUndo(action)
+			return
+		}
+	}
 }
 
 // hasUndosToCome leaves out residue, which the session tries again by itself.
