@@ -2,7 +2,7 @@
 //
 // Each archive in testdata is a stopped node's data folder, with the outside
 // service's ledger and the histories of the finished story. To make one, of the
-// story that its name ends in ("-saga", "-repairs") or else the general one:
+// story that its name ends in ("-saga", "-repairs", "-busy") or else the general one:
 //
 //	go test ./test/stress/upgrade -run TestSavedData -args -save NAME [-saved-by BINARY]
 package upgrade
@@ -14,6 +14,7 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -62,6 +63,9 @@ func storyIn(path string) story {
 	if strings.HasSuffix(path, "-repairs.zip") {
 		return story{beginRepairs, finishRepairs}
 	}
+	if strings.HasSuffix(path, "-busy.zip") {
+		return story{beginBusy, finishBusy}
+	}
 	return story{beginTransactions, finishTransactions}
 }
 
@@ -81,15 +85,25 @@ func TestSavedData(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		archive, err := zip.OpenReader(path)
-		require.NoError(t, err)
-		// The runs of format 1 are replaced, and never replayed.
-		if !strings.HasPrefix(filepath.Base(path), "v1") {
-			t.Run(filepath.Base(path)+"/replay", func(t *testing.T) { replay(t, archive) })
+		if !inFormat1(path) {
+			t.Run(filepath.Base(path)+"/replay", func(t *testing.T) { replay(t, openArchive(t, path)) })
 		}
-		t.Run(filepath.Base(path)+"/finish", func(t *testing.T) { finish(t, archive, storyIn(path)) })
-		require.NoError(t, archive.Close())
+		t.Run(filepath.Base(path)+"/finish", func(t *testing.T) {
+			node, service := unpack(t, path)
+			node.Restart()
+			storyIn(path).finish(t, node, service)
+		})
 	}
+}
+
+// inFormat1 reports that an archive's runs are replaced, and never replayed.
+func inFormat1(path string) bool { return strings.HasPrefix(filepath.Base(path), "v1") }
+
+func openArchive(t *testing.T, path string) *zip.ReadCloser {
+	archive, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = archive.Close() })
+	return archive
 }
 
 func replay(t *testing.T, archive fs.FS) {
@@ -113,20 +127,23 @@ func replay(t *testing.T, archive fs.FS) {
 	}
 }
 
-func finish(t *testing.T, archive *zip.ReadCloser, story story) {
+// unpack returns a node that has an archive's data and has not been started.
+func unpack(t *testing.T, path string) (*rig.Node, *rig.Service) {
+	archive := openArchive(t, path)
 	var ledger []rig.Entry
 	encoded, err := fs.ReadFile(archive, ledgerFile)
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(encoded, &ledger))
 	service := rig.NewService(t, ledger...)
-	service.Approve("jumped")
+	for _, checked := range []string{"jumped", "replay", "signalled-replay"} {
+		service.Approve(checked)
+	}
 	node := newNode(t, service.Flag())
 	require.NoError(t, os.CopyFS(node.DataDir, archive))
 	for _, file := range archive.File {
 		require.NoError(t, os.Chmod(filepath.Join(node.DataDir, file.Name), file.Mode()))
 	}
-	node.Restart()
-	story.finish(t, node, service)
+	return node, service
 }
 
 func save(t *testing.T, path string) {
@@ -135,6 +152,12 @@ func save(t *testing.T, path string) {
 	node.Binary = cmp.Or(*savedByFlag, node.Binary)
 	node.Restart()
 	storyIn(path).begin(t, node, service)
+
+	// A killed node's write-ahead log would double the archive.
+	db, err := sql.Open("sqlite", filepath.Join(node.DataDir, "temporal", "temporal.db"))
+	require.NoError(t, err)
+	_, err = db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
+	require.NoError(t, errors.Join(err, db.Close()))
 
 	file, err := os.Create(path)
 	require.NoError(t, err)
@@ -151,6 +174,10 @@ func save(t *testing.T, path string) {
 	ledger, err := json.Marshal(service.Ledger())
 	add(ledgerFile, ledger, err)
 
+	if inFormat1(path) {
+		require.NoError(t, archive.Close())
+		return
+	}
 	service.Around(nil)
 	node.Restart()
 	storyIn(path).finish(t, node, service)
