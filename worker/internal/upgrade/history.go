@@ -232,8 +232,8 @@ func (r *reader) takeResult(text []byte) {
 		Opened  *struct {
 			Defaults struct {
 				txn.Limits
-				IdleTimeoutSecs time.Duration `json:"idle_timeout_secs"`
-				MaxConstraints  int           `json:"max_constraints"`
+				IdleTimeoutSecs uint32 `json:"idle_timeout_secs"`
+				MaxConstraints  int    `json:"max_constraints"`
 			} `json:"defaults"`
 		} `json:"opened"`
 	}
@@ -242,7 +242,7 @@ func (r *reader) takeResult(text []byte) {
 	if result.Opened != nil && r.start != nil {
 		// The node's settings may have changed since.
 		node := result.Opened.Defaults
-		r.rules = r.start.Rules(txn.Rules{Limits: node.Limits, IdleTimeout: node.IdleTimeoutSecs * time.Second, MaxConstraints: node.MaxConstraints})
+		r.rules = r.start.Rules(txn.Rules{Limits: node.Limits, IdleTimeout: time.Duration(node.IdleTimeoutSecs) * time.Second, MaxConstraints: node.MaxConstraints})
 	}
 	if result.Ran != nil || result.Rewound != nil {
 		r.waitsForCaller = result.Ran != nil && result.Ran.NeedsCaller
