@@ -144,7 +144,7 @@ func (p *player) finish() txn.Setbacks {
 			state.Kept = kept
 		}
 	case state.Work() == txn.RunSteps && state.Upcoming().Own == nil:
-		state.Replays(trace.NameOf(p.tx.At(state.Next)), "it was left to the agent")
+		state.AdmitReplay(trace.NameOf(p.tx.At(state.Next)), "it was left to the agent")
 	case state.Work() == txn.RunSteps:
 		state.Stop(txn.Refuse(txn.FailedPrecondition, "it was cut short before agenttx was upgraded"))
 	}
