@@ -84,6 +84,9 @@ func NewService(t testing.TB, ledger ...Entry) *Service {
 // Flag gives a node the service's tools and channels.
 func (s *Service) Flag() string { return "--tools-file=" + s.toolsPath }
 
+// URL is where the service listens.
+func (s *Service) URL() string { return s.server.URL }
+
 // Around hands each request to a function that may delay it, drop it, or with
 // false have it answered by 503 whatever happened. nil serves them plainly.
 func (s *Service) Around(around func(Request) (answer bool)) {
