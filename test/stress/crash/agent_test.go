@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,22 +16,21 @@ import (
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/internal/errinfo"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
-	"github.com/agenttx-go/agenttx/test/nodetest"
 	"github.com/agenttx-go/agenttx/test/stress/internal/rig"
 )
-
-// updatesPerRun is after how many calls a transaction's workflow continues as new.
-const updatesPerRun = 250
 
 // agent drives one transaction, and keeps what it was told.
 type agent struct {
 	*round
 	id     string
-	long   bool
 	random *rand.Rand
 	tags   int
-	// updates counts the calls that the workflow has answered.
-	updates int
+	// sent counts its calls.
+	sent int
+	// handsOver means that its workflow is to continue as new while it works.
+	handsOver bool
+	// chained means that its last two steps read and wrote a head.
+	chained bool
 
 	// calls has the last call that was tried at each step, and those before next stand.
 	calls []call
@@ -53,13 +50,18 @@ type agent struct {
 	diary         []string
 }
 
-func newAgent(r *round, id string, seed uint64, long bool) *agent {
-	return &agent{round: r, id: id, long: long, random: rand.New(rand.NewPCG(seed, 0)), ran: map[string]int{}, excused: map[string]bool{}}
+func (r *round) newAgent(random *rand.Rand) *agent {
+	id, seed := fmt.Sprintf("tx-%d-%08x", len(r.agents), random.Uint32()), random.Uint64()
+	return &agent{round: r, id: id, random: rand.New(rand.NewPCG(seed, 0)), ran: map[string]int{}, excused: map[string]bool{}}
 }
 
 func (a *agent) standing() []call { return a.calls[:max(a.next, 1)-1] }
 
-func (a *agent) story() string { return strings.Join(a.diary[max(len(a.diary)-30, 0):], "\n") }
+func (a *agent) story() string { return strings.Join(a.diary[max(len(a.diary)-60, 0):], "\n") }
+
+func (a *agent) note(format string, args ...any) {
+	a.diary = append(a.diary, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
+}
 
 type method[Request, Reply proto.Message] func(*client.Client, context.Context, Request) (Reply, error)
 
@@ -84,20 +86,16 @@ func sendOnce[Request, Reply proto.Message](a *agent, call method[Request, Reply
 
 // send sends a request until it is answered.
 func send[Request, Reply proto.Message](a *agent, call method[Request, Reply], request Request) (reply Reply, err error) {
-	if a.updates++; a.updates%updatesPerRun == 0 {
-		a.trap.pass(atHandover)
-	}
+	a.sent++
 	sends := 0
 	for err = errLost; errors.Is(err, errLost); sends++ {
 		reply, err = sendOnce(a, call, request)
 	}
-	if stuck := a.stuck.Load(); stuck != nil {
-		stuck.Reset(nodetest.Patience)
-	}
+	a.progressed()
 	if sends > 1 {
 		a.count("calls sent again after a lost reply")
 	}
-	a.diary = append(a.diary, fmt.Sprintf("%s %T %v\n    sent %d times: %.700v %v", time.Now().Format(time.TimeOnly), request, request, sends, fmt.Sprint(reply), err))
+	a.note("%T %v\n    sent %d times: %.700v %v", request, request, sends, fmt.Sprint(reply), err)
 	return reply, err
 }
 
@@ -121,23 +119,20 @@ func sendMaybeTwice[Request, Reply proto.Message](a *agent, call method[Request,
 }
 
 func (a *agent) work() error {
-	if err := os.WriteFile(filepath.Join(a.node.Workspace(), a.originalFile()), []byte(originalContents), 0o600); err != nil {
-		return err
-	}
 	begun, err := send(a, (*client.Client).BeginTransaction, &pb.BeginTransactionRequest{TransactionId: a.id})
 	a.next = begun.GetNextStepId()
 	length := 3 + a.random.IntN(14)
-	if a.long {
-		length += updatesPerRun
-	}
 	if err == nil && a.random.IntN(8) == 0 {
 		err = a.share()
 	}
-	for err == nil && a.outcome == "" && a.updates < length {
+	if err == nil && a.handsOver {
+		err = a.acrossHandover(a.step)
+	}
+	for err == nil && a.outcome == "" && a.sent < length {
 		switch roll := a.random.IntN(100); {
-		case roll < 8 && !a.long:
+		case roll < 8:
 			err = a.rollback(1 + a.random.Uint32N(a.next))
-		case roll >= 85 && a.mayReplace && !a.long:
+		case roll >= 85 && a.mayReplace:
 			err = a.replace()
 		case roll < 25 && !a.mayReplay:
 			err = a.batch(a.invent(), a.invent(), a.invent())
@@ -317,6 +312,7 @@ func (a *agent) commit() error {
 	if err != nil {
 		return err
 	}
+	a.chained = true
 	a.trap.pass(atCommit)
 	reply, err := sendMaybeTwice(a, (*client.Client).CommitTransaction, &pb.CommitTransactionRequest{TransactionId: a.id})
 	switch {

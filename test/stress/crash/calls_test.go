@@ -26,7 +26,7 @@ type call struct {
 
 const originalContents, othersLabel = "written before the transaction", "somebody else's"
 
-var outsideTools = []string{"hold", "book", "charge", "order", "print"}
+var outsideTools = []string{"hold", "book", "charge", "order", "print", idempotent, undoneByKey, plain, irreversible}
 
 func (a *agent) originalFile() string { return a.id + ".txt" }
 
@@ -44,11 +44,7 @@ func (a *agent) invent() call {
 	c := call{tag: a.newTag()}
 	key := fmt.Sprint(a.id, "/", a.random.IntN(4))
 	file := pick(a, a.originalFile(), a.id+"/a.txt", a.id+"/deep/b.txt")
-	roll := a.random.IntN(100)
-	if a.long && a.random.IntN(40) > 0 {
-		roll = a.random.IntN(30) // mostly quick steps, which do not fail
-	}
-	switch {
+	switch roll := a.random.IntN(100); {
 	case roll < 20:
 		c.name, c.Step = key, rig.Put(key, c.tag)
 	case roll < 24:
@@ -69,7 +65,7 @@ func (a *agent) invent() call {
 		c.Step = rig.Call("print", c.tag)
 	case roll < 71:
 		c.name, c.Step = a.id, rig.Step("label", `{"field":%q,"tag":%q}`, a.id, c.tag)
-	case roll < 90 || a.long:
+	case roll < 90:
 		c.Step = rig.Call(pick(a, "hold", "book", "charge", "charge", "order"), c.tag)
 	default:
 		// It fails once and blames an earlier put, if there is one.
@@ -80,6 +76,16 @@ func (a *agent) invent() call {
 		c.Step = rig.Step("check", `{"tag":%q,"item":%q}`, c.tag, item)
 	}
 	return c
+}
+
+// inventWrite makes a call that the node can always undo by itself, and that needs no earlier step.
+func (a *agent) inventWrite() call {
+	for {
+		c := a.invent()
+		if slices.Contains([]string{"kv.put", "kv.delete", "fs.write", "effect.stage", "hold", "charge"}, c.ToolName) {
+			return c
+		}
+	}
 }
 
 // world is what a list of steps leaves behind.

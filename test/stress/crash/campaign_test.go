@@ -1,13 +1,16 @@
-// Package crash kills a node again and again while agents work on it, and then
-// compares the world with what they were told.
+// Package crash kills a node and the callers of sagas again and again while agents
+// work on it, and then compares the world with what they were told.
 package crash
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +18,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	temporal "go.temporal.io/sdk/client"
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/test/nodetest"
@@ -48,7 +53,7 @@ func TestCampaign(t *testing.T) {
 		seed := *seedFlag + uint64(done/killsPerRound)
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			r := &round{t: t, tally: counts, service: rig.NewService(t)}
+			r := &round{t: t, tally: counts, service: rig.NewService(t), front: rig.NewFront(t)}
 			r.node = rig.New(t, r.service.Flag(), "--late-try-wait=2s", "--tx-idle-timeout-secs=0")
 			r.node.Binary = binary
 			r.run(seed, min(killsPerRound, kills-done))
@@ -74,9 +79,14 @@ type round struct {
 	t       *testing.T
 	node    *rig.Node
 	service *rig.Service
+	front   *rig.Front
 	trap    trap
-	// api is nil while the node is down.
+	// cutOff has, by a function's key, how to kill its caller once its request has arrived.
+	cutOff sync.Map
+	// api and life are nil while the node is down.
 	api         atomic.Pointer[client.Client]
+	life        atomic.Pointer[life]
+	killedAt    atomic.Pointer[time.Time]
 	startUpTime time.Duration
 
 	// stuck ends ctx if, after the last kill, no agent is answered for too long.
@@ -126,30 +136,71 @@ func timeStartUp(t *testing.T, binary string) time.Duration {
 	return time.Since(began)
 }
 
+// life is a connection to Temporal that lasts until the node is next stopped.
+type life struct {
+	temporal.Client
+	ctx context.Context
+	end context.CancelFunc
+}
+
 func (r *round) restart() {
 	r.node.Restart()
+	r.front.Lead(r.node.Address)
 	r.api.Store(r.node.API)
+	ctx, end := context.WithCancel(r.ctx)
+	r.life.Store(&life{r.node.Temporal(), ctx, end})
 }
 
 func (r *round) kill() {
+	r.killedAt.Store(new(time.Now()))
 	r.node.Kill()
-	r.api.Store(nil)
+	r.disconnect()
 }
 
-// hire starts agents, each on one new transaction. A long one outlasts a workflow run.
-func (r *round) hire(random *rand.Rand, count int, long bool) {
-	for i := range count {
-		a := newAgent(r, fmt.Sprintf("tx-%d-%08x", len(r.agents), random.Uint32()), random.Uint64(), long && i == 0)
-		if r.busy.Load() >= maxAgents && !a.long {
-			continue
+// disconnect keeps the agents from the ports of a node that has gone.
+func (r *round) disconnect() {
+	r.front.Lead("")
+	r.api.Store(nil)
+	over := r.life.Swap(nil)
+	over.end()
+	over.Close()
+}
+
+// awaitLife waits for a node, unless the round is stuck.
+func (r *round) awaitLife() (*life, error) {
+	for ; r.ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if l := r.life.Load(); l != nil {
+			return l, nil
 		}
-		r.agents = append(r.agents, a)
-		r.busy.Add(1)
-		r.working.Go(func() {
-			defer r.busy.Add(-1)
-			if err := a.work(); err != nil {
-				r.t.Errorf("%s: %v\n%s", a.id, err, a.story())
-			}
-		})
 	}
+	return nil, errors.New("stuck")
+}
+
+func (r *round) progressed() {
+	if stuck := r.stuck.Load(); stuck != nil {
+		stuck.Reset(nodetest.Patience)
+	}
+}
+
+// hire starts agents of all kinds, as far as there is room.
+func (r *round) hire(random *rand.Rand, count int) {
+	kinds := []func(*agent) error{(*agent).work, (*agent).runSaga, (*agent).work, (*agent).signal, (*agent).work, (*agent).runSaga}
+	for range count {
+		if a := r.newAgent(random); r.busy.Load() < maxAgents {
+			r.start(a, kinds[len(r.agents)%len(kinds)])
+		}
+	}
+}
+
+// start has an agent drive one new transaction.
+func (r *round) start(a *agent, drive func(*agent) error) {
+	require.NoError(r.t, os.WriteFile(filepath.Join(r.node.Workspace(), a.originalFile()), []byte(originalContents), 0o600))
+	r.agents = append(r.agents, a)
+	r.busy.Add(1)
+	r.working.Go(func() {
+		defer r.busy.Add(-1)
+		if err := drive(a); err != nil {
+			r.t.Errorf("%s: %v\n%s", a.id, err, a.story())
+		}
+	})
 }

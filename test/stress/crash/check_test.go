@@ -82,7 +82,7 @@ func (r *round) checkChains() (heads map[string]string) {
 	type link struct{ head, previous string }
 	next := map[link]string{}
 	for _, a := range r.agents {
-		if a.outcome == "COMMITTED" {
+		if a.outcome == "COMMITTED" && a.chained {
 			read := a.calls[a.next-3]
 			from := link{read.name, gjson.Get(read.output, "items.0.value").String()}
 			assert.Empty(r.t, next[from], "%s committed over the same %v", a.id, from)

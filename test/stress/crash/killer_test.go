@@ -23,9 +23,10 @@ const (
 	atCommit   moment = "commit"
 	atRollback moment = "rollback"
 	atHandover moment = "continue-as-new"
+	atCaller   moment = "the death of a caller"
 )
 
-var moments = []moment{atStartUp, atAnyTime, atTool, atUndo, atDelivery, atCommit, atRollback, atHandover}
+var moments = []moment{atStartUp, atAnyTime, atTool, atUndo, atDelivery, atCommit, atRollback, atHandover, atCaller}
 
 // trap lets the killer wait for a moment that agents and the service announce.
 type trap struct {
@@ -69,6 +70,12 @@ func upTo(random *rand.Rand, most time.Duration) time.Duration {
 	return time.Duration(random.Int64N(int64(most)))
 }
 
+// soonWithin favours short delays, which hit the first writes of a call.
+func soonWithin(random *rand.Rand, most time.Duration) time.Duration {
+	share := random.Float64()
+	return time.Duration(share * share * float64(most))
+}
+
 // live is one life of the node, from its start to its kill. It returns the moment that the kill hit.
 func (r *round) live(random *rand.Rand, m moment) moment {
 	if m == atStartUp {
@@ -79,26 +86,27 @@ func (r *round) live(random *rand.Rand, m moment) moment {
 	}
 	r.restart()
 	r.disturb(random)
-	// Interrupted work goes on about 4 seconds after a start. Some lives end
-	// before that, some while it goes on, and some after.
+	// Interrupted work goes on right after a start, so most lives end in the midst of
+	// it. Some last until dead callers' holds have lapsed and second undos are due.
 	if random.IntN(3) == 0 {
-		r.hire(random, 2, false)
-		time.Sleep(2*time.Second + upTo(random, 3*time.Second))
+		r.hire(random, 3)
+		time.Sleep(upTo(random, 3*time.Second))
 	}
 	if m == atAnyTime {
-		r.hire(random, 4, false)
-		time.Sleep(upTo(random, time.Second))
+		r.hire(random, 6)
+		time.Sleep(soonWithin(random, time.Second))
 		r.kill()
 		return m
 	}
-	r.hire(random, 4, m == atHandover)
+	r.hire(random, 6)
 	giveUp := 6 * time.Second
 	if m == atHandover {
 		giveUp = 20 * time.Second
+		a := r.newAgent(random)
+		a.handsOver = true
+		r.start(a, pick(a, (*agent).work, (*agent).signal))
 	}
-	// Squaring favours short delays, which hit the first writes of a call.
-	share := random.Float64()
-	if !r.trap.spring(m, time.Duration(share*share*float64(30*time.Millisecond)), giveUp, r.kill) {
+	if !r.trap.spring(m, soonWithin(random, 30*time.Millisecond), giveUp, r.kill) {
 		return atAnyTime
 	}
 	return m
@@ -111,12 +119,12 @@ func (r *round) disturb(random *rand.Rand) {
 	if roll > 1 {
 		return
 	}
-	r.hire(random, 6, false)
+	r.hire(random, 6)
 	time.Sleep(upTo(random, 300*time.Millisecond))
 	if roll == 0 {
 		r.count("stops by SIGTERM")
 		r.node.Stop()
-		r.api.Store(nil)
+		r.disconnect()
 		r.restart()
 		return
 	}

@@ -27,7 +27,7 @@ func (a *agent) attend() error {
 		if decision != nil {
 			// If the reply is lost, the person looks again.
 			_, err = sendOnce(a, (*client.Client).ResolveTransaction, decision)
-			a.diary = append(a.diary, fmt.Sprintf("resolve %v, for %v%v: %v", decision, state.Residue, state.Undelivered, err))
+			a.note("resolve %v, for %v%v: %v", decision, state.Residue, state.Undelivered, err)
 		} else if err == nil && a.outcome == "" && state.Status == "ACTIVE" {
 			var open *pb.GetTransactionResponse
 			if open, err = sendOnce(a, (*client.Client).GetTransaction, &pb.GetTransactionRequest{TransactionId: a.id}); open.GetStatus() == "ACTIVE" {

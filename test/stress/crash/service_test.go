@@ -3,6 +3,7 @@ package crash
 import (
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,19 @@ func (r *round) misbehave(seed uint64) func(rig.Request) bool {
 		return found
 	}
 	return func(request rig.Request) (answer bool) {
+		if strings.HasPrefix(request.Tool, functionPrefix) {
+			// Functions are served well, so that only a death can leave one in doubt.
+			if kill, found := r.cutOff.LoadAndDelete(request.Key); found {
+				late.Store(request.Key, request.Act)
+				kill.(func())()
+				return false
+			}
+			request.Act()
+			if request.Phase == rig.Undo && land(request.Key) {
+				r.count("tries that landed after their undo")
+			}
+			return true
+		}
 		mu.Lock()
 		fate, pause := random.IntN(100), upTo(random, 5*time.Millisecond)
 		mu.Unlock()
