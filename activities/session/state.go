@@ -157,7 +157,7 @@ func (s *session) show(header *record.Header, length uint32) {
 		s.Observer.Ended(header)
 	}
 	now := shown{
-		view: s.state.View(), length: length, closed: header.Closed, atRest: s.state.AtRest(), retryAt: s.retryAt,
+		view: s.state.View(), length: length, served: s.state.Inbox.Served, closed: header.Closed, atRest: s.state.AtRest(), retryAt: s.retryAt,
 		ending: s.state.Outcome != "" || s.state.Ending != nil, cancelled: s.state.Ending != nil && s.state.Ending.Cancelled,
 	}
 	if now.view.AgentID = header.AgentId; s.state.Outcome == "" && !s.state.NeedsAttention() {

@@ -216,7 +216,7 @@ func (s *session) markSeen() {
 	allSeen := func() (uint32, bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		quiet := !s.working && s.news.ending == nil && s.permit == nil && s.due.Op == ""
+		quiet := !s.working && s.news.ending == nil && s.permit == nil && s.due.Op == "" && s.shown.served == s.received
 		return s.heard, quiet && s.shown.atRest && !s.shown.closed && s.heard == s.shown.length
 	}
 	if _, seen := allSeen(); !seen {

@@ -96,7 +96,12 @@ func (h *Hub) lapseIn(tx string, held *hold, grace time.Duration) {
 	time.AfterFunc(grace, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if held.keepers == 0 && !time.Now().Before(held.lapsesAt) {
+		switch late := time.Since(held.lapsesAt); {
+		case held.keepers > 0 || late < 0:
+		case late > reconnectGrace:
+			// The node stood still, so the holder could not have reached it.
+			h.lapseIn(tx, held, grace)
+		default:
 			h.end(tx, held)
 		}
 	})
