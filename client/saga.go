@@ -93,7 +93,8 @@ func (s *Saga) Context() context.Context { return s.ctx }
 // open takes the hold and reads what earlier runs did.
 func (s *Saga) open(ctx context.Context, setup *setup) error {
 	hold, isNew, err := s.tx.client.beginHolding(ctx, ctx, setup)
-	if s.tx.hold = hold; err == nil && !isNew {
+	s.tx.hold = hold
+	if err == nil && !isNew {
 		err = s.readEarlierRuns(ctx)
 	}
 	if err == nil {

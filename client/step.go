@@ -73,7 +73,8 @@ func (tx *Tx) Batch(ctx context.Context, steps ...BatchStep) ([]Result, error) {
 	}
 	tx.turn.Lock()
 	defer tx.turn.Unlock()
-	if request.StepId = tx.next.Swap(0); request.StepId == 0 {
+	request.StepId = tx.next.Swap(0)
+	if request.StepId == 0 {
 		state, err := tx.state(ctx)
 		if err != nil {
 			return nil, err

@@ -121,7 +121,8 @@ func boolean(target *bool) value {
 		target: target, kind: "bool", want: "true or false",
 		valid: func(bool) bool { return true },
 		read: func(text string) (bool, error) {
-			switch text = strings.ToLower(text); text {
+			text = strings.ToLower(text)
+			switch text {
 			case "yes", "on":
 				return true, nil
 			case "no", "off":

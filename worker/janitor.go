@@ -87,7 +87,8 @@ func (j *janitor) sweep() error {
 			}
 			delete(idOfRun, run.GetRunId())
 		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
 			break
 		}
 	}

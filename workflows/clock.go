@@ -46,7 +46,8 @@ func (t *transaction) wait() {
 		return t.woken != nil || len(t.mail) > 0 || t.signals.Len() > 0 || t.outside != nil && t.outside.IsReady() ||
 			rang() || t.cancelled() && t.End == nil || t.mayClose() || t.shouldContinueAsNew()
 	})
-	if t.unflushed = 0; rang() {
+	t.unflushed = 0
+	if rang() {
 		t.timer = nil
 	}
 }

@@ -32,7 +32,8 @@ func (t *transaction) signed(command session.Command) session.Command {
 
 // ask runs a local activity. It fails only if this run may not act on the transaction.
 func (t *transaction) ask(name string, command session.Command) error {
-	if t.unflushed += markerBytes; t.unflushed > maxUnflushed {
+	t.unflushed += markerBytes
+	if t.unflushed > maxUnflushed {
 		t.unflushed = 0
 		_ = workflow.Sleep(t.ctx, time.Millisecond) // it ends the workflow task, and t.ctx is never cancelled
 	}
@@ -69,7 +70,8 @@ func (t *transaction) takeResult() error {
 
 func (t *transaction) takeWake() error {
 	progress := *t.woken
-	if t.woken = nil; !progress.Again {
+	t.woken = nil
+	if !progress.Again {
 		return t.consider(progress)
 	}
 	if t.outside != nil {

@@ -95,7 +95,8 @@ func (t *transaction) handOverMail() error {
 	mail := &session.Mail{Signals: t.handed}
 	for size := 0; len(t.mail) > 0 && len(mail.Messages) < maxMessages && size < maxBytes; t.mail = t.mail[1:] {
 		message := t.mail[0]
-		if mail.Messages, size = append(mail.Messages, message), size+len(message.Input); message.Update == "" {
+		mail.Messages, size = append(mail.Messages, message), size+len(message.Input)
+		if message.Update == "" {
 			t.handed++
 		}
 	}

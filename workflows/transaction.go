@@ -75,7 +75,8 @@ func (w Workflows) run(ctx workflow.Context, carried Carried, open session.Open)
 	}
 	t.opened = err == nil
 	for err == nil {
-		if t.collectSignals(); t.cancelled() && t.End == nil {
+		t.collectSignals()
+		if t.cancelled() && t.End == nil {
 			t.End = &txn.Ending{Outcome: txn.RolledBack, Reason: "the workflow was cancelled", Cancelled: true}
 		}
 		switch due := t.progress.Due; {

@@ -27,7 +27,8 @@ func (f facts) detail(signature sighting, category Category) string {
 	line = clutter().ReplaceAllString(line[len(preamble().FindString(line)):], "")
 	if name := typeName().FindStringSubmatch(line); name != nil {
 		// Where the category or the message says little, the type's name may say more.
-		if line = line[len(name[0]):]; category == Unknown || !strings.Contains(line, " ") {
+		line = line[len(name[0]):]
+		if category == Unknown || !strings.Contains(line, " ") {
 			line = name[1] + name[2] + ": " + line
 		}
 	}

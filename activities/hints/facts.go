@@ -108,7 +108,8 @@ func (f *facts) read(text string, nesting int) (lines []string) {
 		text = parser.text[parser.at:] + after
 	}
 	for line := range strings.Lines(withoutMarkup(prose.String() + text)) {
-		if line = strings.TrimRight(line, " \t\r\n"); strings.Trim(line, " \t{}[]\"',") != "" {
+		line = strings.TrimRight(line, " \t\r\n")
+		if strings.Trim(line, " \t{}[]\"',") != "" {
 			lines = append(lines, clipBytes(line, maxLineBytes))
 		}
 	}
@@ -144,7 +145,8 @@ func (f *facts) walk(n node, nesting int) {
 			f.walk(child, nesting)
 		case f.key == "" && (role == messageRole || role == other && child.scalar() == ""):
 			known := f.count()
-			if f.walk(child, nesting); f.key == "" && f.count() > known && n.listsFields() {
+			f.walk(child, nesting)
+			if f.key == "" && f.count() > known && n.listsFields() {
 				f.key = child.name
 			}
 		}
@@ -229,7 +231,8 @@ func pathOf(field node) string {
 	path := field.text
 	// A list is the parts of one path, or under a plural name several fields.
 	for _, part := range field.children {
-		if path += "." + part.text; strings.HasSuffix(field.name, "s") || field.name == "target" {
+		path += "." + part.text
+		if strings.HasSuffix(field.name, "s") || field.name == "target" {
 			break
 		}
 	}

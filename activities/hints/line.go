@@ -29,7 +29,8 @@ func New(category Category, key, value, sentence string) Hint {
 	if value != "" && secrecyOf(key) != public {
 		sentence, value = hideWord(sentence, value), ""
 	}
-	if value = maskMarked(printable(value)); strings.Contains(value, masked) {
+	value = maskMarked(printable(value))
+	if strings.Contains(value, masked) {
 		value = ""
 	}
 	sentence = strings.TrimPrefix(maskMarked(oneLine(sentence)), prefix)
@@ -47,7 +48,8 @@ func New(category Category, key, value, sentence string) Hint {
 // ForeignKey is the hint for a field whose value names no row of table.
 func ForeignKey(field, table, value string) Hint {
 	target := "record"
-	if table = clipRunes(maskMarked(oneLine(table)), 64); table != "" {
+	table = clipRunes(maskMarked(oneLine(table)), 64)
+	if table != "" {
 		target = english().Singular(table)
 	}
 	return New(ForeignKeyViolation, field, value,

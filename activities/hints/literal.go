@@ -34,7 +34,8 @@ func (p *literalParser) members(depth int) []node {
 			break
 		}
 		member := p.value(depth, ":,\n{}[]()")
-		if p.skip(" "); byteAt(p.text, p.at) == ':' {
+		p.skip(" ")
+		if byteAt(p.text, p.at) == ':' {
 			name := member.text
 			p.at++
 			p.skip(" \t\r\n")
@@ -55,7 +56,8 @@ func (p *literalParser) value(depth int, stops string) node {
 	p.at += until(p.text[start:], stops)
 	word := strings.TrimSpace(p.text[start:p.at])
 	if strings.IndexByte("{[(", byteAt(p.text, p.at)) >= 0 {
-		if p.at++; depth < maxDepth {
+		p.at++
+		if depth < maxDepth {
 			members := p.members(depth + 1)
 			if p.text[p.at-1] == ']' && strings.HasPrefix(p.text[p.at:], " {") {
 				// That was Node's tag for the object that follows: [Object: null prototype] {

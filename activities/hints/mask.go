@@ -110,11 +110,13 @@ func (m *masker) secretAt(start, end int) (from, to int) {
 			from, to = 1, until(rest, " \t\r\n\"'\\")
 		}
 	case (word == "key" || word == "code") && start > 0 && (text[start-1] == '?' || text[start-1] == '&'):
-		if from, to = namedValue(rest, credential); to-from < 12 {
+		from, to = namedValue(rest, credential)
+		if to-from < 12 {
 			return 0, 0
 		}
 	case word == "Basic":
-		if from, to = namedValue(rest, credential); to-from < 12 {
+		from, to = namedValue(rest, credential)
+		if to-from < 12 {
 			return 0, 0
 		}
 	case strings.EqualFold(word, "by") && strings.EqualFold(previous, "identified"):
@@ -147,7 +149,8 @@ func (m *masker) secretAt(start, end int) (from, to int) {
 		}
 	default:
 		if kind := secrecyOf(word); kind != public && !strings.EqualFold(previous, "unexpected") && !strings.HasSuffix(word, ".") {
-			if from, to = namedValue(rest, kind); to <= from {
+			from, to = namedValue(rest, kind)
+			if to <= from {
 				m.namedAt = end
 			}
 			if strings.HasSuffix(text[:start], "--") && to <= from {
@@ -199,7 +202,8 @@ func privateKey(rest string) (from, to int) {
 	if !ok || !strings.Contains(header, "PRIVATE KEY") {
 		return 0, 0
 	}
-	if to = strings.Index(rest, "-----END"); to < 0 {
+	to = strings.Index(rest, "-----END")
+	if to < 0 {
 		to = len(rest)
 	}
 	return len(header) + len("-----"), to

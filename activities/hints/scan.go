@@ -15,7 +15,8 @@ func quotedAt(text string, at int) (from, to int, ok bool) {
 		if text[to] == quote && slashes%(2*depth+2) == depth {
 			return open + 1, to - depth, true
 		}
-		if slashes++; text[to] != '\\' {
+		slashes++
+		if text[to] != '\\' {
 			slashes = 0
 		}
 	}

@@ -62,7 +62,8 @@ func (s *session) recordAnswer(tx *store.Tx) {
 		reply := &record.Reply{Digest: request.Digest, Outcome: txn.Encode(outcome), RequestId: request.Call.RequestID}
 		tx.SetLastReply(reply)
 		tx.MarkActive()
-		if reply.RequestId = ""; outcome.Failure == nil {
+		reply.RequestId = ""
+		if outcome.Failure == nil {
 			reply.Step, reply.Entry = outcome.FirstStep, outcome.FirstEntry
 		}
 		// A crash of the caller is no reply: that step runs again.
@@ -76,7 +77,8 @@ func (s *session) recordAnswer(tx *store.Tx) {
 	if filled := tx.Header.Received; filled > s.state.Inbox.Served {
 		s.state.Inbox.Tell(outcome.Setbacks(request.Kind), filled)
 	}
-	if s.taken, s.answer = request, outcome; request.By == txn.ByAPI {
+	s.taken, s.answer = request, outcome
+	if request.By == txn.ByAPI {
 		s.answer = withOutputs(tx, outcome, roomInAPI)
 	}
 }
@@ -88,7 +90,8 @@ func withOutputs(tx *store.Tx, outcome *txn.Outcome, left room) *txn.Outcome {
 	whole.Outputs = make([]txn.Output, outcome.Succeeded())
 	for i := range whole.Outputs {
 		entry, output := tx.Entry(outcome.FirstEntry+uint32(i)), &whole.Outputs[i]
-		if output.Omitted = len(entry.Output); output.Omitted <= min(left.each, left.all) {
+		output.Omitted = len(entry.Output)
+		if output.Omitted <= min(left.each, left.all) {
 			output.JSON, left.all = entry.Output, left.all-output.Omitted
 		}
 		if entry.Replayed && i < maxListed {

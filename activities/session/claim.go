@@ -57,7 +57,8 @@ func (all *Sessions) Claim(run Run, open Open, also func(*store.Tx)) error {
 	defer s.release()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.confirmed = time.Now(); s.run != run.ID {
+	s.confirmed = time.Now()
+	if s.run != run.ID {
 		// The earlier run's activity is left behind.
 		s.run = run.ID
 		s.releasePermit()
@@ -71,7 +72,8 @@ func (s *session) receive(mail *Mail, ends bool) error {
 	var header *record.Header
 	mail = cmp.Or(mail, &Mail{})
 	err := s.apply(func(tx *store.Tx) error {
-		if header = tx.Header; header.Purged {
+		header = tx.Header
+		if header.Purged {
 			return ErrDisowned
 		}
 		if ends && !header.Unseen {
@@ -81,7 +83,8 @@ func (s *session) receive(mail *Mail, ends bool) error {
 		signals := mail.Signals
 		for _, message := range mail.Messages {
 			if message.Update == "" {
-				if signals++; signals <= header.Signals {
+				signals++
+				if signals <= header.Signals {
 					continue
 				}
 				header.Signals = signals

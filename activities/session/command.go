@@ -193,7 +193,8 @@ func (s *session) needOrLease(due Due, mayShare bool) *permit {
 		return p
 	}
 	s.releasePermit()
-	if s.wanted = due; due.Op == OpAdmit && len(s.queue) > 0 && s.queue[0].after <= s.state.Inbox.Served {
+	s.wanted = due
+	if due.Op == OpAdmit && len(s.queue) > 0 && s.queue[0].after <= s.state.Inbox.Served {
 		s.queue[0].asked = true
 	}
 	return nil

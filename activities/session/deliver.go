@@ -49,7 +49,8 @@ func (j *job) sendEffects(ctx context.Context) error {
 		if err := j.saveEffects(next, sent); err != nil {
 			return err
 		}
-		if place = next[len(next)-1].Place + 1; !sent {
+		place = next[len(next)-1].Place + 1
+		if !sent {
 			j.Logger.Warn("effect not delivered", "transaction_id", j.id, "effect", describeEffect(next[0]))
 		}
 	}

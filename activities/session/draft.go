@@ -21,7 +21,8 @@ type draft struct {
 func (s *session) tell() *draft {
 	now, shown := s.notice(), &s.shown
 	d := &draft{Progress: Progress{Version: s.versions.Add(1), Heard: s.heard, Due: now.due, Ending: shown.ending || s.news.ending != nil}}
-	switch s.told = now; {
+	s.told = now
+	switch {
 	case now.recordUntil > 0:
 		d.Due = Due{Op: OpRecord, Position: now.recordUntil}
 	case shown.closed && !s.working:
@@ -34,7 +35,8 @@ func (s *session) tell() *draft {
 	if now.due.Op != "" {
 		s.remindLater()
 	}
-	if d.IdleMillis = shown.idleTimeout.Milliseconds(); !shown.idleAt.IsZero() {
+	d.IdleMillis = shown.idleTimeout.Milliseconds()
+	if !shown.idleAt.IsZero() {
 		d.IdleMillis = max(s.untilIdle(shown.idleAt, shown.idleTimeout).Milliseconds(), 0) + 1
 	}
 	// One that is overdue is made as soon as the worker is free.
@@ -96,14 +98,16 @@ func nextRow(tx *store.Tx, first, last uint32) Due {
 		due.Name = txn.MoveName(txn.StrategyOf(decision.Strategy), decision.ToStep)
 		return due
 	}
-	if due.Name, due.Summary = stepName(entry); last-first >= burst {
+	due.Name, due.Summary = stepName(entry)
+	if last-first >= burst {
 		due.Position, due.Name, due.Summary = last, fmt.Sprintf("%s and %d more", due.Name, last-first), "from "+due.Summary
 	}
 	return due
 }
 
 func stepName(entry *record.Entry) (name, summary string) {
-	if name = entry.Call.GetTool(); entry.Replayed {
+	name = entry.Call.GetTool()
+	if entry.Replayed {
 		name = "replay " + name
 	}
 	return name, fmt.Sprintf("step %d", entry.Step)

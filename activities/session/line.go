@@ -121,7 +121,8 @@ func (all *Sessions) handToWaiter(id, holder string, call *agenttxv1.Call) (take
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if taken = s.current != nil && s.current.holder == holder; taken {
+	taken = s.current != nil && s.current.holder == holder
+	if taken {
 		s.current.done <- Reply{Call: call}
 		s.current = nil
 	}
@@ -192,7 +193,8 @@ func (s *session) takeCall() (more bool, err error) {
 	if err != nil {
 		return false, err
 	} else if request == nil {
-		if more = s.state.Over() && !s.saved.closed; more {
+		more = s.state.Over() && !s.saved.closed
+		if more {
 			err = s.update(func(*store.Tx) {})
 		}
 		return more, err

@@ -31,7 +31,8 @@ func (s *session) rewind(tx *store.Tx) txn.Rewind {
 		if move.Offer != 0 {
 			crossed = crossedAfter(tx, move.Offer)
 		}
-		if s.Observer.Moved(s.id, move); move.Strategy != txn.None {
+		s.Observer.Moved(s.id, move)
+		if move.Strategy != txn.None {
 			tx.Rewind(&agenttxv1.Decision{Strategy: move.Strategy.API(), FromStep: tx.Steps() + 1, ToStep: move.To, Reason: move.Reason})
 		}
 		if move.Outcome != "" {

@@ -29,7 +29,8 @@ func (r *runner) perform(ctx context.Context, s *step) error {
 	if err := s.try(ctx, tries{tool: s.tool, action: s.tool.Do, call: call, progress: progress, save: save}); err != nil {
 		return err
 	}
-	if s.entry.Failure = progress.Failure; s.entry.Failure == nil {
+	s.entry.Failure = progress.Failure
+	if s.entry.Failure == nil {
 		s.entry.Output = progress.Output
 	}
 	// After a crash, what is there may be anybody's.
@@ -68,7 +69,8 @@ func (s *step) plan(ctx context.Context) error {
 		if err := s.try(ctx, tries{tool: s.tool, action: s.tool.Before, call: call, progress: read}); err != nil {
 			return err
 		}
-		if s.entry.Failure = read.Failure; read.Failure != nil {
+		s.entry.Failure = read.Failure
+		if read.Failure != nil {
 			return nil
 		}
 		action.Before, action.BeforeHeaders = read.Output, read.Headers
@@ -82,7 +84,8 @@ func (s *step) settleAction(tx *store.Tx) {
 	if s.tool != nil && s.tool.Kind == tools.ReadOnly {
 		return
 	}
-	if s.entry.Acted = s.action != nil && mayHaveHappened(s.action.Progress); s.entry.Acted {
+	s.entry.Acted = s.action != nil && mayHaveHappened(s.action.Progress)
+	if s.entry.Acted {
 		tx.SetAction(s.action)
 		return
 	}

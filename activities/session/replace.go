@@ -27,7 +27,8 @@ func (s *session) vet() error {
 		if vetted.Repeated == nil {
 			noteModelCall(tx, call, 0)
 			vetted.Obstacle, vetted.Crossed = cmp.Or(taken, s.obstacle(tx, call, step)), crossedAfter(tx, step)
-			if call, vetted.Fault = withLaterValues(tx, call, step); vetted.Fault == "" {
+			call, vetted.Fault = withLaterValues(tx, call, step)
+			if vetted.Fault == "" {
 				vetted.Fault = s.prepare(tx, &record.Entry{Step: step, Call: call}, nil).entry.Failure.GetHint()
 				sent.Arguments, s.saved.request = []byte(call.Arguments), nil
 			}

@@ -33,7 +33,8 @@ func (s *session) runSteps(admit func(*store.Tx)) (more bool, err error) {
 		if admit != nil {
 			admit(tx)
 		}
-		if yielded = s.state.Work() == txn.RunSteps && tx.HasYielded(); !yielded {
+		yielded = s.state.Work() == txn.RunSteps && tx.HasYielded()
+		if !yielded {
 			outside = r.runInside(tx)
 		}
 	})
@@ -60,7 +61,8 @@ func (r *runner) runInside(tx *store.Tx) *step {
 			return s
 		}
 		// A file that was taken is asked for anew, since the step may have read it.
-		if r.finish(tx, s); tx.Full() || r.conflict != "" {
+		r.finish(tx, s)
+		if tx.Full() || r.conflict != "" {
 			break
 		}
 	}
@@ -82,7 +84,8 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 	shares := s.tool.Kind == tools.Reversible && (s.tool.declared != nil || r.named >= maxNamed)
 	if s.tool.Kind != tools.ReadOnly {
 		due := Due{Op: OpStep}
-		if due.Name, due.Summary = stepName(s.entry); r.needOrLease(due, shares) == nil {
+		due.Name, due.Summary = stepName(s.entry)
+		if r.needOrLease(due, shares) == nil {
 			return false, nil
 		}
 		r.named++
@@ -99,7 +102,8 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 		}
 		return r.update(func(tx *store.Tx) { r.finish(tx, s) })
 	})
-	if r.spend(shares && err == nil); errors.Is(err, errNoCaller) {
+	r.spend(shares && err == nil)
+	if errors.Is(err, errNoCaller) {
 		return true, nil
 	}
 	return true, err
@@ -127,7 +131,8 @@ func (r *runner) next(tx *store.Tx) *step {
 	noRepair := false
 	if entry.Replayed {
 		name := trace.NameOf(kept.Entry)
-		if name.Step = entry.Step; !state.AdmitReplay(name, r.replay(tx, kept, entry)) {
+		name.Step = entry.Step
+		if !state.AdmitReplay(name, r.replay(tx, kept, entry)) {
 			return nil
 		}
 	} else {
@@ -136,7 +141,8 @@ func (r *runner) next(tx *store.Tx) *step {
 			state.Stop(repeated)
 			return nil
 		}
-		if noRepair = kept != nil && kept.wasResent(tx, entry.Call); noRepair {
+		noRepair = kept != nil && kept.wasResent(tx, entry.Call)
+		if noRepair {
 			kept = nil
 		}
 	}
@@ -162,7 +168,8 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 		entry.Failure.CauseStep, entry.Failure.Why, entry.Failure.CauseIsGuess = cause.Step, cause.Why, cause.Guess
 	}
 	if s.inPlaceOf != nil {
-		if r.supersede(tx, s.inPlaceOf.Entry, entry); r.stale.Grown {
+		r.supersede(tx, s.inPlaceOf.Entry, entry)
+		if r.stale.Grown {
 			r.stale.Grown = false
 			tx.SetStale(r.state.Kept.Since, r.stale.Record)
 		}

@@ -65,7 +65,8 @@ type news struct {
 
 // kick makes sure that the worker looks at the session. It needs the lock.
 func (s *session) kick() {
-	if s.kicked = true; s.working {
+	s.kicked = true
+	if s.working {
 		return
 	}
 	s.working = true
@@ -195,7 +196,8 @@ func (s *session) giveUp(cause error) (more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.turnAway(refusal)
-	if s.kicked = false; s.news.ending == nil {
+	s.kicked = false
+	if s.news.ending == nil {
 		s.news.ending = ending
 	}
 	time.AfterFunc(time.Second, s.lookAgain)

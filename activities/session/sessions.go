@@ -184,7 +184,8 @@ func (s *session) release() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.users--
-	if s.users, s.used = s.users-1, true; s.users == 0 && !s.keep.Load() {
+	s.users, s.used = s.users-1, true
+	if s.users == 0 && !s.keep.Load() {
 		delete(all.loaded, s.id)
 	}
 }

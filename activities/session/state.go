@@ -25,7 +25,9 @@ type saved struct {
 type shown struct {
 	view txn.View
 	// length is the journal's.
-	length         uint32
+	length uint32
+	// served is the last place of the inbox that has had its turn.
+	served         uint64
 	closed, atRest bool
 	// ending means that the transaction has an outcome or is about to, and cancelled that its workflow asked for that.
 	ending, cancelled bool
@@ -44,7 +46,8 @@ func stateOf(tx *store.Tx) txn.State {
 	if last := tx.LastReply(); len(last.GetOutcome()) > 0 {
 		state.Last = &txn.Answered{Digest: last.Digest, RequestID: last.RequestId, Outcome: tx.OutcomeOf(last)}
 	}
-	if state.Delivery.Sent = header.Delivered; !header.Closed && header.Turn > 0 {
+	state.Delivery.Sent = header.Delivered
+	if !header.Closed && header.Turn > 0 {
 		state.Residue, state.Delivery = residueOf(tx), deliveryOf(tx)
 	}
 	return state
@@ -65,7 +68,8 @@ func (s *session) loadOnce() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.run, s.heard, s.received, s.lastRollback = header.Run, header.Heard, header.Received, header.LastRollback
-		if s.told = s.notice(); header.Unseen && !header.Closed {
+		s.told = s.notice()
+		if header.Unseen && !header.Closed {
 			// The node may have stopped since, and taken an activity with it.
 			s.again, s.recordUntil = true, s.shown.length
 			s.kick()
@@ -80,7 +84,8 @@ func (s *session) load(tx *store.Tx) error {
 	if doing := s.state.Doing; doing != nil {
 		s.saved.request, s.taken = doing.Request, doing.Request
 	}
-	if s.retryAt = s.state.Residue.AgainAt; s.state.Residue.Retry || s.state.Delivery.Retry {
+	s.retryAt = s.state.Residue.AgainAt
+	if s.state.Residue.Retry || s.state.Delivery.Retry {
 		s.retryAt = time.Now()
 	}
 	s.show(tx.Header, tx.Length())
@@ -110,7 +115,8 @@ func (s *session) followUp(tx *store.Tx) *store.Tx {
 		case txn.Answer:
 			s.recordAnswer(tx)
 		case txn.Undo:
-			if done = s.undoPass != nil || anyToUndo(tx, s.state.Undoing.From); !done {
+			done = s.undoPass != nil || anyToUndo(tx, s.state.Undoing.From)
+			if !done {
 				s.endPass(tx)
 			}
 		default:
@@ -143,7 +149,8 @@ func (s *session) save(tx *store.Tx) {
 	if s.state.Last == nil && s.saved.last != nil {
 		tx.SetLastReply(&record.Reply{})
 	}
-	if s.saved.last = s.state.Last; tx.Changed() {
+	s.saved.last = s.state.Last
+	if tx.Changed() {
 		tx.Header.Turn, tx.Header.Unseen = s.state.Turn, true
 	}
 }
@@ -160,7 +167,8 @@ func (s *session) show(header *record.Header, length uint32) {
 		view: s.state.View(), length: length, served: s.state.Inbox.Served, closed: header.Closed, atRest: s.state.AtRest(), retryAt: s.retryAt,
 		ending: s.state.Outcome != "" || s.state.Ending != nil, cancelled: s.state.Ending != nil && s.state.Ending.Cancelled,
 	}
-	if now.view.AgentID = header.AgentId; s.state.Outcome == "" && !s.state.NeedsAttention() {
+	now.view.AgentID = header.AgentId
+	if s.state.Outcome == "" && !s.state.NeedsAttention() {
 		now.idleTimeout = s.state.IdleTimeout
 	}
 	if now.idleTimeout > 0 && now.atRest {

@@ -67,7 +67,8 @@ func (j *job) try(ctx context.Context, t tries) error {
 		run := rejoin(t)
 		if !progress.InFlight {
 			if t.tool.declared != nil {
-				if progress.Holder = j.Toolbox.Callers.Holder(t.call.Transaction); progress.Holder == "" {
+				progress.Holder = j.Toolbox.Callers.Holder(t.call.Transaction)
+				if progress.Holder == "" {
 					return errNoCaller
 				}
 			}
@@ -159,7 +160,8 @@ func guarded(ctx context.Context, run runFunc, call tools.Call) (result tools.Re
 // note records the end of a try. A built-in tool's earlier state is not held to the limit on results.
 func (j *job) note(progress *record.Progress, result tools.Result, anySize bool) {
 	progress.InFlight, progress.Outcome, progress.Failure = false, string(result.Outcome), nil
-	if progress.NotBeforeUnixMilli = 0; result.RetryAfter > 0 {
+	progress.NotBeforeUnixMilli = 0
+	if result.RetryAfter > 0 {
 		progress.NotBeforeUnixMilli = time.Now().Add(min(result.RetryAfter, time.Hour)).UnixMilli()
 	}
 	if !result.Interrupted {
@@ -208,7 +210,8 @@ func (j *job) explain(result tools.Result) *agenttxv1.Failure {
 		Value:       clip(result.Hint.Value, maxStoredBytes),
 		Interrupted: result.Interrupted,
 	}
-	if failure.Error = failure.Hint; result.Error != result.Hint.Text {
+	failure.Error = failure.Hint
+	if result.Error != result.Hint.Text {
 		failure.Error = clip(hints.Mask(result.Error), maxStoredBytes)
 	}
 	return failure

@@ -57,7 +57,8 @@ func (s *session) undo() (more bool, err error) {
 				return false, err
 			}
 		}
-		if s.undoPass = s.newPass(1); undoing.From > 0 {
+		s.undoPass = s.newPass(1)
+		if undoing.From > 0 {
 			s.undoPass.tries, s.retries = s.UndoTries, 0 // somebody waits
 		}
 	}
@@ -85,7 +86,8 @@ func (s *session) undo() (more bool, err error) {
 			}
 		}
 		undoing.Ran += p.ran - ran
-		if s.Observer.Finished("undo", time.Since(began), p.ran-ran); err != nil || action != nil {
+		s.Observer.Finished("undo", time.Since(began), p.ran-ran)
+		if err != nil || action != nil {
 			return err
 		}
 		return s.update(s.endPass)
@@ -131,7 +133,8 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 	if err := p.takeBack(ctx, action); err != nil {
 		return err
 	}
-	if p.at, p.visited = below(action), p.visited+1; action.Settled == "" {
+	p.at, p.visited = below(action), p.visited+1
+	if action.Settled == "" {
 		p.leftSome = true
 		p.Logger.Warn("residue", "transaction_id", p.id, "step_id", action.Step, "tool", action.Tool, "problem", action.Problem)
 		if action.Resource != "" {

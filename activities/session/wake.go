@@ -110,7 +110,8 @@ func (s *session) remindLater() {
 	s.reminder = time.AfterFunc(s.againAfter, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.reminder = nil; s.notice().due.Op != "" {
+		s.reminder = nil
+		if s.notice().due.Op != "" {
 			s.again, s.againAfter = true, min(2*s.againAfter, maxReminder)
 			s.notify()
 		}
@@ -119,7 +120,8 @@ func (s *session) remindLater() {
 
 // taking says that the work which was due has been taken up.
 func (s *session) taking() {
-	if s.againAfter, s.again = firstReminder, false; s.reminder != nil && s.reminder.Stop() {
+	s.againAfter, s.again = firstReminder, false
+	if s.reminder != nil && s.reminder.Stop() {
 		s.reminder = nil
 	}
 }
@@ -130,7 +132,8 @@ func (s *session) journalGrew() {
 		s.heard++
 		p.entry = s.heard
 	}
-	if s.grewAt = time.Now(); !s.flushing && s.shown.length > s.heard && !s.shown.closed {
+	s.grewAt = time.Now()
+	if !s.flushing && s.shown.length > s.heard && !s.shown.closed {
 		s.flushing = true
 		time.AfterFunc(trail, func() { s.spawn(s.flush) })
 	}
@@ -140,7 +143,8 @@ func (s *session) journalGrew() {
 func (s *session) flush() {
 	s.mu.Lock()
 	behind, inBurst := s.shown.length > s.heard, time.Since(s.grewAt) < trail*9/10
-	if s.flushing = behind; behind && inBurst && !s.bursts.Allow() {
+	s.flushing = behind
+	if behind && inBurst && !s.bursts.Allow() {
 		time.AfterFunc(trail, func() { s.spawn(s.flush) })
 		behind = false
 	}
@@ -194,7 +198,8 @@ func (s *session) wake() {
 
 		switch {
 		case err == nil:
-			if s.confirmed = time.Now(); again {
+			s.confirmed = time.Now()
+			if again {
 				s.kick()
 			}
 		case errors.Is(err, ErrNoWorkflow):
@@ -253,7 +258,8 @@ func (s *session) checkWorkflow() (gone bool, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if gone = errors.Is(err, ErrNoWorkflow); gone {
+	gone = errors.Is(err, ErrNoWorkflow)
+	if gone {
 		s.orphan()
 	} else if err != nil {
 		return false, fmt.Errorf("%w: %w", errUnreachable, err)

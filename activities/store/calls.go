@@ -17,7 +17,8 @@ func (tx *Tx) Rules() (rules txn.Rules) {
 
 // State reads what SetState has stored, with the request in progress. The facts are left to the caller.
 func (tx *Tx) State() (state txn.State) {
-	if tx.decodeJSON(tx.read(txState), &state); state.Doing != nil {
+	tx.decodeJSON(tx.read(txState), &state)
+	if state.Doing != nil {
 		tx.decodeJSON(tx.read(txRequest), &state.Doing.Request)
 	}
 	return state
@@ -37,7 +38,8 @@ func (tx *Tx) SetPlanner(state json.RawMessage) { tx.write(txPlanner, state) }
 
 // Receive puts a request at the end of the inbox.
 func (tx *Tx) Receive(request *txn.Request) {
-	if tx.Header.Received++; request.Kind == txn.Rollback {
+	tx.Header.Received++
+	if request.Kind == txn.Rollback {
 		tx.Header.LastRollback = tx.Header.Received
 	}
 	tx.write(txInbox+number(tx.Header.Received), txn.Encode(request))

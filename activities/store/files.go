@@ -64,7 +64,8 @@ func (s *Store) LockFile(id, file string) (holder string, fresh bool, err error)
 	s.fileLocks.Lock()
 	defer s.fileLocks.Unlock()
 	err = s.Update(id, func(tx *Tx) error {
-		if holder = tx.FileHolder(file); holder != "" {
+		holder = tx.FileHolder(file)
+		if holder != "" {
 			return nil
 		}
 		fresh = tx.read(txFileLock+hash(file)) == nil

@@ -33,7 +33,8 @@ func (tx *Tx) Action(id ActionID) *record.Action {
 func (tx *Tx) SetAction(action *record.Action) {
 	key := IDOf(action).key()
 	// A try is stored before it is made, so one that has ended is in the index.
-	if tx.write(txAction+key, tx.encode(action)); action.Progress.Outcome == "" {
+	tx.write(txAction+key, tx.encode(action))
+	if action.Progress.Outcome == "" {
 		tx.write(txStanding+key, present)
 	}
 }

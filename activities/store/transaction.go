@@ -102,7 +102,8 @@ func (s *Store) Upsert(id string, change func(tx *Tx, isNew bool) error) error {
 			return err
 		}
 		// After a spill, reads no longer see all that was written.
-		if tx.save(); b.spilled || tx.Header.Closed {
+		tx.save()
+		if b.spilled || tx.Header.Closed {
 			hot = nil
 		} else {
 			header, cursor := prefixHeader+id, tx.prefix+txCursor

@@ -100,7 +100,8 @@ func judge(facts *errfacts.Facts) verdict {
 func earlierDoubt(facts *errfacts.Facts) (found verdict) {
 	if earlier := facts.Earlier; earlier != nil {
 		// Parsing is often tried in one way and then in another.
-		if found = judge(earlier); found < answered || byName(earlier) == unparsed {
+		found = judge(earlier)
+		if found < answered || byName(earlier) == unparsed {
 			found = earlierDoubt(earlier)
 		}
 	}

@@ -96,7 +96,8 @@ func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 	if !linkable(arg.Value) {
 		return place{}, false
 	}
-	if output, found = t.copiedFrom(args.step, arg.Name, arg.Text()); found && output.Text() != arg.Text() {
+	output, found = t.copiedFrom(args.step, arg.Name, arg.Text())
+	if found && output.Text() != arg.Text() {
 		t.part = arg.Text() // It was read out of a file.
 	} else if !found && typedPart {
 		output, found = t.copiedFrom(args.step, "", t.part)

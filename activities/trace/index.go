@@ -34,7 +34,8 @@ func Index(tx *store.Tx, entry *record.Entry) {
 	}
 	labels, values := map[string]bool{"": true}, 0
 	for label := range labelled(entry) {
-		if values++; values > maxValues || len(labels) > maxLabels && !labels[label] {
+		values++
+		if values > maxValues || len(labels) > maxLabels && !labels[label] {
 			note(tx, wideLabel, entry)
 			return
 		}
@@ -68,7 +69,8 @@ func (j *journal) copiedFrom(step uint32, name, text string) (source place, foun
 		search(indexed)
 	}
 	for wide, i := step, 0; i < maxWide; i++ {
-		if wide = noted(j.tx, wideLabel, wide); wide <= source.step {
+		wide = noted(j.tx, wideLabel, wide)
+		if wide <= source.step {
 			break
 		}
 		search(wide)

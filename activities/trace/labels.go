@@ -59,7 +59,8 @@ func linkable(value *jsonval.Value) bool {
 func distinctive(text string) bool {
 	runes, letter, digit := 0, false, false
 	for _, r := range text {
-		switch runes++; {
+		runes++
+		switch {
 		case unicode.IsLetter(r):
 			letter = true
 		case unicode.IsDigit(r) || r == '@':
@@ -79,7 +80,8 @@ func endsWord(r rune) bool {
 func idsIn(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for word := range strings.FieldsFuncSeq(text, endsWord) {
-			if word = strings.TrimRight(word, "."); distinctive(word) && !yield(word) {
+			word = strings.TrimRight(word, ".")
+			if distinctive(word) && !yield(word) {
 				return
 			}
 		}
@@ -91,7 +93,8 @@ func sourceLabel(name, text string) string {
 	if distinctive(text) {
 		return "=" + text
 	}
-	if name = fold(name); !general(name) {
+	name = fold(name)
+	if !general(name) {
 		return name + "=" + text
 	}
 	return ""

@@ -29,7 +29,8 @@ func (a *agent) attemptOverMCP(ctx context.Context, tx *client.Tx) (again bool, 
 		}
 		fields := result.StructuredContent.(object)
 		delete(fields, "rollback_latency_ms") // its digits differ from run to run
-		if reply = gjson.Parse(encode(fields)); result.IsError {
+		reply = gjson.Parse(encode(fields))
+		if result.IsError {
 			err = fmt.Errorf("%s: %s", tool, reply.Get("message"))
 		}
 		return reply, err

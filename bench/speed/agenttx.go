@@ -100,7 +100,8 @@ func timePuts(ctx context.Context, a *agent, tx *client.Tx) error {
 func fill(ctx context.Context, tx *client.Tx, steps int) (err error) {
 	var calls []client.BatchStep
 	for step := 1; step <= steps && err == nil; step++ {
-		if calls = append(calls, client.BatchStep{Tool: "kv.put", Args: put(tx.ID(), step)}); len(calls) == 1000 || step == steps {
+		calls = append(calls, client.BatchStep{Tool: "kv.put", Args: put(tx.ID(), step)})
+		if len(calls) == 1000 || step == steps {
 			calls, err = nil, failed(tx.Batch(ctx, calls...))
 		}
 	}

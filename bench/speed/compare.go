@@ -74,7 +74,8 @@ type results map[cell]map[int]measurement
 func choose[T any](flag, list string, all []T, name func(T) string) (chosen []T, err error) {
 	wanted, known := strings.Split(strings.ToLower(strings.ReplaceAll(list, " ", "")), ","), []string{}
 	for _, item := range all {
-		if known = append(known, name(item)); slices.Contains(wanted, name(item)) {
+		known = append(known, name(item))
+		if slices.Contains(wanted, name(item)) {
 			chosen = append(chosen, item)
 		}
 	}

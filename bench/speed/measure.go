@@ -91,7 +91,8 @@ func measure(ctx context.Context, run transaction, w work, count int, duration t
 	began := time.Now()
 	for i := range team {
 		a := &agent{window: shared, steps: w.steps, pause: w.pause, underWay: sync.OnceFunc(func() { underWay <- struct{}{} })}
-		if team[i] = a; !w.lumps {
+		team[i] = a
+		if !w.lumps {
 			a.steps -= i * w.steps / count
 		}
 		group.Go(func() (err error) {

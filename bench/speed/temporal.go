@@ -130,7 +130,8 @@ func updating(c client.Client, shape update) transaction {
 func updateWorkflow(ctx workflow.Context) error {
 	ended := false
 	err := workflow.SetUpdateHandler(ctx, "step", func(ctx workflow.Context, u update) (answer int, err error) {
-		if ended = u.Step == 0; !u.Activity {
+		ended = u.Step == 0
+		if !u.Activity {
 			return u.Step, nil
 		}
 		err = workflow.ExecuteActivity(workflow.WithStartToCloseTimeout(ctx, time.Minute), stepActivity, u).Get(ctx, &answer)

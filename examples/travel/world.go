@@ -84,7 +84,8 @@ func printMail(listener net.Listener, out *log.Logger) {
 			if err != nil {
 				break
 			}
-			if reply = "250 ok"; strings.EqualFold(command, "QUIT") {
+			reply = "250 ok"
+			if strings.EqualFold(command, "QUIT") {
 				reply = "221 bye"
 			} else if strings.EqualFold(command, "DATA") && session.PrintfLine("354 go on") == nil {
 				if message, err := mail.ReadMessage(session.DotReader()); err == nil {

@@ -165,7 +165,8 @@ func member(v reflect.Value, name string) reflect.Value {
 	if getter := method(v, name); getter.IsValid() && getter.Type().NumIn() == 0 && getter.Type().NumOut() == 1 {
 		return getter.Call(nil)[0]
 	}
-	if v = reflect.Indirect(v); v.Kind() == reflect.Struct {
+	v = reflect.Indirect(v)
+	if v.Kind() == reflect.Struct {
 		return v.FieldByName(name)
 	}
 	return reflect.Value{}

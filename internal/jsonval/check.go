@@ -25,7 +25,8 @@ func deeperThan(limit int, text string) bool {
 		return false
 	}
 	for at, depth := 0, 0; at < len(text); {
-		if at, depth = containerEnd(text, at); depth > limit {
+		at, depth = containerEnd(text, at)
+		if depth > limit {
 			return true
 		}
 	}
@@ -44,7 +45,8 @@ func repeatedName(raw string, depth int) (string, bool) {
 	for name, member := range split(raw) {
 		if raw[0] == '{' {
 			known := len(seen)
-			if seen[name] = struct{}{}; len(seen) == known {
+			seen[name] = struct{}{}
+			if len(seen) == known {
 				return name, true
 			}
 		}

@@ -85,7 +85,8 @@ func containerEnd(text string, at int) (end, deepest int) {
 			depth++
 			deepest = max(deepest, depth)
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return at + 1, deepest
 			}
 		}

@@ -83,7 +83,8 @@ func (p *Place[State]) Leave() {
 	}
 	p.locks.mu.Lock()
 	defer p.locks.mu.Unlock()
-	if p.line.users--; p.line.users == 0 {
+	p.line.users--
+	if p.line.users == 0 {
 		delete(p.locks.lines, p.key)
 	}
 }

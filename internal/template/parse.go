@@ -48,7 +48,8 @@ func Parse(text string, roots ...string) []Part {
 	for {
 		before, dollars, rest := nextOpener(text, roots)
 		plain.WriteString(before + dollars[:len(dollars)/2])
-		if text = rest; dollars == "" {
+		text = rest
+		if dollars == "" {
 			break
 		}
 		if len(dollars)%2 == 0 {

@@ -57,7 +57,8 @@ func Lines(text string) string {
 // Clip cuts text after so many characters, and marks the cut.
 func Clip(text string, most int) string {
 	for at := range text {
-		if most--; most < 0 {
+		most--
+		if most < 0 {
 			return text[:at] + "…"
 		}
 	}

@@ -82,7 +82,8 @@ func (s *State) answerWithoutRunning(r *Request, known Known) *Outcome {
 		return Refuse(InvalidArgument, "%s", r.Fault)
 	case s.repeats(r):
 		again := *s.Last.Outcome
-		if again.Resent = true; len(s.Residue.Lines) == 0 {
+		again.Resent = true
+		if len(s.Residue.Lines) == 0 {
 			again.Residue = nil // a rollback's has been cleared since
 		}
 		return &again

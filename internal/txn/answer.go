@@ -35,7 +35,8 @@ func (i *Inbox) Tell(setbacks Setbacks, filled uint64) {
 
 // Take counts a request as served, and gives an update its setbacks. A signal has Tripped instead.
 func (i *Inbox) Take(r *Request) {
-	if i.Served++; r.By == ByUpdate {
+	i.Served++
+	if r.By == ByUpdate {
 		r.Behind = Setbacks{Failure: i.Served <= i.Failure, Refusal: i.Served <= i.Refusal, Rewind: i.Served <= i.Rewind}
 	}
 }
@@ -63,7 +64,8 @@ func (s *State) Answer() (outcome *Outcome, ran bool) {
 	if outcome.Refusal != nil {
 		s.noteRefusal(r, outcome.Refusal)
 	}
-	if ran = !outcome.Resent && !outcome.Recalled && (outcome.Refusal == nil || conflict); ran {
+	ran = !outcome.Resent && !outcome.Recalled && (outcome.Refusal == nil || conflict)
+	if ran {
 		s.setLast(&Answered{Digest: r.Digest, RequestID: r.Call.RequestID, Outcome: outcome})
 	}
 	return outcome, ran
@@ -75,7 +77,8 @@ func (s *State) completeSteps(call *Call, outcome *Outcome) {
 		outcome.Waiting = s.Kept.Calls.Len()
 	}
 	if failure := outcome.Failure; failure != nil {
-		if failure.Residue = s.Residue.Lines; s.NeedsAttention() {
+		failure.Residue = s.Residue.Lines
+		if s.NeedsAttention() {
 			failure.Attention = residueNotice(s.ID, s.Residue.Lines)
 		}
 	}

@@ -93,8 +93,11 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 	if o.Failure == nil {
 		reply = o.success(0)
 		reply.Message, reply.Repeated = o.successMessage(), o.Repeated
-	} else if reply = o.failure(); len(o.Outputs) > 0 {
-		reply.OutputJson = o.output(0)
+	} else {
+		reply = o.failure()
+		if len(o.Outputs) > 0 {
+			reply.OutputJson = o.output(0)
+		}
 	}
 	for i := 1; i < len(o.Outputs); i++ {
 		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i), Name: o.Outputs[i].Name})

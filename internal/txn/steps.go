@@ -79,7 +79,8 @@ func (s *State) Stepped(result Result) {
 
 // AdmitReplay says that a kept call is next, and reports whether it may run. stale says why it may not.
 func (s *State) AdmitReplay(call Name, stale string) bool {
-	if s.Doing.NextKept = call; stale == "" && s.stepsDone() > maxReplayed {
+	s.Doing.NextKept = call
+	if stale == "" && s.stepsDone() > maxReplayed {
 		stale = "one reply lists no more"
 	}
 	if stale != "" {

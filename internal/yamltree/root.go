@@ -54,7 +54,8 @@ func (r *Reader) Root(what string) (*yaml.Node, error) {
 // bounded reports whether a tree stays small once its aliases are followed.
 func bounded(n *yaml.Node, depth int, nodesLeft *int) bool {
 	const bytesPerNode = 64
-	if *nodesLeft -= 1 + len(n.Value)/bytesPerNode; *nodesLeft < 0 || depth > maxDepth {
+	*nodesLeft -= 1 + len(n.Value)/bytesPerNode
+	if *nodesLeft < 0 || depth > maxDepth {
 		return false
 	}
 	if n.Alias != nil {
@@ -86,7 +87,8 @@ func (r *Reader) jsonRoot(text []byte) (*yaml.Node, error) {
 		case string:
 			n.Value, n.Style = token, yaml.DoubleQuotedStyle
 		case json.Delim:
-			if n.Kind = yaml.SequenceNode; token == '{' {
+			n.Kind = yaml.SequenceNode
+			if token == '{' {
 				n.Kind = yaml.MappingNode
 			}
 			for decoder.More() {

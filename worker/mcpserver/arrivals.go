@@ -103,7 +103,8 @@ func (as *arrivals) find(ctx context.Context, name string) (context.Context, *ar
 func (a *arrival) ifGivenUp(do func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.onGiveUp = do; a.gaveUp {
+	a.onGiveUp = do
+	if a.gaveUp {
 		do()
 	}
 }
@@ -112,7 +113,8 @@ func (a *arrival) ifGivenUp(do func()) {
 func (a *arrival) ifWritten(do func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.onWritten = do; a.name == "" {
+	a.onWritten = do
+	if a.name == "" {
 		do()
 	}
 }

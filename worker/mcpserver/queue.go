@@ -100,7 +100,8 @@ func (s *Server) board(j job) (f *flight, joined bool) {
 	key := callKey{digest(j.transaction), j.identity}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f, joined = s.flights[key]; joined {
+	f, joined = s.flights[key]
+	if joined {
 		f.waiting++
 		return f, true
 	}
@@ -117,7 +118,8 @@ func (s *Server) board(j job) (f *flight, joined bool) {
 func (s *Server) leave(f *flight, answered bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.waiting--; answered || f.landed && f.waiting == 0 {
+	f.waiting--
+	if answered || f.landed && f.waiting == 0 {
 		s.forget(f)
 	}
 }
@@ -152,7 +154,8 @@ func (s *Server) fly(f *flight, l *line, ahead *flight, onArrival setbacks) {
 	if r.rewound || r.isError && !r.skipped {
 		l.rewinds++
 	}
-	if f.result, f.landed = r, true; f.waiting == 0 {
+	f.result, f.landed = r, true
+	if f.waiting == 0 {
 		s.forget(f)
 	}
 	if l.newest == f {

@@ -146,7 +146,8 @@ func (s *Server) readJournal(ctx context.Context, id string, visit func(*pb.Insp
 			return err
 		}
 		visit(page)
-		if token = page.NextPageToken; token == "" {
+		token = page.NextPageToken
+		if token == "" {
 			return nil
 		}
 	}

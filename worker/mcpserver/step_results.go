@@ -49,7 +49,8 @@ func stepResult(tool string, reply *pb.ExecuteStepResponse) result {
 		replayed.OutputJson = shown.add(step+" was replayed", replayed.OutputJson)
 	}
 	r := outcome(reply, shown)
-	if r.fields = fieldsOf(reply); omitted > 0 {
+	r.fields = fieldsOf(reply)
+	if omitted > 0 {
 		r.message = lines(fmt.Sprintf("The first %s are not listed.", count(omitted, "replayed step")), r.message)
 	}
 	return r
@@ -86,7 +87,8 @@ func succeeded(step uint32, tool string) string {
 // outcome words the reply to a call's last step.
 func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
 	r := result{ran: true, detail: lines(shown.lines...), isError: reply.Status == pb.StepStatus_STEP_STATUS_FAILED}
-	if r.failed = reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS; r.failed {
+	r.failed = reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS
+	if r.failed {
 		// Steps that were sent together may count on this one.
 		r.rewound = !reply.Reported
 		earlier := slices.DeleteFunc(slices.Clone(reply.Constraints), func(hint string) bool { return hint == reply.CleanHint })

@@ -90,7 +90,8 @@ func (s *Server) overtaken(ctx context.Context, id string, reply *pb.ExecuteStep
 	if err != nil || next == 0 || next == reply.NextStepId {
 		return false
 	}
-	if reply.NextStepId = next; reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
+	reply.NextStepId = next
+	if reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
 		reply.Message, reply.ReplayStopped = "", ""
 	}
 	return reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS && reply.OutputJson == ""
@@ -102,7 +103,8 @@ func (s *Server) steps(in *input) job {
 	var steps []*pb.Step
 	for i, item := range in.list("steps") {
 		one := readInput(item.Raw(), stepFields)
-		if steps = append(steps, readStep(one)); one.err != nil {
+		steps = append(steps, readStep(one))
+		if one.err != nil {
 			in.fail("steps[%d]: %w", i, one.err)
 			break
 		}

@@ -114,7 +114,8 @@ func schema(fields []field) map[string]any {
 	for _, f := range fields {
 		property := map[string]any{"type": f.kind, "description": f.description}
 		maps.Copy(property, f.more)
-		if properties[f.name] = property; f.required {
+		properties[f.name] = property
+		if f.required {
 			required = append(required, f.name)
 		}
 	}

@@ -86,7 +86,8 @@ func (o *orderedStream) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 	message, err := o.Connection.Read(ctx)
 	req, _ := message.(*jsonrpc.Request)
-	if o.latest = o.arrivals.see(o.session, message); o.latest != nil {
+	o.latest = o.arrivals.see(o.session, message)
+	if o.latest != nil {
 		header := http.Header{}
 		handOver(req, o.latest, header)
 		req.Extra = &mcp.RequestExtra{Header: header}

@@ -89,7 +89,8 @@ func (s *sandbox) canonical(name string) (string, error) {
 			resolved = next
 			continue
 		}
-		if links++; links > maxSymlinks {
+		links++
+		if links > maxSymlinks {
 			return "", errLoop
 		}
 		pending, err = s.follow(next, pending)

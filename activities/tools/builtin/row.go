@@ -47,7 +47,8 @@ func (a argument) asID() (string, error) {
 	}
 	number, _ := new(big.Rat).SetString(text) // every JSON number parses
 	decimals, _ := number.FloatPrec()
-	if text = number.FloatString(decimals); len(text) > maxNameBytes {
+	text = number.FloatString(decimals)
+	if len(text) > maxNameBytes {
 		return "", a.tooLong()
 	}
 	return text, nil

@@ -46,7 +46,8 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 	}
 	carried := h.Courier != nil && h.Courier(call.Transaction, call.Holder, offered.call)
 	h.mu.Lock()
-	if offered.taken = offered.taken || carried; !carried {
+	offered.taken = offered.taken || carried
+	if !carried {
 		close(held.offered)
 		held.offered = make(chan struct{})
 	}
@@ -107,7 +108,8 @@ func (h *Hub) Next(ctx context.Context, tx, holder string) (*agenttxv1.Call, err
 		var call *agenttxv1.Call
 		var offered chan struct{}
 		held, err := h.with(tx, holder, func(held *hold) {
-			if offered = held.offered; held.offer != nil {
+			offered = held.offered
+			if held.offer != nil {
 				held.offer.taken, call = true, held.offer.call
 			}
 		})

@@ -79,7 +79,8 @@ type tally struct {
 
 func failedJSONItems(doc, payload *jsonval.Value) *setback {
 	var t tally
-	if t.visit(doc, 0); t.failed == nil && !marksOf(doc).failed {
+	t.visit(doc, 0)
+	if t.failed == nil && !marksOf(doc).failed {
 		return nil
 	} else if t.failed == nil {
 		return &setback{said: doc.Raw()}

@@ -25,7 +25,8 @@ func (r Request) address(scope *remote.Scope) (address string, query []string, e
 		if strings.HasPrefix(path, "/") {
 			start = strings.TrimSuffix(start, "/")
 		}
-		if path = start + path; target.RawQuery != "" {
+		path = start + path
+		if target.RawQuery != "" {
 			query = append(query, strings.ReplaceAll(target.RawQuery, " ", "%20"))
 		}
 	}

@@ -32,7 +32,8 @@ func (f *fault) Error() string { return "it " + f.what + ". " + f.cure }
 
 func (f *fault) result(service string) tools.Result {
 	result := tools.Refuse(hints.New(f.category, "", "", fmt.Sprintf("%s %s. Nothing was done. %s", service, f.what, f.cure)))
-	if result.Error = service + " " + f.what; f.mayPass {
+	result.Error = service + " " + f.what
+	if f.mayPass {
 		result.Outcome = tools.Retry
 	}
 	return result

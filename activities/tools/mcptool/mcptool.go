@@ -80,7 +80,8 @@ func (s *Server) prepare(c Call, phase tools.Phase, scope *remote.Scope) (t try,
 	if !jsonval.Parse(t.arguments).IsObject() {
 		return t, errors.New("the arguments of an MCP tool must be a JSON object")
 	}
-	if t.lists.unordered = c.Unordered; c.Only != nil {
+	t.lists.unordered = c.Unordered
+	if c.Only != nil {
 		var only json.RawMessage
 		only, err = scope.Payload(c.Only)
 		t.lists.only = jsonval.Parse(only)

@@ -73,7 +73,8 @@ func (m *messages) messageIn(line []byte) []byte {
 		m.indented = append(m.indented, line...)
 	}
 	if whole := m.indented; string(line) == "}" {
-		if m.indented = nil; decode(whole) != nil {
+		m.indented = nil
+		if decode(whole) != nil {
 			return whole
 		}
 	}

@@ -54,7 +54,8 @@ func makeDeliverable(address *netmail.Address) error {
 			return errors.New("its domain is not valid")
 		}
 	}
-	if address.Address = local + "@" + domain; len(address.Address) > maxAddressBytes || len(address.Name) > maxNameBytes {
+	address.Address = local + "@" + domain
+	if len(address.Address) > maxAddressBytes || len(address.Name) > maxNameBytes {
 		return errors.New("it is too long")
 	}
 	return nil

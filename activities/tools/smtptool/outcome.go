@@ -23,7 +23,8 @@ func (d *delivery) result(ctx context.Context, had int, err error) tools.Result 
 		causes = append(causes, "It refused "+refusal.Error())
 	}
 	if err != nil {
-		if result = d.failed(ctx, err); len(d.sent) == 0 && d.refused == nil {
+		result = d.failed(ctx, err)
+		if len(d.sent) == 0 && d.refused == nil {
 			return result
 		}
 		state := "Not sent to"

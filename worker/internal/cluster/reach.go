@@ -117,11 +117,15 @@ func (r *Reach) Watch(ctx context.Context, probe func(context.Context) error, lo
 
 		// A cluster that asks for less has answered.
 		if err == nil || serviceerror.ToStatus(cause(err)).Code() == codes.ResourceExhausted {
-			if misses = 0; r.Err() != nil {
+			misses = 0
+			if r.Err() != nil {
 				logger.Info("Temporal is back")
 				r.Regain()
 			}
-		} else if misses++; misses == missesToLose && ctx.Err() == nil {
+			continue
+		}
+		misses++
+		if misses == missesToLose && ctx.Err() == nil {
 			logger.Error("Temporal is out of reach", "error", err)
 			r.spell.Load().end(fmt.Errorf("the Temporal cluster is out of reach: %w", err))
 		}

@@ -48,7 +48,8 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	}
 	var earlier *record.Toolset
 	err := s.store.View(id, func(tx *store.Tx) error {
-		if earlier = tx.Toolset(); ended(tx.Header) {
+		earlier = tx.Toolset()
+		if ended(tx.Header) {
 			return alreadyEnded(tx.Header)
 		}
 		return nil
@@ -71,7 +72,8 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	givesTools := len(req.Tools) > 0 || req.ModelTools != nil
 	reply := &agenttxv1.BeginTransactionResponse{TransactionId: id, Status: txn.Active, NextStepId: 1}
 	setUp := func(tx *store.Tx) {
-		if tx.MarkActive(); givesTools {
+		tx.MarkActive()
+		if givesTools {
 			tx.SetToolset(toolset)
 		}
 	}

@@ -81,7 +81,8 @@ func (s *Service) holdNew(ctx context.Context, tx *store.Tx, holder string) (hel
 	defer cancel()
 	header := tx.Header
 	// A call that is stored after this write finds the holder, and one that was stored before it has left a mark.
-	if held = header.Holder == "" && header.Turn == 0 && header.Received == 0 && s.callers().Take(now, header.Id, holder); held {
+	held = header.Holder == "" && header.Turn == 0 && header.Received == 0 && s.callers().Take(now, header.Id, holder)
+	if held {
 		tx.SetHolder(holder)
 	}
 	return held

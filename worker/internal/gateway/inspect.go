@@ -61,7 +61,8 @@ func fillPage(tx *store.Tx, reply *agenttxv1.InspectTransactionResponse, from bo
 			return errPageToken
 		}
 		part := describe(tx, entry, at.offset)
-		if room -= proto.Size(part) + framing; at != from && (room < 0 || at.entry-from.entry == size) {
+		room -= proto.Size(part) + framing
+		if at != from && (room < 0 || at.entry-from.entry == size) {
 			reply.NextPageToken = fmt.Sprintf("%d.0", at.entry)
 			return nil
 		}

@@ -40,7 +40,8 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 		for step := max(view.NextStepID, 1) - 1; step > 0; step-- {
 			call := tx.At(step).Call
 			entry := &agenttxv1.ContextEntry{StepId: step, ToolName: call.GetTool(), RawContext: call.GetContext()}
-			if room -= proto.Size(entry) + framing; room < 0 {
+			room -= proto.Size(entry) + framing
+			if room < 0 {
 				reply.ContextOmitted = step
 				break
 			}
@@ -86,7 +87,8 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 		summary.Residue++
 	}
 	for delivery := range session.Undelivered(tx) {
-		if summary.Undelivered++; delivery.Parked {
+		summary.Undelivered++
+		if delivery.Parked {
 			summary.Parked++
 		}
 	}
@@ -119,7 +121,8 @@ func (s *Service) ListTransactions(_ context.Context, req *agenttxv1.ListTransac
 	}
 	reply, searched, size := &agenttxv1.ListTransactionsResponse{}, 0, int(min(cmp.Or(req.PageSize, 100), 1000))
 	err = s.store.Each(slices.Contains(openStatuses, status), below, func(tx *store.Tx) bool {
-		if searched++; len(reply.Transactions) == size || searched > maxSearched {
+		searched++
+		if len(reply.Transactions) == size || searched > maxSearched {
 			reply.NextPageToken = strconv.FormatUint(tx.Header.Number+1, 10)
 			return false
 		}
@@ -154,7 +157,8 @@ func (s *Service) ListTools(ctx context.Context, req *agenttxv1.ListToolsRequest
 func firstFew[T any](all iter.Seq[T]) (few []T) {
 	const most = 100
 	for item := range all {
-		if few = append(few, item); len(few) == most {
+		few = append(few, item)
+		if len(few) == most {
 			break
 		}
 	}

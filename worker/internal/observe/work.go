@@ -30,7 +30,10 @@ func (o *Observer) Stepped(id string, entry *record.Entry, took time.Duration) {
 		o.steps.WithLabelValues(label, "failed").Inc()
 		o.failures.WithLabelValues(failure.Category).Inc()
 		o.logger.Info("step failed", "transaction_id", id, "step_id", entry.Step, "tool", tool, "category", failure.Category, "hint", failure.Hint)
-	} else if o.steps.WithLabelValues(label, "ok").Inc(); o.logger.Enabled(context.Background(), slog.LevelDebug) {
+		return
+	}
+	o.steps.WithLabelValues(label, "ok").Inc()
+	if o.logger.Enabled(context.Background(), slog.LevelDebug) {
 		o.logger.Debug("step done", "transaction_id", id, "step_id", entry.Step, "tool", tool)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/cmd/agenttx/internal/cli/mcphost"
+	"github.com/agenttx-go/agenttx/config"
 )
 
 // goRunBinary matches where go run keeps what it builds.

@@ -34,7 +34,8 @@ func gather(ctx context.Context, list lister, filter *pb.ListTransactionsRequest
 	const largestPage = 1000
 	all, request := &pb.ListTransactionsResponse{}, proto.CloneOf(filter)
 	for {
-		if request.PageSize, request.PageToken = largestPage, all.NextPageToken; limit > 0 {
+		request.PageSize, request.PageToken = largestPage, all.NextPageToken
+		if limit > 0 {
 			request.PageSize = min(largestPage, limit-uint32(len(all.Transactions)))
 		}
 		page, err := list(ctx, request)

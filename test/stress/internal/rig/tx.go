@@ -80,7 +80,8 @@ func (tx *Tx) Send(steps ...*pb.Step) error {
 	if err != nil {
 		return err
 	}
-	if tx.Next = reply.NextStepId; reply.Results[len(reply.Results)-1].Status != pb.StepStatus_STEP_STATUS_SUCCESS {
+	tx.Next = reply.NextStepId
+	if reply.Results[len(reply.Results)-1].Status != pb.StepStatus_STEP_STATUS_SUCCESS {
 		return errors.New(reply.Results[len(reply.Results)-1].Message)
 	}
 	return nil

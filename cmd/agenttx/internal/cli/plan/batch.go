@@ -22,7 +22,8 @@ func (p pace) next(steps []txn.Step) (batch []*pb.Step) {
 	room, taken := txn.MaxRequestBytes-envelope, map[string]int{}
 	for _, step := range steps[:min(len(steps), txn.MaxBatchSteps)] {
 		sent := &pb.Step{ToolName: step.Tool, ArgumentsJson: string(step.Arguments), RawContext: step.Context, OnFailure: step.OnFailure, Literal: step.Literal}
-		if room -= proto.Size(sent) + framing; room < 0 || taken[step.Tool] >= max(p[step.Tool], 1) {
+		room -= proto.Size(sent) + framing
+		if room < 0 || taken[step.Tool] >= max(p[step.Tool], 1) {
 			break
 		}
 		batch = append(batch, sent)

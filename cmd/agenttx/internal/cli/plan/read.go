@@ -73,7 +73,8 @@ func (r reader) check(at *yaml.Node, err error) {
 func (r reader) metadata(n *yaml.Node) map[string]string {
 	metadata := map[string]string{}
 	for _, entry := range r.Pairs(n, "metadata") {
-		if metadata[entry.Key.Value] = r.Text(entry.Value, "a value in metadata"); entry.Key.Value == digestKey {
+		metadata[entry.Key.Value] = r.Text(entry.Value, "a value in metadata")
+		if entry.Key.Value == digestKey {
 			r.Fail(entry.Key, "%s is set by agenttx; choose another name", digestKey)
 		}
 	}
@@ -102,7 +103,8 @@ func (r reader) policy(n *yaml.Node) txn.Policy {
 	}
 	if at := fields["replay_budget_factor"]; at != nil {
 		factor, err := strconv.ParseFloat(at.Value, 64)
-		if policy.ReplayBudgetFactor = &factor; err != nil {
+		policy.ReplayBudgetFactor = &factor
+		if err != nil {
 			r.Fail(at, "replay_budget_factor must be a number, such as 2.5")
 		} else if r.Mistakes() == before {
 			r.check(at, txn.Start{Policy: policy}.Check())
@@ -126,7 +128,8 @@ func (r reader) step(n *yaml.Node) txn.Step {
 		Literal:   r.Flag(fields["literal"], "literal"),
 	}
 	if arguments := fields["arguments"]; arguments != nil {
-		if step.Arguments = r.JSON(arguments, nil); arguments.Kind != yaml.MappingNode {
+		step.Arguments = r.JSON(arguments, nil)
+		if arguments.Kind != yaml.MappingNode {
 			r.Fail(arguments, "arguments must be a mapping of names to values")
 		}
 	}

@@ -61,7 +61,8 @@ func (r *Result) Text() *report.Text {
 	text, id, state := &report.Text{}, r.TransactionID, r.state
 	if failure := r.Failure; failure != nil {
 		text.Linef("Step %d (%s) failed as %s.", failure.StepID, failure.ToolName, failure.Category)
-		if text.Linef("%s", failure.Hint); failure.CauseStep != 0 {
+		text.Linef("%s", failure.Hint)
+		if failure.CauseStep != 0 {
 			text.Linef("It was traced to step %d.", failure.CauseStep)
 		}
 	} else if state.EndReason != "" {

@@ -106,7 +106,8 @@ func (r *Run) checkSteps(story *pb.InspectTransactionResponse) error {
 		if step.State != "COMPLETED" {
 			continue
 		}
-		if standing++; standing > len(r.Plan.Steps) || step.ToolName != r.Plan.Steps[standing-1].Tool ||
+		standing++
+		if standing > len(r.Plan.Steps) || step.ToolName != r.Plan.Steps[standing-1].Tool ||
 			step.ArgumentsJson != string(r.Plan.Steps[standing-1].Arguments) {
 			return fmt.Errorf("step %d of transaction %q is not the plan's: somebody else has sent it", step.StepId, r.ID)
 		}
@@ -139,7 +140,8 @@ func (r *Run) advance(ctx context.Context, done int) error {
 		pace.learn(batch, time.Since(began))
 		done += len(reply.Results)
 	}
-	if r.result.Interrupted = ctx.Err() != nil; r.result.Interrupted || !r.Plan.Commit {
+	r.result.Interrupted = ctx.Err() != nil
+	if r.result.Interrupted || !r.Plan.Commit {
 		return nil
 	}
 	_, err := r.Node.CommitTransaction(calls, &pb.CommitTransactionRequest{TransactionId: r.ID})
@@ -154,7 +156,8 @@ func (r *Run) fail(ctx context.Context, reply *pb.ExecuteStepResponse) error {
 		StepID: reply.StepId, ToolName: r.Plan.Steps[reply.StepId-1].Tool,
 		Hint: reply.CleanHint, Category: reply.ErrorCategory, Error: reply.Error, CauseStep: reply.CauseStep,
 	}
-	if r.result.Failure = failure; !r.Plan.Commit {
+	r.result.Failure = failure
+	if !r.Plan.Commit {
 		return nil
 	}
 	reason := fmt.Sprintf("step %d of the plan failed. %s", failure.StepID, failure.Hint)

@@ -26,7 +26,8 @@ func leftovers(residue []*pb.Residue, undelivered []*pb.Delivery) []branch {
 		}
 		left.addf("step %d  %s  %s", r.StepId, r.ToolName, next)
 		details := &left.children[len(left.children)-1]
-		if details.addf("problem  %s", r.Problem); r.Key != "" {
+		details.addf("problem  %s", r.Problem)
+		if r.Key != "" {
 			details.addf("key      %s", r.Key)
 		}
 	}

@@ -30,7 +30,8 @@ func Transactions(list *pb.ListTransactionsResponse) *Text {
 		note("%d dropped", tx.Dropped)
 		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), strings.Join(notes, ", ")})
 	}
-	if text.table(rows); list.NextPageToken != "" {
+	text.table(rows)
+	if list.NextPageToken != "" {
 		text.Linef("These are the newest %d. --limit 0 lists all.", len(list.Transactions))
 	}
 	return text
@@ -44,7 +45,8 @@ func Tools(list *pb.ListToolsResponse) *Text {
 		description := terminal.Clip(strings.Join(strings.Fields(tool.Description), " "), descriptionWidth)
 		rows = append(rows, []string{tool.Name, words(tool.Kind, "TOOL_KIND_"), description})
 	}
-	if text.table(rows); len(list.Channels) > 0 {
+	text.table(rows)
+	if len(list.Channels) > 0 {
 		text.Linef("Channels: %s", strings.Join(list.Channels, ", "))
 	}
 	return text

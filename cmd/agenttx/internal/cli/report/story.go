@@ -99,7 +99,8 @@ func foldStretches(events []event) (kept []event) {
 		for n < len(events) && alike(first, events[n].step) {
 			n++
 		}
-		if n = max(n, 1); n <= 3*ends {
+		n = max(n, 1)
+		if n <= 3*ends {
 			kept = append(kept, events[:n]...)
 		} else {
 			fold := fmt.Sprintf("steps %d to %d  %s", events[ends].step.StepId, events[n-ends-1].step.StepId, strings.ToLower(first.State))
