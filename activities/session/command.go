@@ -134,7 +134,7 @@ func (s *session) awaitPause(ctx context.Context) {
 
 // grant permits the work that is due, and waits until it is done. It needs the lock.
 func (s *session) grant(ctx context.Context, command Command) (entry uint32, err error) {
-	if command.Due.Op.Outside() && s.halted.Err() != nil && s.permit == nil {
+	if command.Due.Op.Outside() && s.isHalted() && s.permit == nil {
 		return 0, ErrStopping
 	}
 	if s.permit == nil {
@@ -185,7 +185,7 @@ func (s *session) needOrLease(due Due, mayShare bool) *permit {
 	due.Position = s.shown.length
 	p := s.permit
 	switch {
-	case due.Op.Outside() && s.halted.Err() != nil:
+	case due.Op.Outside() && s.isHalted():
 		s.releasePermit()
 		return nil
 	case p != nil && p.covers(due, mayShare):

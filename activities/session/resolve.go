@@ -111,7 +111,7 @@ func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored u
 	p := j.newPass(1)
 	p.force = true
 	for {
-		if j.halted.Err() != nil {
+		if j.isHalted() {
 			return p.ran, ErrStopping
 		} else if ctx.Err() != nil {
 			return p.ran, ctx.Err()

@@ -91,7 +91,7 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 		r.named++
 	} else {
 		r.spend(false)
-		if r.halted.Err() != nil {
+		if r.isHalted() {
 			return false, nil
 		}
 	}

@@ -103,6 +103,8 @@ func New(life context.Context, options Options) *Sessions {
 // Halt lets no more tools, undos or deliveries begin.
 func (all *Sessions) Halt() { all.halt() }
 
+func (all *Sessions) isHalted() bool { return all.halted.Err() != nil }
+
 // Outside is how many sessions are running a tool, an undo or a delivery.
 func (all *Sessions) Outside() int64 { return all.outside.Load() }
 

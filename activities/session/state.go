@@ -187,7 +187,7 @@ func (s *session) show(header *record.Header, length uint32) {
 	if s.state.Doing != nil {
 		s.inProgress = s.state.Doing.Request
 	}
-	if grown && s.link.run != "" {
+	if grown && s.run != "" {
 		s.journalGrew()
 	}
 }

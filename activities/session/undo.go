@@ -81,7 +81,7 @@ func (s *session) undo() (more bool, err error) {
 			if err = p.visit(s.life, action); err == nil {
 				action, err = p.next()
 			}
-			if alone || s.halted.Err() != nil {
+			if alone || s.isHalted() {
 				break
 			}
 		}

@@ -9,14 +9,12 @@
 package record
 
 import (
+	v1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	v1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
 const (
