@@ -35,6 +35,8 @@ var comparisons = func() []comparison {
 		peers(backToBack, 1), peers(backToBack, 16), peers(backToBack, crowd),
 		peers(batch, 1), peers(batch, 16), peers(batch, crowd),
 		beside(httpStep, 1, "the textbook saga", httpStep, "textbook"),
+		beside(single, 1, "an earlier build", single, "earlier"),
+		beside(single, 16, "an earlier build", single, "earlier"),
 		beside(httpStep, 1, "an earlier build", httpStep, "earlier"),
 		beside(late, 1, "step 100", early, "agenttx"),
 	}

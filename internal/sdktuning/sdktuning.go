@@ -17,28 +17,13 @@ func Client(options *client.Options) {
 
 // Worker returns the options that a worker starts from.
 func Worker() worker.Options {
-	// Most activities wait on a tool, and slow tools must not hold up undos.
-	slots, _ := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{NumActivitySlots: 20_000}) // it refuses no positive number
 	return worker.Options{
-		Tuner: tuner{slots},
+		// Most activities wait on a tool, and slow tools must not hold up undos.
+		MaxConcurrentActivityExecutionSize: 20_000,
 		// A task that finds no poller waiting goes through Temporal's database.
 		MaxConcurrentWorkflowTaskPollers: 32,
 		MaxConcurrentActivityTaskPollers: 4,
 		// A busy machine is no deadlock.
 		DeadlockDetectionTimeout: 30 * time.Second,
 	}
-}
-
-type tuner struct{ worker.WorkerTuner }
-
-func (t tuner) GetWorkflowTaskSlotSupplier() worker.SlotSupplier {
-	return roomySlots{t.WorkerTuner.GetWorkflowTaskSlotSupplier()}
-}
-
-type roomySlots struct{ worker.SlotSupplier }
-
-// MarkSlotUsed is the first thing that a task's new goroutine does.
-func (s roomySlots) MarkSlotUsed(info worker.SlotMarkUsedInfo) {
-	GrowStack()
-	s.SlotSupplier.MarkSlotUsed(info)
 }

@@ -11,8 +11,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/agenttx-go/agenttx/internal/sdktuning"
 )
 
 // maxDirectBytes is gRPC's default limit on a request. A larger one goes the
@@ -110,12 +108,6 @@ func (d *directService) handlerContext(caller context.Context) (context.Context,
 		return context.WithDeadline(ctx, deadline)
 	}
 	return context.WithCancel(ctx)
-}
-
-// growStack is for calls from outside the server, whose goroutine is about to run its services.
-func growStack(ctx context.Context, name string, request, reply any, conn *grpc.ClientConn, next grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	sdktuning.GrowStack()
-	return next(ctx, name, request, reply, conn, options...)
 }
 
 // noStream drops the headers and trailers of a reply. They carry metrics, and

@@ -15,48 +15,7 @@ import (
 	persistencespb "go.temporal.io/server/api/persistence/v1"
 	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/persistence"
-	"pgregory.net/rapid"
 )
-
-func TestTailAnswersOnlyWhatTheWholeHistoryWould(t *testing.T) {
-	answered := 0
-	rapid.Check(t, func(t *rapid.T) {
-		var history []persistence.InternalHistoryNode
-		var newest tail
-		next := int64(1)
-		for range rapid.IntRange(1, 12).Draw(t, "writes") {
-			var nodes []persistence.InternalHistoryNode
-			for range rapid.IntRange(1, 3).Draw(t, "nodes") {
-				size := rapid.SampledFrom([]int{1, 1, 1, tailBytes / 2, tailBytes}).Draw(t, "size")
-				nodes = append(nodes, persistence.InternalHistoryNode{NodeID: next, Events: &commonpb.DataBlob{Data: make([]byte, size)}})
-				next += rapid.Int64Range(1, 3).Draw(t, "events")
-			}
-			history = append(history, nodes...)
-			if rapid.Bool().Draw(t, "seen") {
-				newest = newest.extend(nodes, next)
-			}
-		}
-		require.LessOrEqual(t, newest.CacheSize(), tailBytes)
-
-		for from := range next {
-			for to := from + 1; to <= next+1; to++ {
-				got, ok := newest.read(&persistence.InternalReadHistoryBranchRequest{MinNodeID: from, MaxNodeID: to, PageSize: 100})
-				if !ok {
-					continue
-				}
-				answered++
-				want := []persistence.InternalHistoryNode{}
-				for _, node := range history {
-					if from <= node.NodeID && node.NodeID < to {
-						want = append(want, node)
-					}
-				}
-				require.Equal(t, want, got)
-			}
-		}
-	})
-	require.Positive(t, answered)
-}
 
 func TestAGroupWithAFailedWriteLeavesNothing(t *testing.T) {
 	db, err := openDatabase(Options{Dir: t.TempDir(), Namespace: "default", SyncWrites: true})

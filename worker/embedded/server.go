@@ -18,7 +18,6 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	sdklog "go.temporal.io/sdk/log"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
@@ -163,7 +162,7 @@ func (s *Server) ClientOptions() client.Options {
 		Namespace: s.options.Namespace,
 		Logger:    sdklog.NewStructuredLogger(s.options.Logger),
 		ConnectionOptions: client.ConnectionOptions{
-			DialOptions:     append([]grpc.DialOption{grpc.WithChainUnaryInterceptor(growStack)}, s.network.frontend.dialOptions...),
+			DialOptions:     slices.Clone(s.network.frontend.dialOptions),
 			GrpcCompression: &client.GrpcCompressionNone{},
 		},
 	}
