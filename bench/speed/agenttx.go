@@ -68,7 +68,10 @@ func startBuild(ctx context.Context, l *lab, binary string) (map[work]transactio
 			if err := fill(ctx, tx, 1000); err != nil {
 				return err
 			}
-			return a.oneAtATime(func(int) error { return jumpBack(ctx, tx) })
+			if err := a.oneAtATime(func(int) error { return jumpBack(ctx, tx) }); err != nil {
+				return err
+			}
+			return fill(ctx, tx, 1) // a commit is refused while undone work is missing
 		}),
 		early: n.committing(func(ctx context.Context, a *agent, tx *client.Tx) error {
 			if err := fill(ctx, tx, 100-a.steps/2); err != nil {
