@@ -147,7 +147,7 @@ func (j *janitor) check(id string) error {
 	if err != nil || header.Closed {
 		return err
 	}
-	reason, conflict := "its workflow was terminated or timed out", enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL
+	reason, conflict := "its workflow was terminated, reset or timed out", enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL
 	if alive(latest) {
 		if latest.GetExecution().GetRunId() == header.Run || latest.GetType().GetName() == workflows.RecoveryType {
 			return nil

@@ -115,7 +115,7 @@ func rejoin(t tries) runFunc {
 		return rejoiner.Rejoin
 	}
 	return func(context.Context, tools.Call) tools.Result {
-		result := tools.Refuse(hints.New(hints.ConnectionFailure, "", "", "The node stopped while this tool was running. Send the step again."))
+		result := tools.Refuse(hints.New(hints.ConnectionFailure, "", "", "The node stopped while this tool was running. Send the step again, unless the transaction waits for a person."))
 		// A built-in tool's work stops with the node, and a crash is no fault of its own.
 		result.Outcome, result.Unanswered, result.Interrupted = tools.Unknown, !t.tool.builtin, t.tool.builtin
 		return result

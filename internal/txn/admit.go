@@ -142,6 +142,9 @@ func (s *State) objection(r *Request) *Outcome {
 		return Refuse(FailedPrecondition, "a step failed or was refused while this commit was waiting; look at the transaction, then commit again if that is what you want")
 	case s.Tripped && r.By == BySignal:
 		return Refuse(FailedPrecondition, "the latest step failed or was refused, so a commit signal would commit half a plan")
+	case s.Unwatched && r.By == ByUpdate:
+		return Refuse(FailedPrecondition, "nothing was committed, because a step of the plan or of a signal failed or was refused. "+
+			"Send what is still needed or, to commit the steps that stand without it, first send a rollback update to step %d", s.Next)
 	case s.Missing != "" && (r.Call.Careful || r.By != ByAPI):
 		return RefuseFor(errinfo.Info{Reason: errinfo.StepsMissing, NextStep: s.Next}, fmt.Sprintf(
 			"nothing was committed, because work is missing: %s, and no write has succeeded since. "+

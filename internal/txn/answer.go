@@ -64,6 +64,11 @@ func (s *State) Answer() (outcome *Outcome, ran bool) {
 	if outcome.Refusal != nil {
 		s.noteRefusal(r, outcome.Refusal)
 	}
+	if r.By != BySignal && r.Kind != Commit && outcome.Refusal == nil {
+		s.Unwatched = false
+	} else if r.By == BySignal && (r.Kind == OneStep || r.Kind == Steps) {
+		s.Unwatched = s.Tripped
+	}
 	ran = !outcome.Resent && !outcome.Recalled && (outcome.Refusal == nil || conflict)
 	if ran {
 		s.setLast(&Answered{Digest: r.Digest, RequestID: r.Call.RequestID, Outcome: outcome})
@@ -81,6 +86,8 @@ func (s *State) completeSteps(call *Call, outcome *Outcome) {
 		if s.NeedsAttention() {
 			failure.Attention = residueNotice(s.ID, s.Residue.Lines)
 		}
+	} else if outcome.Replaced != nil {
+		outcome.Residue = s.Residue.Lines
 	}
 }
 

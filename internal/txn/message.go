@@ -181,6 +181,9 @@ func (o *Outcome) successMessage() string {
 	if o.Replaced != nil {
 		lines = append(lines, fmt.Sprintf("Step %d was replaced. The results that it and later steps gave before this reply no longer hold.", o.FirstStep))
 	}
+	if len(o.Residue) > 0 {
+		lines = append(lines, "Still being cleaned up: "+o.Residue[0]+".")
+	}
 	// A numbered loop that goes on without replay is sending the steps again itself.
 	if o.Voice != toLoop {
 		lines = append(lines, o.whatWasDropped()...)

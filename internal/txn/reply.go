@@ -92,7 +92,7 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 	var reply *agenttxv1.ExecuteStepResponse
 	if o.Failure == nil {
 		reply = o.success(0)
-		reply.Message, reply.Repeated = o.successMessage(), o.Repeated
+		reply.Message, reply.Repeated, reply.CompensationErrors = o.successMessage(), o.Repeated, o.Residue
 	} else {
 		reply = o.failure()
 		if len(o.Outputs) > 0 {

@@ -23,6 +23,8 @@ type State struct {
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.
 	Tripped bool            `json:"tripped,omitempty"`
 	Refused []RefusedSignal `json:"refused,omitempty"`
+	// Unwatched means that such a step came in a signal or a plan, so that its sender has had no reply.
+	Unwatched bool `json:"unwatched,omitempty"`
 	// LastStep is the latest step's outcome, once Last is no longer that.
 	LastStep *Outcome `json:"last_step,omitempty"`
 	Inbox    Inbox    `json:"inbox,omitzero"`

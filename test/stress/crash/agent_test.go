@@ -268,7 +268,7 @@ func (a *agent) follow(reply *pb.ExecuteStepResponse) error {
 	a.next, a.mayReplace = reply.NextStepId, false
 	a.mayReplay = reply.ReplayOffer != "" || reply.ReplayStopped != ""
 	if reply.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
-		return nil
+		return a.hear(reply.CompensationErrors, false)
 	}
 	a.count("failures with " + strings.TrimPrefix(reply.Strategy.String(), "ROLLBACK_STRATEGY_"))
 	a.ran[a.calls[reply.StepId-1].tag]++

@@ -185,6 +185,9 @@ func (s *saga) justify(residue *pb.Residue) error {
 	case (tool == plain || tool == irreversible) && !returned && s.doubts[name] < s.diedIn[name]:
 		s.count("saga steps in doubt")
 		s.doubts[name]++
+	case tool == idempotent && s.step(name).Refuses && s.diedIn[name] > 0:
+		// The refusal of a later try says nothing of the one in which its caller died.
+		s.count("saga steps in doubt")
 	default:
 		return fmt.Errorf("no death of the caller explains this residue: %v", residue)
 	}
