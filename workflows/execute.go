@@ -52,10 +52,8 @@ func (t *transaction) ask(name string, command session.Command) error {
 // startOutside starts the regular activity that is due. The workflow goes on taking mail meanwhile.
 func (t *transaction) startOutside() {
 	due := t.progress.Due
-	ctx, abandon := workflow.WithCancel(workflow.WithActivityOptions(t.ctx, workflow.ActivityOptions{
-		StartToCloseTimeout: outsideTimeout, RetryPolicy: forever, Summary: due.Summary,
-	}))
-	t.outside, t.abandon, t.progress.Due = workflow.ExecuteActivity(ctx, due.Name, t.signed(session.Command{Due: due})), abandon, session.Due{}
+	ctx := workflow.WithActivityOptions(t.ctx, workflow.ActivityOptions{StartToCloseTimeout: outsideTimeout, RetryPolicy: forever, Summary: due.Summary})
+	t.outside, t.progress.Due = workflow.ExecuteActivity(ctx, due.Name, t.signed(session.Command{Due: due})), session.Due{}
 }
 
 func (t *transaction) takeResult() error {
@@ -75,10 +73,20 @@ func (t *transaction) takeWake() error {
 		return t.consider(progress)
 	}
 	if t.outside != nil {
-		t.abandon()
+		t.stopWaitingFor(t.outside)
 		t.outside = nil
 	}
 	return t.ask("catch up", session.Command{})
+}
+
+// stopWaitingFor an activity that may be lost. If it was only slow, the session counts on its result being read.
+func (t *transaction) stopWaitingFor(activity workflow.Future) {
+	workflow.Go(t.ctx, func(ctx workflow.Context) {
+		var progress session.Progress
+		if activity.Get(ctx, &progress) == nil {
+			t.noteWake(&progress)
+		}
+	})
 }
 
 // consider takes progress that may have been overtaken, or be about another history.

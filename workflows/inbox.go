@@ -58,10 +58,14 @@ func (t *transaction) handleWake(ctx workflow.Context, progress *session.Progres
 }
 
 func (t *transaction) noteWake(progress *session.Progress) {
-	if progress != nil {
-		progress.Again = progress.Again || t.woken != nil && t.woken.Again
+	if progress == nil {
+		return
+	}
+	again := progress.Again || t.woken != nil && t.woken.Again
+	if t.woken == nil || progress.Version > t.woken.Version {
 		t.woken = progress
 	}
+	t.woken.Again = again
 }
 
 func (t *transaction) handleUpdate(ctx workflow.Context, kind txn.Kind, input []byte) (json.RawMessage, error) {

@@ -56,9 +56,8 @@ type transaction struct {
 	cancelled func() bool
 	// progress is the latest that the session has told.
 	progress session.Progress
-	// outside is the regular activity in progress, or nil, and abandon stops waiting for it.
+	// outside is the regular activity in progress, or nil.
 	outside workflow.Future
-	abandon workflow.CancelFunc
 	// unflushed estimates what local activities have added to the workflow task in progress.
 	unflushed int
 }

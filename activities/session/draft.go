@@ -22,6 +22,7 @@ func (s *session) tell() *draft {
 	now, shown := s.notice(), &s.shown
 	d := &draft{Progress: Progress{Version: s.versions.Add(1), Heard: s.heard, Due: now.due, Ending: shown.ending || s.news.ending != nil}}
 	s.told = now
+	s.toldVersion = d.Version
 	switch {
 	case now.recordUntil > 0:
 		d.Due = Due{Op: OpRecord, Position: now.recordUntil}
@@ -44,6 +45,8 @@ func (s *session) tell() *draft {
 		d.RetryMillis = wait.Milliseconds() + 1
 	} else if !shown.retryAt.IsZero() && !s.working && now.due.Op == "" {
 		d.RetryMillis = 1
+	} else if !shown.retryAt.IsZero() && s.working {
+		s.kick() // the worker may have looked just before the time
 	}
 	return d
 }

@@ -37,7 +37,8 @@ func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
 	// An undo that only waits behind a resolved one is not resolved with it: it can now run.
 	freed := map[string]bool{}
 	for action := range tx.ToUndo(nil) {
-		if action.Problem == "" || !chosen(action.Step) || action.Problem == waitsForNewer && freed[action.Resource] {
+		// A second undo that stops nothing is left to run. Another step may have taken its number, and be the one that is meant.
+		if action.Problem == "" || action.GoesOn || !chosen(action.Step) || action.Problem == waitsForNewer && freed[action.Resource] {
 			continue
 		}
 		action.Settled, freed[action.Resource] = undoResolved, true

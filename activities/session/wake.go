@@ -37,7 +37,9 @@ type link struct {
 
 	// listeners are the activities that are about to return the progress, which saves a wake.
 	listeners int
-	told      notice
+	// told is what the progress with toldVersion said.
+	told        notice
+	toldVersion int64
 	// waking is closed when the wakes in progress have ended, or is nil. again forces one.
 	waking chan struct{}
 	again  bool
@@ -192,7 +194,7 @@ func (s *session) wake() {
 			err = s.Workflows.Wake(s.life, s.id, run, progress)
 		}
 		if err == nil {
-			s.markSeen()
+			s.markSeen(progress.Version)
 		}
 		s.mu.Lock()
 
@@ -217,12 +219,14 @@ func (s *session) wake() {
 }
 
 // markSeen notes that the workflow knows all, so that no restart wakes it. If that fails, one does.
-func (s *session) markSeen() {
+// A later progress than the wake's went in an activity's result, which a crash could still lose.
+func (s *session) markSeen(version int64) {
 	allSeen := func() (uint32, bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		quiet := !s.working && s.news.ending == nil && s.permit == nil && s.due.Op == "" && s.shown.served == s.received
-		return s.heard, quiet && s.shown.atRest && !s.shown.closed && s.heard == s.shown.length
+		allTold := s.toldVersion == version && s.listeners == 0 && !s.notice().isNewsAfter(s.told)
+		return s.heard, quiet && allTold && s.shown.atRest && !s.shown.closed && s.heard == s.shown.length
 	}
 	if _, seen := allSeen(); !seen {
 		return
