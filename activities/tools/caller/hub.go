@@ -134,6 +134,9 @@ func (h *Hub) Keep(ctx context.Context, tx, holder string) error {
 	}
 	select {
 	case <-held.ended:
+		if h.draining.Load() {
+			return ErrNotHolder // the stop may have ended it, and not the transaction's end
+		}
 		return nil
 	case <-ctx.Done():
 		h.mu.Lock()

@@ -37,6 +37,8 @@ func (s *Service) holdError(id string, err error) error {
 	}
 	if header, lookup := s.store.Header(id); lookup == nil && header.Closed {
 		return nil
+	} else if s.draining.Load() {
+		return connect.NewError(connect.CodeUnavailable, session.ErrStopping) // the next start gives the hold back
 	}
 	return connect.NewError(connect.CodeFailedPrecondition, err)
 }
