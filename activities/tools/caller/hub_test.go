@@ -83,7 +83,7 @@ func TestAHoldThatAStopEndsIsNotReportedAsReleased(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hub, _ := holding(t)
 		hub.Drain()
-		offerCall(t, hub.Run) // the holder does not ask for it, so the hold ends while Keep waits
+		offerCall(t, hub.Run) // the holder does not ask for it, so the hold ends a second later, while Keep waits
 		require.ErrorIs(t, hub.Keep(t.Context(), "tx", "a"), ErrNotHolder)
 	})
 }
