@@ -129,14 +129,14 @@ func TestNoStepRunsASecondAfterATerminate(t *testing.T) {
 
 func TestEachStepOfAnAgentThatPausesIsARowOfItsOwn(t *testing.T) {
 	w := shared(t)
-	x, s := w.begin(t), w.service(t)
+	x, s, key := w.begin(t), w.service(t), unique()
 	f, want := w.workflow(t, x.id), []string{"begin"}
-	for _, step := range []*pb.Step{put("k", 1), s.call("look", 1), s.call("book", 1), get("k")} {
+	for _, step := range []*pb.Step{put(key, 1), s.call("look", 1), s.call("book", 1), get(key)} {
 		x.ok(step)
 		want = append(want, step.ToolName)
 		nodetest.Await(t, "the step's row", func() bool { return len(f.activities(true)) >= len(want) })
 	}
-	x.batch(slices.Repeat([]*pb.Step{put("k", 2)}, 30)...)
+	x.batch(slices.Repeat([]*pb.Step{put(key, 2)}, 30)...)
 	x.rollback(3)
 	x.commit()
 	f.requireEnds("COMMITTED")

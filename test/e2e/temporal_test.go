@@ -159,6 +159,9 @@ func TestACommitUpdateBehindAFailureIsRefused(t *testing.T) {
 	commit := f.sendUpdate("commit")
 	finish()
 	requireFailure(t, "FAILED_PRECONDITION", errorOf(commit()))
+	_, err := f.sendUpdate("commit")()
+	require.ErrorContains(t, err, "a step of the plan or of a signal failed")
+	f.update("rollback", obj{"to_step": 1})
 	require.True(t, f.update("commit").Get("committed").Bool())
 }
 
