@@ -34,11 +34,15 @@ func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
 		tx.Header.Restored, resolved = false, 1
 		tx.Touch()
 	}
+	// Where something blocks, that is what is meant, and a second undo that stops nothing is left to run.
+	blocking := false
+	for action := range tx.ToUndo(nil) {
+		blocking = blocking || action.Problem != "" && !action.GoesOn && chosen(action.Step)
+	}
 	// An undo that only waits behind a resolved one is not resolved with it: it can now run.
 	freed := map[string]bool{}
 	for action := range tx.ToUndo(nil) {
-		// A second undo that stops nothing is left to run. Another step may have taken its number, and be the one that is meant.
-		if action.Problem == "" || action.GoesOn || !chosen(action.Step) || action.Problem == waitsForNewer && freed[action.Resource] {
+		if action.Problem == "" || action.GoesOn && blocking || !chosen(action.Step) || action.Problem == waitsForNewer && freed[action.Resource] {
 			continue
 		}
 		action.Settled, freed[action.Resource] = undoResolved, true
