@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"iter"
 	"maps"
@@ -37,21 +36,10 @@ type batch struct {
 
 // run calls fn with a new batch, and stores its writes if it succeeds.
 func (s *Store) run(fn func(*batch) error) error {
-	s.publishing.RLock()
-	if err := cmp.Or(s.unpublished, s.log.failure()); err != nil {
-		s.publishing.RUnlock()
+	if err := s.Broken(); err != nil {
 		return err
 	}
-	b := s.newBatch()
-	s.publishing.RUnlock()
-	return b.run(fn)
-}
-
-func (s *Store) newBatch() *batch {
-	return &batch{store: s, snapshot: s.db.NewTransaction(false), writes: map[string][]byte{}}
-}
-
-func (b *batch) run(fn func(*batch) error) error {
+	b := &batch{store: s, snapshot: s.db.NewTransaction(false), writes: map[string][]byte{}}
 	defer b.snapshot.Discard()
 	return b.try(func() error {
 		if err := fn(b); err != nil {
@@ -100,6 +88,10 @@ func (b *batch) flush() {
 		return
 	}
 	b.check(b.store.write(b))
+	b.discard()
+}
+
+func (b *batch) discard() {
 	clear(b.writes)
 	b.load, b.bytes = 0, 0
 }

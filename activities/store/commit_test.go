@@ -3,7 +3,6 @@ package store
 import (
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -68,22 +67,6 @@ func TestACommitLargerThanBadgersTransactionIsWhole(t *testing.T) {
 	require.Len(t, begin(t, s, "reader").sees(), 5000)
 }
 
-func TestOpeningFinishesACommitThatWasCutShort(t *testing.T) {
-	dir := t.TempDir()
-	s := open(t, dir)
-	a := begin(t, s, "a")
-	writeMany(a, 3000)
-	a.apply(func(tx *Tx) {
-		tx.Settle(txn.Committed, "")
-		tx.set(keyPublishing, []byte("a"))
-		tx.publish(func() bool { return !tx.Full() })
-	})
-	require.NoError(t, s.Close())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "00099.mem"), nil, 0o600), "as a crash can leave it")
-
-	require.Len(t, begin(t, open(t, dir), "reader").sees(), 3000)
-}
-
 func TestTidyKeepsOnlyTheOutcome(t *testing.T) {
 	s := open(t, t.TempDir())
 	a := begin(t, s, "a")
@@ -125,10 +108,10 @@ func TestACommitThatWouldFillTheDiskIsRefusedAndChangesNothing(t *testing.T) {
 	s := open(t, t.TempDir())
 	a := begin(t, s, "a")
 	writeMany(a, 3000)
-	s.room.checked, s.room.free = time.Now().Add(time.Hour), 2<<20
+	s.room.checked, s.room.free = time.Now().Add(time.Hour), 18<<20
 	require.ErrorIs(t, s.Commit(a.id, nil), ErrNoRoom)
 	require.Empty(t, begin(t, s, "reader").sees())
-	s.room.free = 8 << 20
+	s.room.free = 32 << 20
 	require.Empty(t, a.commit())
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
@@ -20,7 +21,7 @@ func (tx *Tx) Idle() bool {
 	if active := tx.Header.ActiveUnixMilli; active != 0 {
 		since = time.UnixMilli(active)
 	}
-	return after > 0 && time.Since(since) > after && !tx.store.Working.Busy(tx.Header.Id)
+	return after > 0 && steady.Now().Sub(since) > after && !tx.store.Working.Busy(tx.Header.Id)
 }
 
 // holdsFiles reports that the transaction's file writes may yet be undone.

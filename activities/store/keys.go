@@ -9,8 +9,8 @@ import (
 const (
 	keyFormat     = "mformat"
 	keyStoreID    = "mid"
-	keyClock      = "mclock"      // the number of commits that wrote something
-	keyPublishing = "mpublishing" // the id whose commit is being written
+	keyClock      = "mclock"      // the number of commits that wrote something, then Publishing
+	keyPublishing = "mpublishing" // in format 1, the id whose commit is being written
 	keyPurged     = "mpurged"     // the bytes deleted since the last forced compaction
 
 	prefixHeader    = "h" // id: Header

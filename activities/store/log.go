@@ -10,14 +10,14 @@ import (
 // badgerLog passes on Badger's errors, and drops its chatter.
 type badgerLog struct {
 	*slog.Logger
-	// syncFailure is kept because Badger only logs that its value log did not sync, and reports success.
-	syncFailure atomic.Pointer[error]
+	// fault is why the store takes no more work. Badger only logs that its value log did not sync, and reports success.
+	fault atomic.Pointer[error]
 }
 
 func (l *badgerLog) Errorf(format string, args ...any) {
 	message := strings.TrimSpace(fmt.Sprintf(format, args...))
 	if strings.HasPrefix(format, "Error while curlf sync") {
-		l.syncFailure.Store(new(fmt.Errorf("the disk has failed to sync, so restart the node: %s", message)))
+		l.fail(fmt.Errorf("the disk has failed to sync, so restart the node: %s", message))
 	}
 	l.Error("badger: " + message)
 }
@@ -29,10 +29,12 @@ func (l *badgerLog) Warningf(format string, args ...any) {
 func (*badgerLog) Infof(string, ...any)  {}
 func (*badgerLog) Debugf(string, ...any) {}
 
+func (l *badgerLog) fail(err error) { l.fault.CompareAndSwap(nil, &err) }
+
 // failure is nil unless a write may have been lost. The system may have dropped
 // the pages since, so no later sync makes up for it.
 func (l *badgerLog) failure() error {
-	if failure := l.syncFailure.Load(); failure != nil {
+	if failure := l.fault.Load(); failure != nil {
 		return *failure
 	}
 	return nil

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
+	badgeroptions "github.com/dgraph-io/badger/v4/options"
 	"golang.org/x/time/rate"
 
 	"github.com/agenttx-go/agenttx/internal/groupcommit"
 	"github.com/agenttx-go/agenttx/internal/keyed"
+	"github.com/agenttx-go/agenttx/internal/steady"
 )
 
 // Format is the version of the layout in keys.go and record.proto.
@@ -49,6 +51,7 @@ type Store struct {
 	room     room
 	valueLog valueLog
 	recent   recent
+	gaps     gaps
 	writer   *groupcommit.Writer[*batch]
 	commits  *groupcommit.Writer[*commit]
 	// newLogs is when to look for logs that Badger has begun.
@@ -56,37 +59,40 @@ type Store struct {
 
 	// writers lets one change at a time into each transaction.
 	writers keyed.Locks[struct{}]
-	// committing orders commits, from their validation to their last write.
+	// committing orders all writes of the committed data.
 	committing sync.Mutex
-	// publishing keeps new snapshots out while a commit takes several Badger transactions.
-	publishing sync.RWMutex
-	// unpublished is set if such a commit failed halfway. Only opening the store finishes it.
-	unpublished error
+	// resumed has the commits that were pending at the start. Each channel is closed when that one's rows and effects are written.
+	resumed map[string]chan struct{}
 	// writable is locked while Badger would refuse writes.
 	writable sync.RWMutex
 	// fileLocks makes looking at a file's lock and taking it one act.
 	fileLocks sync.Mutex
 }
 
-// Open opens or makes a store, and finishes a commit that a crash cut short.
+// Open opens or makes a store, and goes on with any commit that a crash cut short.
 // The caller must make sure that no other process has the folder open.
 func Open(options Options) (*Store, error) {
-	if err := removeEmptyLogs(options.Dir); err != nil {
-		return nil, fmt.Errorf("open store: %w", err)
+	s := &Store{
+		opened: steady.Now(), log: &badgerLog{Logger: options.Logger}, options: options,
+		room: room{dir: options.Dir}, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond},
 	}
-	log := &badgerLog{Logger: options.Logger}
-	db, err := badger.Open(badgerOptions(options).WithLogger(log))
+	err := removeEmptyLogs(options.Dir)
+	if err == nil {
+		err = s.room.reserveForOpening()
+	}
+	if err == nil {
+		s.db, err = badger.Open(badgerOptions(options).WithLogger(s.log))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
-	s := &Store{opened: time.Now(), db: db, log: log, options: options, newLogs: rate.Sometimes{Interval: 200 * time.Millisecond}}
-	s.valueLog.find(db)
+	s.valueLog.find(s.db)
 	s.writer, s.commits = groupcommit.New(s.writeAll), groupcommit.New(s.commitAll)
-	if err := errors.Join(s.run(s.identify), s.run(s.countTransactions)); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if err = errors.Join(s.run(s.identify), s.run(s.countTransactions)); err == nil {
+		err = s.resumePublishing()
 	}
-	if err := s.finishPublishing(); err != nil {
-		return nil, errors.Join(fmt.Errorf("finish commit: %w", err), s.Close())
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -98,7 +104,14 @@ func (s *Store) ID() string { return s.id }
 func (s *Store) Broken() error { return s.log.failure() }
 
 // Close flushes and closes the store.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	for _, done := range s.resumed {
+		<-done
+	}
+	return s.db.Close()
+}
+
+const memTableBytes = 16 << 20
 
 func badgerOptions(options Options) badger.Options {
 	return badger.DefaultOptions(options.Dir).
@@ -108,11 +121,12 @@ func badgerOptions(options Options) badger.Options {
 		WithMetricsEnabled(false).
 		// Badger's defaults take several hundred MB. With these, one of its
 		// transactions holds 2.4 MB of keys and small values: see batch.Full.
-		WithMemTableSize(16 << 20).
+		WithMemTableSize(memTableBytes).
 		WithNumMemtables(3).
 		WithBlockCacheSize(24 << 20).
 		WithIndexCacheSize(16 << 20).
 		WithNumCompactors(2).
+		WithCompression(badgeroptions.ZSTD).
 		WithValueThreshold(smallValueBytes).
 		WithValueLogFileSize(128 << 20)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/steady"
 )
 
 // ErrNotFound means that no transaction of this store has the id.
@@ -22,8 +23,8 @@ type Tx struct {
 	touched bool
 
 	cursor *record.Cursor
-	// clock is the store's, once a step has read it.
-	clock *uint64
+	// seen is nil until the committed data is first needed.
+	seen *data
 	// freshWrites are the private keys first written in this batch, sorted, for scans.
 	freshWrites []string
 }
@@ -32,6 +33,13 @@ type Tx struct {
 func (tx *Tx) read(key string) []byte { return tx.get(tx.prefix + key) }
 
 func (tx *Tx) write(key string, value []byte) { tx.set(tx.prefix+key, value) }
+
+func (tx *Tx) committed() *data {
+	if tx.seen == nil {
+		tx.seen = tx.data()
+	}
+	return tx.seen
+}
 
 // Changed reports whether there is anything to store.
 func (tx *Tx) Changed() bool { return tx.touched || len(tx.writes) > 0 }
@@ -45,17 +53,34 @@ func (s *Store) load(b *batch, id string) (*Tx, error) {
 		return nil, ErrNotFound
 	}
 	header := decode[record.Header](b, value)
+	header.Id = id
 	return &Tx{batch: b, Header: header, prefix: prefixTx + number(header.Number)}, nil
 }
 
 func (tx *Tx) save() {
 	if tx.Changed() {
-		tx.set(prefixHeader+tx.Header.Id, tx.encode(tx.Header))
+		tx.set(prefixHeader+tx.Header.Id, tx.encode(tx.stored()))
+	}
+}
+
+// stored is the header or, since one is kept for ever, as little of it as is still asked for.
+func (tx *Tx) stored() *record.Header {
+	h := tx.Header
+	if !h.Purged {
+		return h
+	}
+	return &record.Header{
+		Number: h.Number, Outcome: h.Outcome, Reason: h.Reason, Closed: true, Purged: true, AgentId: h.AgentId,
+		BeganUnixMilli: h.BeganUnixMilli, EndedUnixMilli: h.EndedUnixMilli,
+		StepsCommitted: h.StepsCommitted, Delivered: h.Delivered, GivenUp: h.GivenUp,
 	}
 }
 
 // View reads a transaction as it was last stored. It does not wait for a call in progress.
 func (s *Store) View(id string, read func(*Tx) error) error {
+	if done := s.resumed[id]; done != nil {
+		<-done
+	}
 	return s.run(func(b *batch) error {
 		tx, err := s.load(b, id)
 		if err != nil {
@@ -122,7 +147,7 @@ func (s *Store) create(b *batch, id string) *Tx {
 		Id:              id,
 		Number:          s.numbers.Add(1),
 		BeganUnixMilli:  time.Now().UnixMilli(),
-		ActiveUnixMilli: time.Now().UnixMilli(),
+		ActiveUnixMilli: steady.Now().UnixMilli(),
 		Clock:           b.getNumber(keyClock),
 		Nonce:           rand.Text(),
 	}
@@ -172,7 +197,7 @@ func (tx *Tx) SetToolset(set *record.Toolset) { tx.set(tx.prefix+txToolset, tx.e
 
 // MarkActive starts the idle time again.
 func (tx *Tx) MarkActive() {
-	tx.Header.ActiveUnixMilli = time.Now().UnixMilli()
+	tx.Header.ActiveUnixMilli = steady.Now().UnixMilli()
 	tx.Touch()
 }
 

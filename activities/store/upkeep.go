@@ -4,47 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/shirou/gopsutil/v4/disk"
+	"golang.org/x/sync/errgroup"
 )
-
-// room remembers the free space for a moment, since every call asks.
-type room struct {
-	sync.Mutex
-	checked time.Time
-	free    uint64
-}
-
-// CheckRoom fails when the disk is too full for new work. A full disk would
-// kill the process, so the rest is kept for undoing.
-func (s *Store) CheckRoom() error { return s.checkRoomFor(0) }
-
-// ErrNoRoom means that the disk is too full.
-var ErrNoRoom = errors.New("free some space, or roll back")
-
-func (s *Store) checkRoomFor(bytes uint64) error {
-	s.room.Lock()
-	defer s.room.Unlock()
-	if time.Since(s.room.checked) > 50*time.Millisecond {
-		usage, err := disk.Usage(s.options.Dir)
-		if err != nil {
-			return fmt.Errorf("read the free disk space: %w", err)
-		}
-		s.room.checked, s.room.free = time.Now(), usage.Free
-	}
-	if needed := s.options.MinFreeBytes + bytes; s.room.free < needed {
-		return fmt.Errorf("the disk has %d MB free, and the node needs %d MB to go on and still be able to undo: %w", s.room.free>>20, needed>>20, ErrNoRoom)
-	}
-	return nil
-}
 
 // Tidy removes the details of transactions closed before a time, tombstones
 // that no open transaction needs, and the dead part of Badger's value log.
 func (s *Store) Tidy(ctx context.Context, closedBefore time.Time) error {
-	if err := errors.Join(s.purge(ctx, closedBefore), s.collectTombstones(ctx), s.compact()); err != nil {
+	err := errors.Join(s.purge(ctx, closedBefore), s.collectTombstones(ctx))
+	if err := errors.Join(err, s.compact()); err != nil {
 		return err
 	}
 	for ctx.Err() == nil {
@@ -57,43 +28,64 @@ func (s *Store) Tidy(ctx context.Context, closedBefore time.Time) error {
 	return nil
 }
 
+// purge works on several transactions at once, so that they share their syncs.
 func (s *Store) purge(ctx context.Context, closedBefore time.Time) error {
-	return s.run(func(queue *batch) error {
-		for key, item := range queue.scan(prefixClosed, "", oldestFirst) {
-			if int64(parseNumber(key)) >= closedBefore.UnixMilli() || ctx.Err() != nil {
-				break
+	const atOnce, perRound = 16, 1000
+	for more := true; more && ctx.Err() == nil; {
+		err := s.run(func(queue *batch) error {
+			var purging errgroup.Group
+			var freed atomic.Uint64
+			purging.SetLimit(atOnce)
+			defer purging.Wait() //nolint:errcheck // This is for a panic of the scan.
+			more = false
+			for key, item := range queue.scan(prefixClosed, "", oldestFirst) {
+				more = len(queue.writes) == perRound
+				if more || int64(parseNumber(key)) >= closedBefore.UnixMilli() || ctx.Err() != nil {
+					break
+				}
+				id := string(queue.value(item))
+				purging.Go(func() error { return s.removeDetails(id, &freed) })
+				queue.delete(prefixClosed + key)
 			}
-			id := string(queue.value(item))
-			// The flag goes first, so that nobody reads half of the details.
-			err := s.Update(id, func(tx *Tx) error { tx.Header.Purged = true; tx.Touch(); return nil })
-			if err == nil {
-				err = s.removeDetails(id)
+			err := purging.Wait()
+			if freed.Load() > 0 {
+				queue.set(keyPurged, []byte(number(queue.getNumber(keyPurged)+freed.Load())))
 			}
-			if err != nil {
-				return fmt.Errorf("purge %q: %w", id, err)
-			}
-			queue.delete(prefixClosed + key)
-			queue.Spill()
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("purge: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *Store) removeDetails(id string, freed *atomic.Uint64) error {
+	// The flag goes first, so that nobody reads half of the details.
+	hasFiles := false
+	err := s.Update(id, func(tx *Tx) error {
+		tx.Header.Purged = true
+		tx.Touch()
+		for range tx.scan(tx.prefix+txFileLock, "", oldestFirst) {
+			hasFiles = true
+			break
 		}
 		return nil
 	})
-}
-
-func (s *Store) removeDetails(id string) error {
-	s.fileLocks.Lock()
-	err := s.Update(id, func(tx *Tx) error { tx.forgetFiles(); return nil })
-	s.fileLocks.Unlock()
+	if err == nil && hasFiles {
+		s.fileLocks.Lock()
+		err = s.Update(id, func(tx *Tx) error { tx.forgetFiles(); return nil })
+		s.fileLocks.Unlock()
+	}
 	if err != nil {
 		return err
 	}
 	return s.Update(id, func(tx *Tx) error {
-		purged := tx.getNumber(keyPurged)
 		for key, item := range tx.scan(tx.prefix, "", oldestFirst) {
-			purged += uint64(item.EstimatedSize())
+			freed.Add(uint64(item.EstimatedSize()))
 			tx.delete(tx.prefix + key)
 			tx.Spill()
 		}
-		tx.set(keyPurged, []byte(number(purged)))
 		return nil
 	})
 }
@@ -107,9 +99,15 @@ func (s *Store) compact() error {
 	for _, level := range s.db.Levels() {
 		tables += uint64(level.Size)
 	}
-	// Rewriting the tables must cost no more than it frees.
-	if err != nil || purged < max(worthwhile, tables) {
+	// Rewriting the tables must cost no more than it frees, unless work is being refused for lack of room.
+	short := errors.Is(s.CheckRoom(), ErrNoRoom)
+	if err != nil || purged == 0 || purged < max(worthwhile, tables) && !short {
 		return err
+	}
+	if short {
+		if err := s.beginValueLog(); err != nil {
+			return err
+		}
 	}
 	// Dropping a prefix is Badger's only way to flush its memory tables.
 	s.writable.Lock()
@@ -124,7 +122,14 @@ func (s *Store) compact() error {
 func (s *Store) collectTombstones(ctx context.Context) error {
 	// Read before the open transactions, so that one begun meanwhile starts at or after it.
 	var horizon uint64
-	err := s.run(func(b *batch) error { horizon = b.getNumber(keyClock); return nil })
+	err := s.run(func(b *batch) error {
+		d := b.data()
+		horizon = d.clock
+		if len(d.pending) > 0 {
+			horizon = d.pending[0].Clock - 1 // it must find that a later commit has deleted a row of its own
+		}
+		return nil
+	})
 	if err == nil {
 		err = s.Each(true, 0, func(tx *Tx) bool {
 			if tx.Header.Outcome == "" {

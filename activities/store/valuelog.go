@@ -12,32 +12,45 @@ import (
 type valueLog struct {
 	// inUse is read-locked by whatever may add to the log.
 	inUse sync.RWMutex
-	// syncs is the log's private copy of SyncWrites, or nil if that is off or has moved.
-	syncs *bool
+	// options are the log's private copy of Badger's, or nil if that has moved.
+	options *badger.Options
 }
 
 func (l *valueLog) find(db *badger.DB) {
 	field := reflect.ValueOf(db).Elem()
-	for _, name := range []string{"vlog", "opt", "SyncWrites"} {
+	for _, name := range []string{"vlog", "opt"} {
 		if field.Kind() != reflect.Struct {
 			return
 		}
 		field = field.FieldByName(name)
 	}
-	if field.Kind() == reflect.Bool && field.Bool() {
-		l.syncs = (*bool)(field.Addr().UnsafePointer())
+	if field.IsValid() && field.Type() == reflect.TypeFor[badger.Options]() {
+		l.options = (*badger.Options)(field.Addr().UnsafePointer())
 	}
 }
 
 // run calls write, which adds to the log only if large.
 func (l *valueLog) run(large bool, write func() error) error {
-	if large || l.syncs == nil || !l.inUse.TryLock() {
+	if large || l.options == nil || !l.inUse.TryLock() {
 		l.inUse.RLock()
 		defer l.inUse.RUnlock()
 		return write()
 	}
 	defer l.inUse.Unlock()
-	defer func() { *l.syncs = true }()
-	*l.syncs = false
+	defer func(syncs bool) { l.options.SyncWrites = syncs }(l.options.SyncWrites)
+	l.options.SyncWrites = false
 	return write()
+}
+
+// beginValueLog ends the file that Badger is adding to, which it would never collect.
+func (s *Store) beginValueLog() error {
+	l := &s.valueLog
+	if l.options == nil {
+		return nil
+	}
+	l.inUse.Lock()
+	defer l.inUse.Unlock()
+	defer func(entries uint32) { l.options.ValueLogMaxEntries = entries }(l.options.ValueLogMaxEntries)
+	l.options.ValueLogMaxEntries = 0
+	return s.db.Update(func(txn *badger.Txn) error { return txn.Set([]byte(keyPurged), []byte(number(1))) })
 }

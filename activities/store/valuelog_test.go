@@ -13,9 +13,9 @@ func TestTheValueLogIsSyncedWheneverItMayHaveGrown(t *testing.T) {
 	require.NoError(t, err)
 	defer s.Close()
 	log := &s.valueLog
-	require.NotNil(t, log.syncs, "Badger keeps the setting elsewhere")
+	require.NotNil(t, log.options, "Badger keeps the setting elsewhere")
 	syncs := func(large bool) (synced bool) {
-		require.NoError(t, log.run(large, func() error { synced = *log.syncs; return nil }))
+		require.NoError(t, log.run(large, func() error { synced = log.options.SyncWrites; return nil }))
 		return synced
 	}
 	require.Equal(t, []bool{false, true}, []bool{syncs(false), syncs(true)})

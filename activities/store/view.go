@@ -29,7 +29,7 @@ func (v *View) Get(key string) (value []byte, found bool) {
 		return write.Value, !write.Deleted
 	}
 	v.footprint.Reads = append(v.footprint.Reads, []byte(key))
-	committed := parseRow(v.tx.get(prefixData + key))
+	committed := v.tx.committed().row(key)
 	return committed.value, committed.live
 }
 
@@ -46,7 +46,11 @@ func (v *View) own(key string) *record.Write {
 	if len(v.sources) < enoughToTrace {
 		v.sources = append(v.sources, writer.step)
 	}
-	writes := v.tx.Footprint(writer.entry).Writes
+	return v.tx.writeOf(writer, key)
+}
+
+func (tx *Tx) writeOf(writer mark, key string) *record.Write {
+	writes := tx.Footprint(writer.entry).Writes
 	return writes[slices.IndexFunc(writes, func(w *record.Write) bool { return string(w.Key) == key })]
 }
 
@@ -70,17 +74,14 @@ func (v *View) Scan(prefix, after string, visit func(key string, value []byte) b
 	scanned := &record.Range{Prefix: []byte(prefix), After: []byte(after)}
 	v.footprint.Scans = append(v.footprint.Scans, scanned)
 
-	sources := []iter.Seq[string]{
-		v.tx.keysIn(prefixData, scanned),
-		v.tx.keysIn(v.tx.prefix+txWrite, scanned),
-		v.unstoredKeysIn(scanned),
-	}
+	d := v.tx.committed()
+	sources := append(d.pendingKeysIn(scanned), d.storedKeysIn(scanned, d.clock), v.tx.keysIn(v.tx.prefix+txWrite, scanned), v.unstoredKeysIn(scanned))
 	for key := range merge(sources) {
 		value, live := []byte(nil), false
 		if write := v.own(key); write != nil {
 			value, live = write.Value, !write.Deleted
 		} else {
-			committed := parseRow(v.tx.get(prefixData + key))
+			committed := d.row(key)
 			value, live = committed.value, committed.live
 		}
 		if live && !visit(key, value) {
@@ -90,6 +91,8 @@ func (v *View) Scan(prefix, after string, visit func(key string, value []byte) b
 	}
 }
 
+func firstKey(r *record.Range) string { return max(string(r.Prefix), string(r.After)+"\x00") }
+
 func within(r *record.Range, key string) bool {
 	return strings.HasPrefix(key, string(r.Prefix)) && key > string(r.After) && (len(r.Last) == 0 || key <= string(r.Last))
 }
@@ -98,7 +101,7 @@ func within(r *record.Range, key string) bool {
 func (b *batch) keysIn(part string, r *record.Range) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		prefix := string(r.Prefix)
-		from, fits := strings.CutPrefix(max(prefix, string(r.After)+"\x00"), prefix)
+		from, fits := strings.CutPrefix(firstKey(r), prefix)
 		if !fits {
 			return
 		}
@@ -112,7 +115,7 @@ func (b *batch) keysIn(part string, r *record.Range) iter.Seq[string] {
 
 func (v *View) unstoredKeysIn(r *record.Range) iter.Seq[string] {
 	fresh := v.tx.freshWrites
-	start, _ := slices.BinarySearch(fresh, max(string(r.Prefix), string(r.After)+"\x00"))
+	start, _ := slices.BinarySearch(fresh, firstKey(r))
 	var keys []string
 	for i := start; i < len(fresh) && within(r, fresh[i]); i++ {
 		keys = append(keys, fresh[i])
@@ -190,10 +193,7 @@ func (v *View) keep(m mark) {
 	if len(footprint.Reads)+len(footprint.Scans)+len(footprint.Writes)+len(footprint.Effects) == 0 {
 		return
 	}
-	if tx.clock == nil {
-		tx.clock = new(tx.getNumber(keyClock))
-	}
-	footprint.Clock = *tx.clock
+	footprint.Clock = tx.committed().clock
 	for _, write := range footprint.Writes {
 		if key := string(write.Key); tx.push(txWrite+key, m) {
 			at, _ := slices.BinarySearch(tx.freshWrites, key)

@@ -12,6 +12,9 @@ import (
 
 // write stores a batch. Badger syncs once for each of its transactions, so small batches share one.
 func (s *Store) write(b *batch) error {
+	if err := s.room.reserve(uint64(b.load + b.bytes)); err != nil {
+		return err
+	}
 	if b.load > fullLoad/groupcommit.MaxGroup {
 		_, err := s.writeAll([]*batch{b})
 		return err

@@ -1861,6 +1861,120 @@ func (x *Changed) GetOverflow() bool {
 	return false
 }
 
+// Publishing is the commits that were too large for one write, while their rows are being written.
+type Publishing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Commits       []*Pending             `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Publishing) Reset() {
+	*x = Publishing{}
+	mi := &file_record_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Publishing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Publishing) ProtoMessage() {}
+
+func (x *Publishing) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Publishing.ProtoReflect.Descriptor instead.
+func (*Publishing) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Publishing) GetCommits() []*Pending {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+type Pending struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Clock uint64                 `protobuf:"varint,2,opt,name=clock,proto3" json:"clock,omitempty"`
+	// How many of its steps, and so of its effects, have been written.
+	Steps         uint32 `protobuf:"varint,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	Effects       uint32 `protobuf:"varint,4,opt,name=effects,proto3" json:"effects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pending) Reset() {
+	*x = Pending{}
+	mi := &file_record_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pending) ProtoMessage() {}
+
+func (x *Pending) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pending.ProtoReflect.Descriptor instead.
+func (*Pending) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Pending) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Pending) GetClock() uint64 {
+	if x != nil {
+		return x.Clock
+	}
+	return 0
+}
+
+func (x *Pending) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Pending) GetEffects() uint32 {
+	if x != nil {
+		return x.Effects
+	}
+	return 0
+}
+
 type Changed_Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1877,7 +1991,7 @@ type Changed_Value struct {
 
 func (x *Changed_Value) Reset() {
 	*x = Changed_Value{}
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +2003,7 @@ func (x *Changed_Value) String() string {
 func (*Changed_Value) ProtoMessage() {}
 
 func (x *Changed_Value) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2237,15 @@ const file_record_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\rR\x04step\x12\x1a\n" +
 	"\breplaced\x18\x04 \x01(\bR\breplaced\x12\x1c\n" +
-	"\tsuccessor\x18\x05 \x01(\tR\tsuccessorB7Z5github.com/agenttx-go/agenttx/activities/store/recordb\x06proto3"
+	"\tsuccessor\x18\x05 \x01(\tR\tsuccessor\">\n" +
+	"\n" +
+	"Publishing\x120\n" +
+	"\acommits\x18\x01 \x03(\v2\x16.agenttx.store.PendingR\acommits\"_\n" +
+	"\aPending\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05clock\x18\x02 \x01(\x04R\x05clock\x12\x14\n" +
+	"\x05steps\x18\x03 \x01(\rR\x05steps\x12\x18\n" +
+	"\aeffects\x18\x04 \x01(\rR\aeffectsB7Z5github.com/agenttx-go/agenttx/activities/store/recordb\x06proto3"
 
 var (
 	file_record_proto_rawDescOnce sync.Once
@@ -2137,7 +2259,7 @@ func file_record_proto_rawDescGZIP() []byte {
 	return file_record_proto_rawDescData
 }
 
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_record_proto_goTypes = []any{
 	(*Header)(nil),        // 0: agenttx.store.Header
 	(*Setup)(nil),         // 1: agenttx.store.Setup
@@ -2157,36 +2279,39 @@ var file_record_proto_goTypes = []any{
 	(*Action)(nil),        // 15: agenttx.store.Action
 	(*Reply)(nil),         // 16: agenttx.store.Reply
 	(*Changed)(nil),       // 17: agenttx.store.Changed
-	nil,                   // 18: agenttx.store.Setup.MetadataEntry
-	(*Changed_Value)(nil), // 19: agenttx.store.Changed.Value
-	(*v1.Tool)(nil),       // 20: agenttx.v1.Tool
-	(*v1.ModelTools)(nil), // 21: agenttx.v1.ModelTools
-	(*v1.Failure)(nil),    // 22: agenttx.v1.Failure
-	(*v1.Decision)(nil),   // 23: agenttx.v1.Decision
+	(*Publishing)(nil),    // 18: agenttx.store.Publishing
+	(*Pending)(nil),       // 19: agenttx.store.Pending
+	nil,                   // 20: agenttx.store.Setup.MetadataEntry
+	(*Changed_Value)(nil), // 21: agenttx.store.Changed.Value
+	(*v1.Tool)(nil),       // 22: agenttx.v1.Tool
+	(*v1.ModelTools)(nil), // 23: agenttx.v1.ModelTools
+	(*v1.Failure)(nil),    // 24: agenttx.v1.Failure
+	(*v1.Decision)(nil),   // 25: agenttx.v1.Decision
 }
 var file_record_proto_depIdxs = []int32{
-	18, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
-	20, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
-	21, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
-	20, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
+	20, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
+	22, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
+	23, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
+	22, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
 	5,  // 4: agenttx.store.Entry.call:type_name -> agenttx.store.Call
-	22, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
-	23, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
+	24, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
+	25, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
 	11, // 7: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
 	12, // 8: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
 	13, // 9: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
-	20, // 10: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
+	22, // 10: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
 	14, // 11: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
-	22, // 12: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
-	20, // 13: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
+	24, // 12: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
+	22, // 13: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
 	14, // 14: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
 	6,  // 15: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
-	19, // 16: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	21, // 16: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
+	19, // 17: agenttx.store.Publishing.commits:type_name -> agenttx.store.Pending
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -2201,7 +2326,7 @@ func file_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
