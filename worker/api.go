@@ -106,7 +106,10 @@ func (n *Node) health(ctx context.Context) error {
 	if err := n.awaitStart(ctx); err != nil {
 		return err
 	}
-	return errors.Join(n.Err(), n.reach.Err(), n.service.Ready(ctx))
+	if err := errors.Join(n.Err(), n.reach.Err(), n.service.Ready(ctx)); err != nil {
+		return err
+	}
+	return n.probe.Check(n.life)
 }
 
 func (n *Node) serve() {

@@ -18,6 +18,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
+	"github.com/agenttx-go/agenttx/worker/embedded"
 	"github.com/agenttx-go/agenttx/worker/internal/cluster"
 	"github.com/agenttx-go/agenttx/worker/internal/gateway"
 	"github.com/agenttx-go/agenttx/worker/internal/observe"
@@ -40,6 +41,8 @@ type Node struct {
 
 	store    *store.Store
 	temporal client.Client
+	// server is nil with an outside cluster.
+	server   *embedded.Server
 	sessions *session.Sessions
 	service  *gateway.Service
 	api      apiServer
@@ -47,6 +50,7 @@ type Node struct {
 	janitor  *janitor
 	reach    *cluster.Reach
 	claim    cluster.Claim
+	probe    cluster.Probe
 
 	temporalAddress, uiURL string
 }

@@ -58,7 +58,7 @@ func (n *Node) findTemporal(ctx context.Context) (client.Options, error) {
 		return client.Options{}, err
 	}
 	n.onClose(server.Close)
-	n.uiURL = server.UIURL()
+	n.server, n.uiURL = server, server.UIURL()
 	return server.ClientOptions(), nil
 }
 
@@ -123,6 +123,7 @@ func (n *Node) work(context.Context) error {
 		worker.Stop()
 		return nil
 	})
+	n.probe.Client, n.probe.TaskQueue = n.temporal, n.settings.TaskQueue
 	n.serve()
 	return nil
 }

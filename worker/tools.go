@@ -55,6 +55,7 @@ func (n *Node) loadTools(ctx context.Context) error {
 		Workflows:   link{n},
 		Observer:    n.observer,
 		Logger:      n.logger,
+		Starts:      n.claim.Starts,
 		Defaults:    n.defaultRules(),
 		StepTimeout: settings.StepTimeout,
 		UndoTries:   settings.CompensationRetries,

@@ -24,6 +24,9 @@ func (n *Node) startUpkeep() *sync.WaitGroup {
 		interval := min(max(n.settings.Retention/4, time.Second), time.Minute)
 		for pause.For(n.life, interval) {
 			n.warnOf(n.store.Tidy(n.life, time.Now().Add(-n.settings.Retention)), "tidy the store")
+			if n.server != nil {
+				n.warnOf(n.server.Shrink(n.life), "tidy Temporal's database")
+			}
 		}
 	})
 	return &running

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -81,7 +82,7 @@ func residueOf(tx *store.Tx) txn.Residue {
 	for action := range tx.ToUndo(nil) {
 		described.add(fmt.Sprintf("step %d (%s): %s", action.Step, action.Tool, cmp.Or(action.Problem, "its undo is yet to run")))
 		residue.Blocking = residue.Blocking || !action.GoesOn
-		if again := time.UnixMilli(action.UndoAgainUnixMilli); !again.After(time.Now()) {
+		if again := time.UnixMilli(action.UndoAgainUnixMilli); !again.After(steady.Now()) {
 			residue.Retry = residue.Retry || !action.NeedsPerson
 		} else if residue.AgainAt.IsZero() || again.Before(residue.AgainAt) {
 			residue.AgainAt = again

@@ -32,7 +32,7 @@ func (all *Sessions) Claim(run Run, open Open, also func(*store.Tx)) error {
 			for _, request := range open.Start.Plan() {
 				tx.Receive(request)
 			}
-		case header.Run != run.ID && header.Run != open.Heir && (!open.Adopt || header.Closed):
+		case header.Purged, header.Run != run.ID && header.Run != open.Heir && (!open.Adopt || header.Closed):
 			return fmt.Errorf("%w: the id %q was used before, and an id never runs again", ErrDisowned, run.Transaction)
 		}
 		if header.Run != run.ID {

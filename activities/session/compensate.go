@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/steady"
 )
 
 // This file runs one action's undo, and decides whether that has ended it.
@@ -134,7 +134,7 @@ func (p *pass) settle(tool *tool, action *record.Action, acted bool) {
 	case tool.UndoSendsKey && !tool.UndoByKey && action.UndoTries > action.UndoMisses:
 		action.Problem, action.NeedsPerson = "it may yet land, and its undo cannot run again, since a new key could undo something twice", true
 	default:
-		action.UndoAgainUnixMilli, action.GoesOn = time.Now().Add(p.LateTryWait).UnixMilli(), tool.UndoByKey
+		action.UndoAgainUnixMilli, action.GoesOn = steady.Now().Add(p.LateTryWait).UnixMilli(), tool.UndoByKey
 		action.Problem = fmt.Sprintf("it may yet land, so its undo runs again in %s", p.LateTryWait)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -128,7 +129,7 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 		return false, nil
 	}
 
-	if time.Now().UnixMilli() < progress.NotBeforeUnixMilli {
+	if steady.Now().UnixMilli() < progress.NotBeforeUnixMilli {
 		return false, nil
 	}
 	progress.Counted = 0 // each round has its own tries

@@ -3,11 +3,11 @@ package session
 import (
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
@@ -41,7 +41,7 @@ func (s *session) tell() *draft {
 		d.IdleMillis = max(s.untilIdle(shown.idleAt, shown.idleTimeout).Milliseconds(), 0) + 1
 	}
 	// One that is overdue is made as soon as the worker is free.
-	if wait := time.Until(shown.retryAt); wait > 0 {
+	if wait := steady.Until(shown.retryAt); wait > 0 {
 		d.RetryMillis = wait.Milliseconds() + 1
 	} else if !shown.retryAt.IsZero() && !s.working && now.due.Op == "" {
 		d.RetryMillis = 1

@@ -32,6 +32,8 @@ type Options struct {
 	Workflows Workflows
 	Observer  Observer
 	Logger    *slog.Logger
+	// Starts counts the times that a node has run on the store.
+	Starts uint64
 	// Defaults are the rules of a transaction that sets none.
 	Defaults txn.Rules
 	// StepTimeout bounds one try of a tool that has no timeout of its own.
@@ -71,9 +73,8 @@ type Sessions struct {
 	// life ends when the node stops. A try runs on it and on no caller's
 	// context, because one that is cut short has an unknown outcome.
 	life context.Context
-	// halted ends earlier, and then no more work outside the store begins.
-	halted context.Context
-	halt   context.CancelFunc
+	// halted is set earlier, and then no more work outside the store begins.
+	halted atomic.Bool
 	// outside counts the sessions that run a tool.
 	outside atomic.Int64
 	// versions orders the progress that workflows are told, also across restarts.
@@ -94,16 +95,15 @@ func New(life context.Context, options Options) *Sessions {
 		Options: options, life: life, loaded: map[string]*session{}, tasks: make(chan func()),
 		trailing: make(chan struct{}, maxTrailing), bursts: rate.NewLimiter(burstWakesPerSecond, burstWakesPerSecond),
 	}
-	all.halted, all.halt = context.WithCancel(life)
-	all.versions.Store(time.Now().UnixMicro())
+	all.versions.Store(int64(options.Starts) << 40)
 	options.Toolbox.Callers.Courier = all.handToWaiter
 	return all
 }
 
 // Halt lets no more tools, undos or deliveries begin.
-func (all *Sessions) Halt() { all.halt() }
+func (all *Sessions) Halt() { all.halted.Store(true) }
 
-func (all *Sessions) isHalted() bool { return all.halted.Err() != nil }
+func (all *Sessions) isHalted() bool { return all.halted.Load() || all.life.Err() != nil }
 
 // Outside is how many sessions are running a tool, an undo or a delivery.
 func (all *Sessions) Outside() int64 { return all.outside.Load() }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
@@ -86,7 +87,7 @@ func (s *session) load(tx *store.Tx) error {
 	}
 	s.retryAt = s.state.Residue.AgainAt
 	if s.state.Residue.Retry || s.state.Delivery.Retry {
-		s.retryAt = time.Now()
+		s.retryAt = steady.Now()
 	}
 	s.show(tx.Header, tx.Length())
 	return nil

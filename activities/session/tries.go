@@ -13,6 +13,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/pause"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -162,7 +163,7 @@ func (j *job) note(progress *record.Progress, result tools.Result, anySize bool)
 	progress.InFlight, progress.Outcome, progress.Failure = false, string(result.Outcome), nil
 	progress.NotBeforeUnixMilli = 0
 	if result.RetryAfter > 0 {
-		progress.NotBeforeUnixMilli = time.Now().Add(min(result.RetryAfter, time.Hour)).UnixMilli()
+		progress.NotBeforeUnixMilli = steady.Now().Add(min(result.RetryAfter, time.Hour)).UnixMilli()
 	}
 	if !result.Interrupted {
 		progress.Counted++

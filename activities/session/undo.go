@@ -10,6 +10,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -158,7 +159,7 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		}
 	}
 	switch {
-	case action.NeedsPerson || time.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli):
+	case action.NeedsPerson || steady.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli):
 		return nil
 	case !mayHaveHappened(progress):
 		action.Settled = undoDone

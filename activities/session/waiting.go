@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
@@ -19,7 +20,7 @@ func (s *session) attend() (more bool, err error) {
 	s.mu.Unlock()
 
 	switch {
-	case recheck || !s.retryAt.IsZero() && !time.Now().Before(s.retryAt):
+	case recheck || !s.retryAt.IsZero() && !steady.Now().Before(s.retryAt):
 		s.retryAt, s.retries = time.Time{}, s.retries+1
 		return true, s.update(func(tx *store.Tx) {
 			s.takeLeftovers(tx)
@@ -43,7 +44,7 @@ func (s *session) untilIdle(idleAt time.Time, timeout time.Duration) time.Durati
 	if err != nil {
 		return timeout
 	}
-	return max(time.Until(idleAt), time.Until(since.Add(timeout)))
+	return max(steady.Until(idleAt), time.Until(since.Add(timeout)))
 }
 
 // takeLeftovers reads what is left to undo and deliver.
@@ -60,7 +61,7 @@ func (s *session) scheduleRetry() {
 	s.retryAt = s.state.Residue.AgainAt
 	if !s.state.Residue.Retry && !s.state.Delivery.Retry {
 		s.retries = 0
-	} else if at := time.Now().Add(min(firstRetry<<min(s.retries, 16), maxRetry)); s.retryAt.IsZero() || at.Before(s.retryAt) {
+	} else if at := steady.Now().Add(min(firstRetry<<min(s.retries, 16), maxRetry)); s.retryAt.IsZero() || at.Before(s.retryAt) {
 		s.retryAt = at
 	}
 }

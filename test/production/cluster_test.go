@@ -353,3 +353,21 @@ func TestAStepThatIsSignalledDuringItsBeginFindsTheHolder(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "own", next.Call.GetToolName())
 }
+
+func TestHealthIsFalseWhileTasksDoNotArrive(t *testing.T) {
+	t.Parallel()
+	var withheld atomic.Bool
+	node := member(t, proxy(t, startCluster(t).TemporalAddress, func(_ context.Context, method string, call func() error) error {
+		err := call()
+		if withheld.Load() && strings.HasSuffix(method, "/PollWorkflowTaskQueue") {
+			return status.Error(codes.DeadlineExceeded, "no task")
+		}
+		return err
+	}), "queue")
+	node.Restart()
+	require.Equal(t, http.StatusOK, health(t, node))
+	withheld.Store(true)
+	nodetest.Await(t, "health to be false", func() bool { return health(t, node) == http.StatusServiceUnavailable })
+	withheld.Store(false)
+	nodetest.Await(t, "health to be true", func() bool { return health(t, node) == http.StatusOK })
+}

@@ -43,7 +43,8 @@ func openDatabase(options Options) (*database, error) {
 	db := &database{file: file, id: "id" + rand.Text(), pool: sql.OpenDB(connector(dataSource(file, options.SyncWrites)))}
 	db.pool.SetMaxOpenConns(1)
 	if err = db.lendPool(); err == nil {
-		err = db.addNamespace(options)
+		_, err = db.pool.Exec(fmt.Sprintf("PRAGMA user_version=%d", formatVersion))
+		err = errors.Join(err, db.addNamespace(options), db.resumeClock())
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", file, err), db.pool.Close())
@@ -56,7 +57,8 @@ func dataSource(file string, syncWrites bool) string {
 		"journal_mode=wal",
 		"locking_mode=exclusive", // no lock calls for each transaction, and no second server
 		"cache_size=-16384",      // KiB
-		"temp_store=memory",      // nothing is written outside the data folder
+		"journal_size_limit=8388608",
+		"temp_store=memory", // nothing is written outside the data folder
 	}
 	if syncWrites {
 		// On macOS, a plain fsync stops at the drive's cache.

@@ -24,7 +24,8 @@ const DatabaseFile = "temporal.db"
 
 // formatVersion is kept in the file as SQLite's user_version. Temporal neither
 // checks nor migrates a SQLite schema, so raise this when its schema changes.
-const formatVersion = 1
+// Format 2 is format 1 in which rows may be compressed.
+const formatVersion = 2
 
 // Snapshot copies the database of the stopped server in dir to destFile, with
 // whatever a crash left in the write-ahead log.
@@ -70,7 +71,7 @@ func createFile(file string) error {
 	}
 	return writeAtomically(file, func(draft string) error {
 		return withFile(draft, func(db *sql.DB) error {
-			_, err := db.Exec(fmt.Sprintf("PRAGMA journal_mode=off; PRAGMA synchronous=off; PRAGMA user_version=%d", formatVersion))
+			_, err := db.Exec(fmt.Sprintf("PRAGMA auto_vacuum=incremental; PRAGMA journal_mode=off; PRAGMA synchronous=off; PRAGMA user_version=%d", formatVersion))
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"go.temporal.io/server/common/persistence"
+	persistencesql "go.temporal.io/server/common/persistence/sql"
 )
 
 // storeFactory gives the history service an executionStore.
@@ -13,7 +14,7 @@ type storeFactory struct {
 }
 
 func (f storeFactory) NewExecutionStore() (persistence.ExecutionStore, error) {
-	stock, err := f.DataStoreFactory.NewExecutionStore()
+	stock, err := persistencesql.NewSQLExecutionStore(expanding{f.writer.db.stock}, f.writer.logger, f.writer.serializer)
 	return executionStore{stock, f.writer}, err
 }
 

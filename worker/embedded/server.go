@@ -53,6 +53,7 @@ type Server struct {
 	address string
 	uiURL   string
 	network *network
+	db      *database
 
 	closeOnce sync.Once
 	closers   []func() error // run last to first
@@ -96,11 +97,12 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.db = db
 	s.onClose(db.close)
 
 	s.network = newNetwork(port)
 	s.onClose(s.network.close)
-	stop, err := startServices(db, s.network, s.options.Logger)
+	stop, err := startServices(db, s.network, s.options)
 	if err != nil {
 		return fmt.Errorf("start Temporal: %w", err)
 	}

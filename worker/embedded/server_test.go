@@ -132,7 +132,7 @@ func TestFormatIsChecked(t *testing.T) {
 	assert.NoFileExists(t, file+".draft")
 
 	require.NoError(t, withFile(file, func(db *sql.DB) error {
-		_, err := db.Exec("PRAGMA user_version=2")
+		_, err := db.Exec("PRAGMA user_version=3")
 		return err
 	}))
 	_, err := Start(t.Context(), Options{Dir: dir})

@@ -1,8 +1,6 @@
 package embedded
 
 import (
-	"log/slog"
-
 	"go.opentelemetry.io/otel/sdk/trace"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/server/api/historyservice/v1"
@@ -10,6 +8,7 @@ import (
 	"go.temporal.io/server/chasm"
 	"go.temporal.io/server/common"
 	"go.temporal.io/server/common/authorization"
+	"go.temporal.io/server/common/clock"
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/log"
@@ -35,8 +34,8 @@ const (
 
 // startServices starts Temporal's frontend, history and matching services. Its
 // worker service is left out: transactions use none of its system workflows.
-func startServices(db *database, n *network, logger *slog.Logger) (stop func() error, err error) {
-	serverLog := &serverLogger{to: logger}
+func startServices(db *database, n *network, options Options) (stop func() error, err error) {
+	serverLog := &serverLogger{to: options.Logger}
 	// Static hosts, unlike gossip, leave no dead members to wait for after a crash.
 	hosts := map[primitives.ServiceName]static.Hosts{
 		primitives.FrontendService: static.SingleLocalHost(n.frontend.address),
@@ -52,7 +51,7 @@ func startServices(db *database, n *network, logger *slog.Logger) (stop func() e
 		temporal.ForServices(nil), // the stock providers give no say in how services connect
 		temporal.WithConfig(serverConfig(db, n.frontend.address)),
 		temporal.WithStaticHosts(hosts),
-		temporal.WithDynamicConfigClient(tuning()),
+		temporal.WithDynamicConfigClient(tuning(options.Retention)),
 		temporal.WithLogger(serverLog),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
@@ -118,6 +117,7 @@ func provideService(name primitives.ServiceName, n *network, self *endpoint, mod
 			params.GetCommonServiceOptions(name),
 			fx.Options(modules...),
 			fx.Decorate(func(stock common.RPCFactory) common.RPCFactory { return rpcFactory{stock, n, self} }),
+			fx.Decorate(func() clock.TimeSource { return steadyTime{} }),
 			// The last hook starts last and stops first.
 			fx.Invoke(func(life fx.Lifecycle) { life.Append(fx.StartStopHook(self.direct.start, self.direct.stop)) }),
 		)

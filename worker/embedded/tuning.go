@@ -15,7 +15,7 @@ import (
 
 // tuning is Temporal's dynamic configuration for one process with one user.
 // Size and count limits keep their defaults, as on an outside cluster.
-func tuning() dc.StaticClient {
+func tuning(retention time.Duration) dc.StaticClient {
 	const unlimited = 1_000_000
 	return dc.StaticClient{
 		// Nothing calls home.
@@ -45,6 +45,11 @@ func tuning() dc.StaticClient {
 		dc.EnableActivityEagerExecution.Key():        true,
 		dc.TransferProcessorMaxPollRPS.Key():         unlimited,
 
+		// After the system's clock has stepped back, the newer matcher hands out no task until it has caught up.
+		dc.MatchingUseNewMatcher.Key(): false,
+		// See resumeClock.
+		dc.ShardUpdateMinInterval.Key(): 5 * time.Second,
+
 		// Work that a crash interrupted goes on soon, and short timers are on time.
 		dc.DefaultWorkflowTaskTimeout.Key(): 4 * time.Second,
 		dc.TimerProcessorMaxTimeShift.Key(): 50 * time.Millisecond,
@@ -67,6 +72,12 @@ func tuning() dc.StaticClient {
 		dc.MemoryTimerProcessorSchedulerWorkerCount.Key(): 4,
 		dc.TransferProcessorSchedulerWorkerCount.Key():    32,
 		dc.VisibilityProcessorSchedulerWorkerCount.Key():  2,
+
+		// What is not in use leaves the memory, and a closed workflow the disk when its time has come.
+		dc.XDCCacheMaxSizeBytes.Key():         64 << 10,
+		dc.HistoryCacheTTL.Key():              10 * time.Second,
+		dc.HistoryCacheBackgroundEvict.Key():  dc.CacheBackgroundEvictSettings{Enabled: true, LoopInterval: 2 * time.Second, MaxEntryPerCall: 1024},
+		dc.RetentionTimerJitterDuration.Key(): min(retention/10, 30*time.Minute),
 
 		// Nothing reads these measurements.
 		dc.PersistenceHealthSignalMetricsEnabled.Key(): false,

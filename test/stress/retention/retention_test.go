@@ -2,6 +2,7 @@
 package retention
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"testing"
@@ -166,4 +167,33 @@ func TestTidyingUnderLoadAndKillsLosesNothing(t *testing.T) {
 	require.True(t, assert.ObjectsAreEqual(want, node.Keys()))
 	assert.NotRegexp(t, "could not tidy|panic|ERROR", node.Log())
 	t.Logf("the value log has %d MB", node.ValueLogMB())
+}
+
+func TestSpaceComesBackAfterWorkWasRefused(t *testing.T) {
+	t.Parallel()
+	node := rig.Start(t)
+	for n := range 30 {
+		node.Begin("", rig.Put("key", rand.Text()+strings.Repeat(fmt.Sprint(n%10), 200_000))).Rollback()
+	}
+	// Temporal keeps a plan in its history. It fixes the time of a workflow's deletion when that closes.
+	node.Stop()
+	node.Flags = []string{"--retention=5s"}
+	node.Restart()
+	connection := node.Temporal()
+	for range 10 {
+		noise := make([]byte, 400_000)
+		rand.Read(noise)
+		plan := map[string]any{"commit": true, "steps": []any{map[string]any{"tool_name": "kv.list", "arguments": map[string]any{}, "raw_context": noise}}}
+		run, err := connection.ExecuteWorkflow(t.Context(), temporal.StartWorkflowOptions{TaskQueue: node.TaskQueue}, "AgentTransaction", plan)
+		require.NoError(t, err)
+		require.NoError(t, run.Get(t.Context(), nil))
+	}
+	node.Stop()
+	require.Greater(t, node.DiskBytes(), 10_000_000)
+
+	node.Flags = []string{shortRetention, "--min-free-disk-mb=1000000000"}
+	node.Restart()
+	_, err := node.API.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{})
+	require.Equal(t, connect.CodeResourceExhausted, connect.CodeOf(err))
+	nodetest.Await(t, "the folder to shrink", func() bool { return node.DiskBytes() < 3e6 })
 }

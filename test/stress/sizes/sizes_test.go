@@ -3,7 +3,6 @@
 package sizes
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -112,24 +111,19 @@ func TestALargeCommitIsAtomicWhenKilled(t *testing.T) {
 	require.True(t, sees("watched/", keys))
 	t.Logf("committed %d keys and %d MB in %v, with at most %d MB resident", keys, keys*valueBytes/1e6, whole, peak)
 
-	// Reads wait while the rows are being written, which shows when that has begun.
+	// The rows are written after the outcome.
 	tx, replied := startCommit("killed/")
-	for waits := false; !waits && len(replied) == 0; time.Sleep(whole / 100) {
-		ctx, cancel := context.WithTimeout(t.Context(), whole/5)
-		_, err := node.API.ListTransactions(ctx, &pb.ListTransactionsRequest{})
-		waits = err != nil
-		cancel()
+	for len(replied) == 0 && !sees("killed/", 1) {
+		time.Sleep(whole / 100)
 	}
 	node.Kill()
 	answered := <-replied == nil
 	began = time.Now()
 	node.Restart()
-	status := node.Inspect(tx.ID).Status
-	t.Logf("killed: answered %t, ready after %v and %s", answered, time.Since(began), status)
-	if nodetest.Full() {
-		assert.True(t, !answered && status == "COMMITTED", "the kill missed the middle of the commit")
-	}
-	require.False(t, seesHalf("killed/"))
+	node.Begin("", rig.Step("kv.get", `{"key":%q}`, key("killed/", keys)), rig.Put("other", "work")).Commit()
+	rig.AtMost(t, "from the start to another transaction's commit", time.Since(began), 2*time.Second)
+	assert.False(t, nodetest.Full() && answered, "the kill missed the middle of the commit")
+	require.True(t, sees("killed/", 1) && sees("killed/", keys))
 	require.EqualValues(t, keys, tx.Commit().StepsCommitted)
 	found := 0
 	node.EachKey("killed/", func(name, value string) {
@@ -182,11 +176,48 @@ func TestManyTransactionsAreOpenAtOnce(t *testing.T) {
 	assert.Equal(t, len(all), len(lines))
 	assert.Equal(t, len(all), len(slices.Compact(slices.Sorted(slices.Values(lines)))))
 
-	// Go gives memory back slowly, and starts only at its next collection, within two minutes.
-	if nodetest.Full() {
-		time.Sleep(3 * time.Minute)
-		t.Logf("%d MB resident three minutes later", node.MemoryMB())
+	time.Sleep(time.Duration(nodetest.Scale(30_000)) * time.Millisecond)
+	rig.AtMost(t, "MB resident half a minute later", node.MemoryMB(), 300)
+}
+
+func TestSmallTransactionsLeaveLittleBehind(t *testing.T) {
+	count := nodetest.Scale(3000)
+	node := rig.Start(t, "--ui-port=-1")
+	node.Stop()
+	before := node.DiskBytes()
+	node.Restart()
+	for n := range count {
+		node.Begin("", rig.Put(fmt.Sprint("order/", n), "paid")).Commit()
 	}
+	time.Sleep(time.Duration(nodetest.Scale(30_000)) * time.Millisecond)
+	rig.AtMost(t, "MB resident half a minute later", node.MemoryMB(), 300)
+	node.Stop()
+	each := (node.DiskBytes() - before) / count
+	t.Logf("each takes %d bytes of disk", each)
+	assert.Less(t, each, 9000)
+}
+
+func TestAPageCostsTheSameBehindDeletedKeys(t *testing.T) {
+	keys := nodetest.Scale(200_000)
+	node := rig.Start(t)
+	node.Begin("stays-open", rig.Put("old", "value"))
+	key := func(n int) string { return fmt.Sprintf("queue/%06d", n) }
+	writer, deleter := node.Begin(""), node.Begin("")
+	grow(writer, keys+1, 1000, func(n int) *pb.Step { return rig.Put(key(n), "value") })
+	writer.Commit()
+	grow(deleter, keys, 1000, func(n int) *pb.Step { return rig.Step("kv.delete", `{"key":%q}`, key(n)) })
+	deleter.Commit()
+
+	list := func() time.Duration {
+		tx, other := node.Begin(""), node.Begin("", rig.Put("other", "value"))
+		began := time.Now()
+		require.Equal(t, key(keys+1), tx.Run(rig.Step("kv.list", `{"prefix":"queue/","limit":1}`)).Get("items.0.key").String())
+		other.Commit() // so that the list is checked again
+		tx.Commit()
+		return time.Since(began)
+	}
+	t.Logf("the first list and two commits took %v", list())
+	rig.AtMost(t, "a later one", min(list(), list(), list()), 50*time.Millisecond)
 }
 
 func TestLargeArgumentsAndContexts(t *testing.T) {

@@ -138,7 +138,8 @@ func unpack(t *testing.T, path string) (*rig.Node, *rig.Service) {
 	for _, checked := range []string{"jumped", "replay", "signalled-replay"} {
 		service.Approve(checked)
 	}
-	node := newNode(t, service.Flag())
+	// However old the archive is, its transactions keep their files and their details.
+	node := newNode(t, service.Flag(), "--tx-idle-timeout-secs=3000000000", "--retention=800000h")
 	require.NoError(t, os.CopyFS(node.DataDir, archive))
 	for _, file := range archive.File {
 		require.NoError(t, os.Chmod(filepath.Join(node.DataDir, file.Name), file.Mode()))

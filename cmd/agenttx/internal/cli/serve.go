@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +21,7 @@ func newServe() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer runtime.KeepAlive(heapFloor())
+			go manageHeap(cmd.Context())
 			addThreadsForSyncs()
 			node, err := worker.Start(cmd.Context(), settings)
 			if err != nil {
@@ -39,23 +37,6 @@ func newServe() *cobra.Command {
 	}
 	config.AddFlags(cmd.Flags())
 	return cmd
-}
-
-// heapFloor makes Go collect a small heap less often, and a large one as usual,
-// which a higher GOGC would not. Its pages are never touched, so they take no memory.
-func heapFloor() []byte {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	return make([]byte, 64<<20)
-}
-
-// addThreadsForSyncs makes up for the two that wait for the disk, Badger's and
-// SQLite's. Go gives their turn to others only after a delay about as long as a sync.
-func addThreadsForSyncs() {
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
-	}
 }
 
 func printReady(out io.Writer, node *worker.Node, settings config.Settings) {

@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -64,4 +66,16 @@ func (n *Node) ValueLogMB() int {
 		}
 	}
 	return int(size / 1e6)
+}
+
+// DiskBytes is what the data folder's files take of the disk. Badger's logs are sized ahead, and take less.
+func (n *Node) DiskBytes() (total int) {
+	n.t.Helper()
+	require.NoError(n.t, filepath.Walk(n.DataDir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil { // it may have just been collected
+			total += int(info.Sys().(*syscall.Stat_t).Blocks) * 512
+		}
+		return nil
+	}))
+	return total
 }
