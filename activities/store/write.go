@@ -31,7 +31,7 @@ func (s *Store) writeAll(group []*batch) (rolledBack bool, err error) {
 			return true, err
 		}
 	}
-	return false, errors.Join(s.valueLog.run(slices.ContainsFunc(group, (*batch).hasLargeValue), txn.Commit), s.log.failure())
+	return false, errors.Join(s.valueLog.run(slices.ContainsFunc(group, (*batch).hasLargeValue), txn.Commit), s.flushDrive(), s.log.failure())
 }
 
 func (b *batch) hasLargeValue() bool {

@@ -22,6 +22,7 @@ func With(tools []byte, use func(config.Settings) error) (err error) {
 	settings.DataDir, settings.ToolsFile = filepath.Join(dir, "data"), filepath.Join(dir, "tools.yaml")
 	settings.ListenAddr, settings.TemporalPort, settings.UIPort = "127.0.0.1:0", 0, 0
 	settings.LogLevel, settings.MinFreeDiskMB = "error", 32
+	settings.SyncWrites = settings.CheckSync() == nil // its data need not last
 	if err := os.WriteFile(settings.ToolsFile, tools, 0o600); err != nil {
 		return err
 	}
