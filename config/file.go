@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/viper"
@@ -52,11 +53,40 @@ func readFile(file string, definitions []definition) (map[string]any, error) {
 				return nil, fmt.Errorf("%s in %s: the value must be text: put it in quotes", def.name, file)
 			}
 		default:
-			return nil, fmt.Errorf("%s in %s: the value must be one number or text: put text in quotes", def.name, file)
+			if def.value.kindName() != listKind {
+				return nil, fmt.Errorf("%s in %s: the value must be one number or text: put text in quotes", def.name, file)
+			}
+			joined, ok := joinList(written[key])
+			if !ok {
+				return nil, fmt.Errorf("%s in %s: the value must be a number or text, or a list of them", def.name, file)
+			}
+			written[key] = joined
 		}
 		values[def.name] = written[key]
 	}
 	return values, nil
+}
+
+// joinList writes a file's list as a flag would have it.
+func joinList(written any) (joined string, ok bool) {
+	var items []string
+	switch list := written.(type) {
+	case yaml.Node:
+		ok = list.Decode(&items) == nil
+	case []any:
+		for _, item := range list {
+			switch item := item.(type) {
+			case string, int64:
+				items = append(items, fmt.Sprint(item))
+			case float64:
+				items = append(items, strconv.FormatFloat(item, 'f', -1, 64))
+			default:
+				return "", false
+			}
+		}
+		ok = true
+	}
+	return strings.Join(items, ","), ok
 }
 
 func suggest(key string, definitions []definition) string {

@@ -26,6 +26,7 @@ func (s *Settings) definitions() []definition {
 		{"listen-addr", apiAddress(&s.ListenAddr), "address of the API; port 0 picks a free one; to call a node, also an https:// URL"},
 		{"advertise-addr", text(&s.AdvertiseAddr), "address that other nodes send this one's callers to (default --listen-addr)"},
 		{"token", token(&s.Token), "bearer token of the API; prefer AGENTTX_TOKEN, as other users can read flags"},
+		{"allow-user", list(&s.AllowUsers), "accounts that may use the node besides its own and root: names or ids, repeated or with commas"},
 		{"tls-cert", path(&s.TLSCert), "PEM certificate that the API serves TLS with"},
 		{"tls-key", path(&s.TLSKey), "PEM key of --tls-cert"},
 		{"tls-ca", path(&s.TLSCA), "PEM certificate that client commands check the node against"},
@@ -92,6 +93,10 @@ func (f *flagText) String() string { return f.text }
 func (f *flagText) Type() string   { return f.kind }
 
 func (f *flagText) Set(text string) error {
+	// A list grows when its flag is repeated, but not when a command sets it to what it is.
+	if f.kind == listKind && f.text != "" && f.text != text {
+		text = f.text + "," + text
+	}
 	f.text = text
 	return nil
 }

@@ -31,8 +31,11 @@ type Settings struct {
 	ListenAddr string
 	// AdvertiseAddr is where other nodes send callers. Empty means ListenAddr.
 	AdvertiseAddr string
-	// Token is the API's bearer token. Empty means that none is asked for.
+	// Token is the API's bearer token. Empty means that the API goes by its caller's account.
 	Token string
+	// AllowUsers are the names or numeric ids of the accounts that may use the
+	// node's ports, besides its own user and root.
+	AllowUsers []string
 	// TLSCert and TLSKey are the PEM files that the API serves TLS with.
 	TLSCert, TLSKey string
 	// TLSCA is the PEM file that client commands check the node against.

@@ -157,6 +157,25 @@ func choice(target *string, options ...string) value {
 	return f
 }
 
+const listKind = "list"
+
+// list is written with commas between its items.
+func list(target *[]string) value {
+	return field[[]string]{
+		target: target, kind: listKind, want: "one line with commas between its items",
+		valid: func(items []string) bool { return !strings.ContainsFunc(strings.Join(items, ""), unicode.IsControl) },
+		show:  func(items []string) string { return strings.Join(items, ",") },
+		read: func(text string) (items []string, _ error) {
+			for item := range strings.SplitSeq(text, ",") {
+				if item = strings.TrimSpace(item); item != "" {
+					items = append(items, item)
+				}
+			}
+			return items, nil
+		},
+	}
+}
+
 func token(target *string) value {
 	f := text(target)
 	f.secret = true

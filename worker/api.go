@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/agenttx-go/agenttx/internal/loopback"
+	"github.com/agenttx-go/agenttx/internal/peer"
 	"github.com/agenttx-go/agenttx/worker/internal/gateway"
 	"github.com/agenttx-go/agenttx/worker/mcpserver"
 )
@@ -31,6 +32,7 @@ type apiServer struct {
 func (n *Node) listen(context.Context) (err error) {
 	server := &http.Server{
 		Protocols:         new(http.Protocols),
+		ConnContext:       peer.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       10 * time.Minute,
 		// Pings find a holder whose machine has gone without closing its connection.
@@ -69,7 +71,7 @@ func (n *Node) listen(context.Context) (err error) {
 func (n *Node) frontDoor() http.Handler {
 	mux := http.NewServeMux()
 	gateway.Health(n.health).Serve(mux)
-	mux.Handle("/", gateway.RequireToken(n.settings.Token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mux.Handle("/", gateway.Admit(n.settings.Token, n.allowedUsers, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := n.awaitStart(r.Context()); err != nil {
 			gateway.Refuse(w, r, connect.CodeUnavailable, err.Error())
 			return

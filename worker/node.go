@@ -28,6 +28,8 @@ type Node struct {
 	settings config.Settings
 	logger   *slog.Logger
 	goTools  []*tools.Tool
+	// allowedUsers are the ids of settings.AllowUsers.
+	allowedUsers []uint32
 
 	// life ends when the node has drained, and cuts short whatever still runs.
 	life context.Context
@@ -115,8 +117,11 @@ func (n *Node) Close() (err error) {
 
 func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
 
-func (n *Node) checkSettings(context.Context) error {
-	if err := n.settings.CheckExposure(); err != nil || n.settings.ToolsFile == "" {
+func (n *Node) checkSettings(context.Context) (err error) {
+	if n.allowedUsers, err = n.settings.AllowedUserIDs(); err != nil {
+		return err
+	}
+	if err := errors.Join(n.settings.CheckExposure(), n.settings.CheckSync()); err != nil || n.settings.ToolsFile == "" {
 		return err
 	}
 	return toolsfile.Check(n.settings.ToolsFile, n.reservedNames())

@@ -49,6 +49,7 @@ func (n *Node) findTemporal(ctx context.Context) (client.Options, error) {
 		Dir:        filepath.Join(n.settings.DataDir, config.TemporalDir),
 		Port:       n.settings.TemporalPort,
 		UIPort:     n.settings.UIPort,
+		AllowUsers: n.allowedUsers,
 		Namespace:  n.settings.Namespace,
 		SyncWrites: n.settings.SyncWrites,
 		Retention:  n.settings.Retention,

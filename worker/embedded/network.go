@@ -16,6 +16,8 @@ import (
 // network connects the services. Only the frontend has a port.
 type network struct {
 	frontend, history, matching *endpoint
+	// allowedUsers may use that port, besides this process's user and root.
+	allowedUsers []uint32
 
 	mu    sync.Mutex
 	conns []*grpc.ClientConn
@@ -29,11 +31,13 @@ type endpoint struct {
 	dialOptions []grpc.DialOption
 }
 
-func newNetwork(port net.Listener) *network {
+func newNetwork(port net.Listener, allowedUsers []uint32) *network {
 	return &network{
 		frontend: newEndpoint(port.Addr().String(), port),
 		history:  newPipeEndpoint(loopbackIP + ":1"),
 		matching: newPipeEndpoint(loopbackIP + ":2"),
+
+		allowedUsers: allowedUsers,
 	}
 }
 
@@ -80,6 +84,10 @@ type rpcFactory struct {
 }
 
 func (f rpcFactory) GetGRPCListener() net.Listener { return f.self.listener }
+
+func (f rpcFactory) GetFrontendGRPCServerOptions() ([]grpc.ServerOption, error) {
+	return admitToGRPC(f.network.allowedUsers), nil
+}
 
 func (f rpcFactory) CreateHistoryGRPCConnection(string) *grpc.ClientConn {
 	return f.network.dial(f.network.history)

@@ -35,6 +35,9 @@ type Options struct {
 	Port int
 	// UIPort is the web UI's port. 0 is no UI, and -1 picks a free port.
 	UIPort int
+	// AllowUsers are the ids of the users who may use both ports, besides this
+	// process's and root. Only Linux tells users apart; elsewhere all may.
+	AllowUsers []uint32
 	// Namespace is made if it is missing. Empty means "default".
 	Namespace string
 	// SyncWrites syncs each write before it is acknowledged. Without it, a
@@ -98,7 +101,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.onClose(db.close)
 
-	s.network = newNetwork(port)
+	s.network = newNetwork(port, s.options.AllowUsers)
 	s.onClose(s.network.close)
 	stop, err := startServices(db, s.network, s.options.Logger)
 	if err != nil {

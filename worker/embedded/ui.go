@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/agenttx-go/agenttx/internal/loopback"
+	"github.com/agenttx-go/agenttx/internal/peer"
 )
 
 // serveUI serves the Temporal web UI on port. It mounts the UI's routes itself,
@@ -62,7 +63,8 @@ func serveUI(port net.Listener, frontend *grpc.ClientConn, options Options) (*ht
 	}
 
 	server := &http.Server{
-		Handler:           loopback.Guard(routes),
+		Handler:           loopback.Guard(admitToUI(options.AllowUsers, routes)),
+		ConnContext:       peer.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
 	}

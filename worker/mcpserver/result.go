@@ -65,7 +65,9 @@ func refusal(err error) result {
 			next = "The transaction is still open. Next: do that, and commit again."
 		}
 	case connect.CodeFailedPrecondition:
-	case connect.CodeUnauthenticated, connect.CodePermissionDenied:
+	case connect.CodePermissionDenied:
+		next = "Nothing was run. Next: tell the user that the agenttx node refuses this caller."
+	case connect.CodeUnauthenticated:
 		next = "Next: tell the user that the agenttx node wants its token, in AGENTTX_TOKEN."
 	default:
 		r.inDoubt, next = true, "Next: send the same call again; it will not run twice. If this lasts, tell the user."

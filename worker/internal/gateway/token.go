@@ -7,13 +7,30 @@ import (
 	"strings"
 
 	"connectrpc.com/connect"
+
+	"github.com/agenttx-go/agenttx/internal/peer"
 )
 
-// RequireToken refuses requests that lack the bearer token, unless it is empty.
-func RequireToken(token string, next http.Handler) http.Handler {
+// Admit passes on the requests that have the bearer token, whoever sent them. If
+// the token is empty, it passes on those of the node's user, root and users.
+func Admit(token string, users []uint32, next http.Handler) http.Handler {
 	if token == "" {
-		return next
+		return requireUser(users, next)
 	}
+	return requireToken(token, next)
+}
+
+func requireUser(users []uint32, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := peer.FromContext(r.Context()).Admit(users); err != nil {
+			Refuse(w, r, connect.CodePermissionDenied, err.Error())
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func requireToken(token string, next http.Handler) http.Handler {
 	// Comparing digests hides the token's length too.
 	want := sha256.Sum256([]byte(token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
