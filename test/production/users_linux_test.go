@@ -1,81 +1,113 @@
-//go:build external
-
 package production
 
 import (
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httputil"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
-// door is a request for curl, and a part of the answer that only an admitted caller gets.
-type door struct {
-	name, want, body string
-	args             []string
-}
+const grpcContent = "application/grpc"
 
-func grpcDoor(name, want, address, method string, message ...byte) door {
-	framed := append([]byte{0, 0, 0, 0, byte(len(message))}, message...)
-	return door{name, want, string(framed), []string{
-		"--http2-prior-knowledge", "-H", "Content-Type: application/grpc", "--data-binary", "@-", "http://" + address + "/" + method,
-	}}
+// door is a request, and a part of the answer that only an admitted caller gets.
+type door struct{ want, method, url, content, body string }
+
+func getDoor(want, url string) door { return door{want, http.MethodGet, url, "", ""} }
+
+func grpcDoor(want, url string, message ...byte) door {
+	return door{want, http.MethodPost, url, grpcContent, string(append([]byte{0, 0, 0, 0, byte(len(message))}, message...))}
 }
 
 func doors(node *nodetest.Node) (api, temporal, health []door) {
 	const (
-		list       = "agenttx.v1.AgentTxService/ListTransactions"
+		list       = "/agenttx.v1.AgentTxService/ListTransactions"
+		check      = "/grpc.health.v1.Health/Check"
 		initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}`
-		ok         = "grpc-status: 0"
+		serving    = "\x02\x08\x01"
 	)
 	listServices := []byte{7<<3 | 2, 0}
-	base := "http://" + node.Address + "/"
-	post := []string{"-H", "Content-Type: application/json", "-H", "Accept: application/json, text/event-stream", "--data-binary", "@-"}
-	return []door{
-			{"JSON", "private-1", "{}", append([]string{base + list}, post...)},
-			{"MCP", "serverInfo", initialize, append([]string{base + "mcp"}, post...)},
-			{"metrics", "agenttx_", "", []string{base + "metrics"}},
-			grpcDoor("gRPC", "private-1", node.Address, list),
-			grpcDoor("reflection", "AgentTxService", node.Address, "grpc.reflection.v1.ServerReflection/ServerReflectionInfo", listServices...),
-		}, []door{
-			grpcDoor("Temporal", ok, node.TemporalAddress, "temporal.api.workflowservice.v1.WorkflowService/ListNamespaces"),
-			{"web UI", "private-1", "", []string{node.UIURL + "/api/v1/namespaces/default/workflows/private-1"}},
-		}, []door{
-			{"API's /healthz", "serving", "", []string{base + "healthz"}},
-			{"web UI's /healthz", `"OK"`, "", []string{node.UIURL + "/healthz"}},
-			grpcDoor("API's health", ok, node.Address, "grpc.health.v1.Health/Check"),
-			grpcDoor("Temporal's health", ok, node.TemporalAddress, "grpc.health.v1.Health/Check"),
-		}
+	apiURL, temporalURL := "http://"+node.Address, "http://"+node.TemporalAddress
+	api = []door{
+		{"private-1", http.MethodPost, apiURL + list, "application/json", "{}"},
+		{"serverInfo", http.MethodPost, apiURL + "/mcp", "application/json", initialize},
+		getDoor("agenttx_", apiURL+"/metrics"),
+		grpcDoor("private-1", apiURL+list),
+		grpcDoor("AgentTxService", apiURL+"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", listServices...),
+	}
+	temporal = []door{
+		grpcDoor("default", temporalURL+"/temporal.api.workflowservice.v1.WorkflowService/ListNamespaces"),
+		getDoor("private-1", node.UIURL+"/api/v1/namespaces/default/workflows/private-1"),
+	}
+	health = []door{
+		getDoor("serving", apiURL+"/healthz"), getDoor(`"OK"`, node.UIURL+"/healthz"),
+		grpcDoor(serving, apiURL+check), grpcDoor(serving, temporalURL+check),
+	}
+	return api, temporal, health
 }
 
-// visit tries doors as a user, or as this process's if that is nil. An empty refusal expects them to open.
-func visit(t *testing.T, user *syscall.Credential, doors []door, refusal string, more ...string) {
+// visitor connects from sockets that belong to a user.
+type visitor struct {
+	user  int
+	token string
+}
+
+func (v visitor) knock(t *testing.T, d door) string {
+	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
+		var chown error
+		err := raw.Control(func(fd uintptr) { chown = syscall.Fchown(int(fd), v.user, -1) })
+		return errors.Join(err, chown)
+	}}
+	transport := &http.Transport{DialContext: dialer.DialContext, Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(d.content == grpcContent)
+	transport.Protocols.SetHTTP1(d.content != grpcContent)
+	defer transport.CloseIdleConnections()
+
+	request, err := http.NewRequestWithContext(t.Context(), d.method, d.url, strings.NewReader(d.body))
+	require.NoError(t, err)
+	request.Header = http.Header{"Content-Type": {d.content}, "Accept": {"application/json, text/event-stream"}}
+	if v.token != "" {
+		request.Header.Set("Authorization", "Bearer "+v.token)
+	}
+	response, err := transport.RoundTrip(request)
+	require.NoError(t, err, d.url)
+	defer response.Body.Close()
+	answer, err := httputil.DumpResponse(response, true)
+	require.NoError(t, err, d.url)
+	return string(answer) + response.Trailer.Get("Grpc-Message")
+}
+
+func (v visitor) enters(t *testing.T, doors []door) {
 	t.Helper()
-	for _, door := range doors {
-		curl := exec.CommandContext(t.Context(), "curl", slices.Concat([]string{"-qsSi", "--noproxy", "*"}, door.args, more)...)
-		curl.Dir, curl.Stdin, curl.SysProcAttr = "/", strings.NewReader(door.body), &syscall.SysProcAttr{Credential: user}
-		answer, err := curl.CombinedOutput()
-		if refusal == "" {
-			assert.Contains(t, string(answer), door.want, "%s: %v", door.name, err)
-		} else {
-			assert.Contains(t, string(answer), refusal, "%s: %v", door.name, err)
-			assert.NotContains(t, string(answer), door.want, door.name)
-		}
+	for _, d := range doors {
+		assert.Contains(t, v.knock(t, d), d.want, d.url)
 	}
 }
 
-// Only root can act as other users. Run by another, this checks that the node's own user gets in.
+func (v visitor) isRefused(t *testing.T, doors []door, reason string) {
+	t.Helper()
+	for _, d := range doors {
+		answer := v.knock(t, d)
+		assert.Contains(t, answer, reason, d.url)
+		assert.NotContains(t, answer, d.want, d.url)
+	}
+}
+
+// Only root can give a socket to another user. Run by another, this checks that the node's own user gets in.
 func TestPortsGoByTheirCallersUser(t *testing.T) {
 	t.Parallel()
-	const notAllowed, noToken = "--allow-user 65534", "the token is missing"
-	friend, stranger := &syscall.Credential{Uid: 4242, Gid: 4242}, &syscall.Credential{Uid: 65534, Gid: 65534}
+	const notAllowed, noToken = "--allow-user 4343", "the token is missing"
+	owner, friend, stranger := visitor{user: os.Geteuid()}, visitor{user: 4242}, visitor{user: 4343}
 	start := func(t *testing.T, token string) (api, temporal, health []door) {
 		node := nodetest.Start(t, "--ui-port", "-1", "--allow-user", "4242", "--token", token)
 		dial(t, node, client.WithToken(token)).open("private-1")
@@ -85,22 +117,23 @@ func TestPortsGoByTheirCallersUser(t *testing.T) {
 	t.Run("without a token", func(t *testing.T) {
 		api, temporal, health := start(t, "")
 		guarded := slices.Concat(api, temporal)
-		visit(t, nil, guarded, "")
+		owner.enters(t, guarded)
 		if os.Geteuid() == 0 {
-			visit(t, friend, guarded, "")
-			visit(t, stranger, guarded, notAllowed)
-			visit(t, stranger, health, "")
+			friend.enters(t, guarded)
+			stranger.isRefused(t, guarded, notAllowed)
+			stranger.enters(t, health)
 		}
 	})
 	t.Run("with a token", func(t *testing.T) {
 		api, temporal, health := start(t, "t0ken")
-		visit(t, nil, api, noToken)
-		visit(t, nil, temporal, "")
+		owner.isRefused(t, api, noToken)
+		owner.enters(t, temporal)
 		if os.Geteuid() == 0 {
-			visit(t, friend, api, noToken)
-			visit(t, stranger, api, "", "-H", "Authorization: Bearer t0ken")
-			visit(t, stranger, temporal, notAllowed, "-H", "Authorization: Bearer t0ken")
-			visit(t, stranger, health, "")
+			friend.isRefused(t, api, noToken)
+			stranger.enters(t, health)
+			stranger.token = "t0ken"
+			stranger.enters(t, api)
+			stranger.isRefused(t, temporal, notAllowed)
 		}
 	})
 }
