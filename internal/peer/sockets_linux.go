@@ -98,7 +98,7 @@ func scan(from, to netip.AddrPort) (socket, error) {
 	is := func(want netip.AddrPort, ip net.IP, port uint64) bool {
 		return port == uint64(want.Port()) && ip.Equal(want.Addr().AsSlice())
 	}
-	for _, list := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
+	for _, list := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} { //nolint:staticcheck // deprecated for netlink, which is what is missing here
 		lines, err := list()
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return socket{}, err
