@@ -22,7 +22,7 @@ func (s *Store) flushDrive() error {
 		err = errors.Join(folder.Sync(), folder.Close())
 	}
 	if err != nil {
-		s.log.syncFailure.Store(new(fmt.Errorf("the disk has failed to sync, so restart the node: %w", err)))
+		s.log.fail(fmt.Errorf("the disk has failed to sync, so restart the node: %w", err))
 	}
 	return err
 }

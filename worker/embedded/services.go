@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"go.opentelemetry.io/otel/sdk/resource"
 	"go.opentelemetry.io/otel/sdk/trace"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/server/api/historyservice/v1"
@@ -118,6 +119,7 @@ func provideService(name primitives.ServiceName, n *network, self *endpoint, mod
 			fx.Options(modules...),
 			fx.Decorate(func(stock common.RPCFactory) common.RPCFactory { return rpcFactory{stock, n, self} }),
 			fx.Decorate(func() clock.TimeSource { return steadyTime{} }),
+			fx.Decorate(resource.Empty), // the stock one fails for a user who is not in /etc/passwd
 			// The last hook starts last and stops first.
 			fx.Invoke(func(life fx.Lifecycle) { life.Append(fx.StartStopHook(self.direct.start, self.direct.stop)) }),
 		)
