@@ -3,6 +3,8 @@ package tools
 import (
 	"errors"
 	"regexp"
+	gosyntax "regexp/syntax"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -17,21 +19,13 @@ const (
 	patternStack = 4 << 20
 )
 
-// allowance is the time that one check has left for backtracking.
-type allowance struct {
-	left time.Duration
-	// err is why the pattern gave no verdict on the text. The check then has none either.
-	err           error
-	pattern, text string
-}
-
 // compilePattern reads a pattern as ECMA-262 does with the u flag. Where Go's
-// engine can match it, it does: that needs no limit, however long the text.
+// engine can match it, it does: that takes time in proportion to the text.
 func compilePattern(source string, shared *allowance) (jsonschema.Regexp, error) {
 	respelled, safe := goSpelling(source)
 	if safe {
 		if re, err := regexp.Compile(respelled); err == nil {
-			return linear{re, source}, nil
+			return linear{re, source, programSize(respelled), shared}, nil
 		}
 	}
 	stack := regexp2.OptionMaxBacktrackingStackSize(patternStack)
@@ -54,12 +48,41 @@ func withoutRespelling(err error, source string) error {
 	return err
 }
 
+// programSize is the most instructions that Go's engine runs for one character.
+func programSize(valid string) int {
+	tree, _ := gosyntax.Parse(valid, gosyntax.Perl)
+	program, _ := gosyntax.Compile(tree.Simplify())
+	return len(program.Inst)
+}
+
 type linear struct {
-	*regexp.Regexp
+	re     *regexp.Regexp
 	source string
+	size   int
+	shared *allowance
 }
 
 func (l linear) String() string { return l.source }
+
+func (l linear) MatchString(text string) bool {
+	const brief = 1 << 24 // instructions
+	l.shared.step()
+	if len(text) < brief/l.size {
+		return l.re.MatchString(text)
+	}
+	return l.re.MatchReader(stoppable{strings.NewReader(text), l.shared})
+}
+
+// stoppable is a text whose reading ends the check once the time is up.
+type stoppable struct {
+	text   *strings.Reader
+	shared *allowance
+}
+
+func (s stoppable) ReadRune() (r rune, size int, err error) {
+	s.shared.step()
+	return s.text.ReadRune()
+}
 
 // backtracking is not safe for concurrent use.
 type backtracking struct {
@@ -70,22 +93,20 @@ type backtracking struct {
 
 func (b backtracking) String() string { return b.source }
 
-// MatchString cannot return an error to the validator, and leaves it in the allowance.
 func (b backtracking) MatchString(text string) bool {
 	a := b.shared
-	if a.err != nil {
-		return false
-	}
 	matched, err := false, regexp2.ErrMatchTimeout
-	if a.left > 0 {
+	if a.backtracking > 0 && !a.late.Load() {
 		// A timeout starts regexp2's clock, a goroutine that ends by itself a second after the last deadline.
-		b.re.MatchTimeout = a.left
+		b.re.MatchTimeout = a.backtracking
 		start := time.Now()
 		matched, err = b.re.MatchString(text)
-		a.left -= time.Since(start)
+		a.backtracking -= time.Since(start)
 	}
-	if err != nil {
-		a.err, a.pattern, a.text = err, b.source, text
+	if errors.Is(err, regexp2.ErrMatchTimeout) {
+		panic(&gaveUp{"time", b.source, text})
+	} else if err != nil {
+		panic(&gaveUp{"memory", b.source, text})
 	}
 	return matched
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
@@ -51,9 +51,9 @@ func (s *Schema) Check(args json.RawMessage) *hints.Hint {
 	if !jsonval.Valid(text) {
 		return new(hints.New(hints.MalformedJSON, "", "", "The arguments are not valid JSON. Send a JSON object."))
 	}
-	spent, verdict := s.compiled.validate(s.outline.decode(jsonval.Parse(text)))
-	if spent.err != nil {
-		return new(undecided(spent, jsonval.Parse(text)))
+	stopped, verdict := s.compiled.validate(s.outline.decode(jsonval.Parse(text)), checkTime+time.Duration(len(text))*timePerByte)
+	if stopped != nil {
+		return new(undecided(stopped, jsonval.Parse(text)))
 	}
 	fault, found := errors.AsType[*jsonschema.ValidationError](verdict)
 	if !found {
@@ -62,32 +62,40 @@ func (s *Schema) Check(args json.RawMessage) *hints.Hint {
 	return new(explain(innermost(fault)))
 }
 
-// undecided is the hint for a check that a pattern could not finish. The value
+// undecided is the hint for a check that could not finish. The value
 // may be right, so it has no key, and a category that undoes nothing.
-func undecided(spent allowance, args *jsonval.Value) hints.Hint {
-	limit := fmt.Sprintf("time (%s)", patternTime)
-	if !errors.Is(spent.err, regexp2.ErrMatchTimeout) {
-		limit = "memory"
+func undecided(stopped *gaveUp, args *jsonval.Value) hints.Hint {
+	limit := stopped.lacked
+	switch {
+	case limit == "digits":
+		return hints.New(hints.Timeout, "", "", fmt.Sprintf(
+			"The arguments cannot be checked: the length or exponent of a number is over %d. The tool was not called. Send a shorter number.", maxDigits))
+	case stopped.pattern == "":
+		return hints.New(hints.Timeout, "", "", fmt.Sprintf(
+			"The check of the arguments ran out of %s. The tool was not called. Send less, or have the tool's schema simplified.", limit))
+	case limit == "time":
+		limit = fmt.Sprintf("time (%s)", patternTime)
 	}
 	subject := "the arguments"
 	for node := range args.Walk() {
-		if node.IsString() && node.Text() == spent.text {
+		if node.IsString() && node.Text() == stopped.text {
 			subject = fmt.Sprintf("'%.40s'", node.Name)
 			break
 		}
 	}
 	return hints.New(hints.Timeout, "", "", fmt.Sprintf(
 		"The check of %s ran out of %s on the schema's pattern %s. The tool was not called. Send less text, or have the pattern simplified.",
-		subject, limit, spent.pattern))
+		subject, limit, stopped.pattern))
 }
 
 // innermost picks the same cause every time; the validator lists them in map order.
 func innermost(fault *jsonschema.ValidationError) *jsonschema.ValidationError {
+	tags := wrongTags{}
 	for len(fault.Causes) > 0 {
 		causes := fault.Causes
 		switch fault.ErrorKind.(type) {
 		case *kind.OneOf, *kind.AnyOf:
-			causes = meantBranches(causes)
+			causes = tags.meantBranches(causes)
 		}
 		fault = slices.MinFunc(causes, func(a, b *jsonschema.ValidationError) int {
 			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
@@ -98,10 +106,10 @@ func innermost(fault *jsonschema.ValidationError) *jsonschema.ValidationError {
 
 // meantBranches leaves out the branches of a union whose tag, such as "kind": "card", does not fit.
 // If none fits, the tag is the fault.
-func meantBranches(branches []*jsonschema.ValidationError) []*jsonschema.ValidationError {
+func (known wrongTags) meantBranches(branches []*jsonschema.ValidationError) []*jsonschema.ValidationError {
 	var meant, tags []*jsonschema.ValidationError
 	for _, branch := range branches {
-		if tag := wrongTag(branch); tag != nil {
+		if tag := known.in(branch); tag != nil {
 			tags = append(tags, tag)
 		} else {
 			meant = append(meant, branch)
@@ -113,19 +121,22 @@ func meantBranches(branches []*jsonschema.ValidationError) []*jsonschema.Validat
 	return tags
 }
 
-func wrongTag(fault *jsonschema.ValidationError) *jsonschema.ValidationError {
+// wrongTags remembers what was found in each fault, since many faults share their causes.
+type wrongTags map[*jsonschema.ValidationError]*jsonschema.ValidationError
+
+func (known wrongTags) in(fault *jsonschema.ValidationError) *jsonschema.ValidationError {
 	switch fault.ErrorKind.(type) {
 	case *kind.Const:
 		return fault
 	case *kind.OneOf, *kind.AnyOf:
 		return nil
 	}
-	for _, cause := range fault.Causes {
-		if tag := wrongTag(cause); tag != nil {
-			return tag
-		}
+	tag, found := known[fault]
+	for i := 0; !found && tag == nil && i < len(fault.Causes); i++ {
+		tag = known.in(fault.Causes[i])
 	}
-	return nil
+	known[fault] = tag
+	return tag
 }
 
 func explain(fault *jsonschema.ValidationError) hints.Hint {

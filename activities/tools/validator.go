@@ -3,87 +3,103 @@ package tools
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"runtime"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// validator is one compilation of a schema.
+// validator is one compilation of a schema. It serves one check at a time,
+// since the library does not tell its hooks which check they run for.
 type validator struct {
-	*jsonschema.Schema
-	// allowance is nil unless a pattern backtracks. Such a validator serves one
-	// check at a time, since a pattern is not told which check it matches for.
-	allowance *allowance
+	root         *jsonschema.Schema
+	readsNumbers bool
+	allowance    allowance
+	memo         memo
 }
 
+// newValidator gives up if the schema's patterns take longer than compileTime to compile.
 func newValidator(text json.RawMessage) (*validator, error) {
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
+	if hasOutsizeNumber(doc) {
+		return nil, fmt.Errorf("the schema has a number whose length or exponent is over %d", maxDigits)
+	}
 	const name = "agenttx:///input_schema"
 	compiler := jsonschema.NewCompiler()
 	// Callers send schemas too, and the default loader would read the node's files.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	v, shared := &validator{}, &allowance{}
+	v := &validator{}
+	// Checks come here too, for "format": "regex".
 	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) {
-		pattern, err := compilePattern(source, shared)
-		// Checks come here too, for "format": "regex", and must not change v.
-		if _, limited := pattern.(backtracking); limited && v.Schema == nil {
-			v.allowance = shared
-		}
-		return pattern, err
+		v.allowance.step()
+		return compilePattern(source, &v.allowance)
 	})
 	if err := compiler.AddResource(name, doc); err != nil {
 		return nil, err
 	}
-	if v.Schema, err = compiler.Compile(name); err != nil {
+	if v.allowance.within(compileTime, func() { v.root, err = compiler.Compile(name) }) != nil {
+		return nil, errors.New("the schema's patterns take too long to compile")
+	} else if err != nil {
 		return nil, fmt.Errorf("not a valid JSON Schema: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
+	v.bound(blankSchema())
 	return v, nil
 }
+
+var blankSchema = sync.OnceValue(func() *jsonschema.Schema {
+	const name = "agenttx:///blank"
+	compiler := jsonschema.NewCompiler()
+	_ = compiler.AddResource(name, map[string]any{"title": ""}) // the name is new
+	return compiler.MustCompile(name)
+})
 
 // validators are the compilations of one schema. They are safe for concurrent use.
 type validators struct {
 	text json.RawMessage
-	// shared serves every check if no pattern backtracks. Else each takes an idle one.
-	shared *validator
-	idle   chan *validator
+	idle chan *validator
 }
+
+// compileTime is far more than a real schema takes, also on a busy machine.
+const compileTime = 3 * time.Second
 
 func newValidators(text json.RawMessage) (*validators, error) {
 	first, err := newValidator(text)
 	if err != nil {
 		return nil, err
 	}
-	if first.allowance == nil {
-		return &validators{shared: first}, nil
-	}
-	const maxIdle = 8
-	all := &validators{text: bytes.Clone(text), idle: make(chan *validator, maxIdle)}
+	const spare = 8
+	all := &validators{text: bytes.Clone(text), idle: make(chan *validator, runtime.GOMAXPROCS(0)+spare)}
 	all.idle <- first
 	return all, nil
 }
 
-// validate returns the validator's verdict, which is void if spent has an error.
-func (all *validators) validate(value any) (spent allowance, verdict error) {
-	if all.shared != nil {
-		return allowance{}, all.shared.Validate(value)
-	}
+// validate returns the library's verdict, or why there is none.
+func (all *validators) validate(value any, limit time.Duration) (stopped *gaveUp, verdict error) {
 	var v *validator
 	select {
 	case v = <-all.idle:
 	default:
 		// Waiting instead would let one slow check hold up the tool's other callers.
-		v, _ = newValidator(all.text) // it compiled before
+		if v, _ = newValidator(all.text); v == nil {
+			return &gaveUp{lacked: "time"}, nil // nothing else can fail, since it compiled before
+		}
 	}
-	v.allowance.left = patternTime
-	verdict = v.Validate(value)
-	spent, *v.allowance = *v.allowance, allowance{}
+	if v.readsNumbers && hasOutsizeNumber(value) {
+		stopped = &gaveUp{lacked: "digits"}
+	} else {
+		stopped = v.allowance.within(limit, func() { verdict = v.root.Validate(value) })
+	}
+	v.memo = memo{}
 	select {
 	case all.idle <- v:
 	default:
 	}
-	return spent, verdict
+	return stopped, verdict
 }
