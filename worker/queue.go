@@ -11,6 +11,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/worker/internal/cluster"
 )
 
@@ -37,6 +38,11 @@ func (n *Node) claimQueue(ctx context.Context) error {
 	latest, err := cluster.Find(ctx, n.temporal, here.TaskQueue)
 	if err != nil {
 		return fmt.Errorf("look for another node on task queue %q: %w", here.TaskQueue, err)
+	}
+	if latest.Store == "" { // a longer name that has been claimed has worked on this cluster
+		if err := txn.CheckSize("--task-queue", len(here.TaskQueue), txn.MaxTaskQueueBytes); err != nil {
+			return err
+		}
 	}
 	// An embedded server's own node cannot be running anywhere else.
 	ownServer := latest.Embedded && n.settings.Embedded()

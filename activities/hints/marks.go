@@ -80,8 +80,8 @@ func argumentLike(word string, args *jsonval.Value) (name string) {
 		if node.Name == word {
 			return word
 		}
-		if name == "" && squash(node.Name) == squashed {
-			name = node.Name
+		if name == "" && squash(node.Field()) == squashed {
+			name = node.Field()
 		}
 	}
 	return name

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -22,9 +23,9 @@ type Cause struct {
 }
 
 // Blame finds the argument that a failure is about, and follows it back to the
-// earliest step that it came from. Its cost is that of the steps on the way.
+// earliest step that it came from. Its cost is that of the steps on the way. After maxTime it finds no cause.
 func Blame(tx *store.Tx, failed *record.Entry) Cause {
-	t := tracer{journal: journal{tx: tx}, failure: failed.Failure, part: failed.Failure.Value}
+	t := tracer{journal: journal{tx: tx, deadline: deadline(time.Now().Add(maxTime))}, failure: failed.Failure, part: failed.Failure.Value}
 	args := t.argumentsOf(failed)
 	arg, ok := t.suspect(args)
 	if !ok {
@@ -32,18 +33,27 @@ func Blame(tx *store.Tx, failed *record.Entry) Cause {
 	}
 	t.guess = !t.singlesOut(args, arg)
 	subject := cmp.Or(arg.Name, "the value")
-	for ok {
+	for ok && !t.passed() {
 		var output place
 		if output, ok = t.source(args, arg); ok {
 			args, arg, ok = t.origin(output)
 		}
 	}
-	if len(t.hops) == 0 {
+	if len(t.hops) == 0 || t.passed() {
 		return Cause{}
 	}
 	last := t.hops[len(t.hops)-1]
 	return Cause{Step: last.step, Why: t.tell(subject), Guess: last.guess}
 }
+
+// maxTime bounds a trace. It compares each value on its way with the error and
+// with other values, and the limits on those allow for hours of that.
+const maxTime = 5 * time.Second
+
+// deadline cuts a trace's searches short. What they have found by then is void. The zero value never passes.
+type deadline time.Time
+
+func (d deadline) passed() bool { return !time.Time(d).IsZero() && time.Until(time.Time(d)) < 0 }
 
 type link int
 
@@ -80,7 +90,7 @@ func (t *tracer) argumentsOf(entry *record.Entry) arguments {
 	sent := jsonval.Parse(Sent(entry.Call))
 	// They resolved when the step ran, and the steps before it have not changed.
 	resolved, _ := t.resolve(entry.Step, sent, 0)
-	return arguments{entry.Step, sent, jsonval.Parse(resolved)}
+	return arguments{entry.Step, sent, jsonval.Parse(resolved), t.deadline}
 }
 
 // source finds the earlier output that an argument refers to or is a copy of.
@@ -113,6 +123,9 @@ func (t *tracer) source(args arguments, arg place) (output place, found bool) {
 func (t *tracer) referent(args arguments, arg place) (output place, firmness int) {
 	firmness = unquoted - 1
 	for _, ref := range referencesAt(args.sent, arg.Path) {
+		if t.passed() {
+			break
+		}
 		value := t.lookUp(ref, args.step)
 		rank := quoting(t.failure, value)
 		if distinctive(t.part) && mentions(value.Text(), t.part) {
@@ -172,7 +185,7 @@ func (t *tracer) writer(entry parsedStep, output place) (args arguments, arg pla
 	if len(queue) == 1 {
 		args, found = arguments{step: queue[0]}, true
 	}
-	for i := 0; i < min(len(queue), maxSearched); i++ {
+	for i := 0; i < min(len(queue), maxSearched) && !t.passed(); i++ {
 		source := t.at(queue[i])
 		candidate := t.argumentsOf(source.Entry)
 		written, ok := candidate.repeating(output)

@@ -55,6 +55,9 @@ func (j *journal) copiedFrom(step uint32, name, text string) (source place, foun
 	// search makes a step the source if its output has the value.
 	search := func(step uint32) {
 		for label, node := range labelled(j.at(step).Entry) {
+			if j.passed() {
+				return
+			}
 			if slices.Contains(labels, label) {
 				source = placeOf(step, node)
 				return

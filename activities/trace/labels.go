@@ -28,7 +28,7 @@ func general(name string) bool {
 func words(name string) []string {
 	var spaced strings.Builder
 	previous := ' '
-	for _, r := range name {
+	for _, r := range abridge(name) {
 		if unicode.IsUpper(r) && !unicode.IsUpper(previous) {
 			spaced.WriteByte(' ')
 		}
@@ -40,14 +40,15 @@ func words(name string) []string {
 
 func partsWords(r rune) bool { return r == ' ' || r == '_' || r == '-' }
 
-// fold is a name's words with nothing between them.
+// fold is a name's words with nothing between them. Like words, it takes
+// only the end of a long name, which each item of a list would pay for again.
 func fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if partsWords(r) {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, name)
+	}, abridge(name))
 }
 
 // linkable excludes booleans, null and the empty string, which are equal by chance.

@@ -5,6 +5,7 @@ package trace
 
 import (
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -60,6 +61,7 @@ func Inline(tx *store.Tx, arguments string, from uint32, maxBytes int) (inlined 
 		}
 		parts := template.Parse(leaf.Text(), root)
 		var joined []template.Part
+		var text strings.Builder
 		for _, part := range parts {
 			if part.Ref != nil && Referent(*part.Ref, next) >= from {
 				value := j.lookUp(*part.Ref, next)
@@ -73,12 +75,14 @@ func Inline(tx *store.Tx, arguments string, from uint32, maxBytes int) (inlined 
 				}
 				part = template.Part{Text: value.Text()}
 			}
-			if last := len(joined) - 1; last >= 0 && part.Ref == nil && joined[last].Ref == nil {
-				joined[last].Text += part.Text
-			} else {
-				joined = append(joined, part)
+			if part.Ref == nil {
+				text.WriteString(part.Text)
+				continue
 			}
+			joined = append(joined, template.Part{Text: text.String()}, part)
+			text.Reset()
 		}
+		joined = append(joined, template.Part{Text: text.String()})
 		return jsonval.Quote(template.Format(joined, root))
 	})
 	return inlined, ok
@@ -107,6 +111,8 @@ type journal struct {
 	tx     *store.Tx
 	cached map[uint32]parsedStep
 	bytes  int
+	// deadline is set only for a trace.
+	deadline
 }
 
 type parsedStep struct {

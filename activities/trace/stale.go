@@ -114,7 +114,7 @@ func (s *Stale) Check(call *record.Call) string {
 	names := map[string][]string{}
 	var typed strings.Builder
 	for node := range jsonval.Parse(Sent(call)).Walk() {
-		if len(node.Path) > 0 && node.Name == node.Path[len(node.Path)-1] && distinctive(node.Name) {
+		if distinctive(node.Field()) {
 			typed.WriteString(node.Name + "\n")
 		}
 		if !linkable(node.Value) {

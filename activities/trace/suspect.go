@@ -21,6 +21,7 @@ func placeOf(step uint32, node jsonval.Node) place { return place{step, node.Clo
 type arguments struct {
 	step           uint32
 	sent, resolved *jsonval.Value
+	deadline
 }
 
 // best returns the argument that ranks highest, and among equals the first
@@ -28,6 +29,9 @@ type arguments struct {
 func (a arguments) best(rank func(jsonval.Node) int) (best place, found bool) {
 	highest := 0
 	for node := range a.resolved.Walk() {
+		if a.passed() {
+			break
+		}
 		score := 2 * rank(node)
 		if score == 0 || score+1 <= highest {
 			continue
@@ -120,7 +124,7 @@ func (t *tracer) singlesOut(args arguments, arg place) bool {
 	}
 	sameStep := func(a, b template.Ref) bool { return a.Path[0] == b.Path[0] }
 	for node := range args.resolved.Walk() {
-		if t.suspicion(node) == rank && !slices.EqualFunc(referencesAt(args.sent, node.Path), refs, sameStep) {
+		if t.passed() || t.suspicion(node) == rank && !slices.EqualFunc(referencesAt(args.sent, node.Path), refs, sameStep) {
 			return false
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
 	"github.com/agenttx-go/agenttx/activities/tools/smtptool"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
@@ -92,6 +93,12 @@ func (p *parser) activity(n *yaml.Node, r role, outcomes remote.Outcomes) tools.
 	}
 	if activity.Spread && (f["input"] != nil || f["inputs"].Kind != yaml.SequenceNode) {
 		p.Fail(f["inputs"], `"inputs" is the list of an activity's parameters, in place of "input"`)
+	}
+	if err := txn.CheckSize("task_queue", len(activity.TaskQueue), txn.MaxTaskQueueBytes); err != nil {
+		p.Fail(f["task_queue"], "%v", err)
+	}
+	if err := txn.CheckSize("an activity's name", len(activity.Name), txn.MaxActivityNameBytes); err != nil {
+		p.Fail(f["name"], "%v", err)
 	}
 	if activity.TaskQueue != "" && activity.TaskQueue == p.deps.TaskQueue {
 		p.Fail(f["task_queue"], "%q is the node's own task queue; an activity's workers need another", activity.TaskQueue)

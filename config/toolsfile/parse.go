@@ -89,8 +89,12 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 		tool.Kind = p.kind(n, tool.Name, f)
 	}
 	if schema := f["input_schema"]; schema != nil {
-		var err error
-		if tool.Schema, err = tools.NewSchema(p.JSON(schema, nil)); err != nil {
+		text := p.JSON(schema, nil)
+		err := tools.CheckSchemaSize(text)
+		if err == nil {
+			tool.Schema, err = tools.NewSchema(text)
+		}
+		if err != nil {
 			p.Fail(schema, "input_schema: %v", err)
 		}
 	}

@@ -19,6 +19,14 @@ type Node struct {
 // Clone returns a node that stays valid.
 func (n Node) Clone() Node { return Node{slices.Clone(n.Path), n.Name, new(*n.Value)} }
 
+// Field is Name, or "" for an item of a list. Work on a long name is then not done again for each item.
+func (n Node) Field() string {
+	if len(n.Path) == 0 || n.Path[len(n.Path)-1] != n.Name {
+		return ""
+	}
+	return n.Name
+}
+
 // Walk visits v and everything in it, down to MaxDepth, in the order of the text.
 func (v *Value) Walk() iter.Seq[Node] {
 	return func(yield func(Node) bool) {

@@ -35,6 +35,9 @@ type Resolver struct {
 
 // Select follows a path in which "*" maps over a list. It returns nil if any part is missing.
 func Select(value *jsonval.Value, path []string) *jsonval.Value {
+	if len(path) > jsonval.MaxDepth {
+		return nil // each level reads all that is below it, and an output may have 10,000
+	}
 	for i, name := range path {
 		if name != "*" || !value.IsList() {
 			value = value.Get(name)

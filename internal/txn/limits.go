@@ -2,7 +2,9 @@ package txn
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
@@ -27,6 +29,25 @@ func CheckSize(field string, size, limit int) error {
 		return fmt.Errorf("%s has %d bytes, and the limit is %d", field, size, limit)
 	}
 	return nil
+}
+
+// What every Temporal cluster takes.
+const (
+	// MaxWorkflowIDBytes is what its PostgreSQL and MySQL schemas hold, though its API takes more.
+	MaxWorkflowIDBytes = 255
+	// MaxTaskQueueBytes leaves room in that for "agenttx-queue:", or for a partition's prefix and number.
+	MaxTaskQueueBytes = 241
+	// MaxActivityNameBytes is the default of limit.maxIDLength.
+	MaxActivityNameBytes = 1000
+)
+
+// CheckNewID refuses an id that some Temporal cluster could not store. A
+// transaction that exists may have any id of up to MaxIDBytes.
+func CheckNewID(id string) error {
+	if strings.Contains(id, "\x00") {
+		return errors.New("transaction_id has a NUL character, which PostgreSQL cannot store")
+	}
+	return CheckSize("transaction_id", len(id), MaxWorkflowIDBytes)
 }
 
 // CheckOnFailure refuses an unknown value of on_failure.

@@ -2,6 +2,7 @@ package yamltree
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +17,11 @@ import (
 	"github.com/agenttx-go/agenttx/internal/textfile"
 )
 
-// maxDepth leaves room for a file's own levels around the deepest arguments.
-const maxDepth = jsonval.MaxDepth + 8
+const (
+	// maxDepth leaves room for a file's own levels around the deepest arguments.
+	maxDepth          = jsonval.MaxDepth + 8
+	defaultAliasBytes = 8 << 20
+)
 
 // Root reads the file. It returns nil for one that holds nothing.
 func (r *Reader) Root(what string) (*yaml.Node, error) {
@@ -41,8 +45,8 @@ func (r *Reader) Root(what string) (*yaml.Node, error) {
 			continue
 		case root != nil:
 			r.Fail(&doc, `a second YAML document starts here; remove the "---" and join the two`)
-		case !bounded(&doc, 0, new(len(text)+1_000_000)):
-			r.Fail(&doc, "the file is nested too deeply, or its aliases expand without end")
+		case !bounded(&doc, 0, false, new(cmp.Or(r.MaxAliasBytes, defaultAliasBytes))):
+			r.Fail(&doc, "the file is nested too deeply, or its aliases expand to more than %d MiB", cmp.Or(r.MaxAliasBytes, defaultAliasBytes)>>20)
 		}
 		if err := r.Err(); err != nil {
 			return nil, err
@@ -51,17 +55,19 @@ func (r *Reader) Root(what string) (*yaml.Node, error) {
 	}
 }
 
-// bounded reports whether a tree stays small once its aliases are followed.
-func bounded(n *yaml.Node, depth int, nodesLeft *int) bool {
-	const bytesPerNode = 64
-	*nodesLeft -= 1 + len(n.Value)/bytesPerNode
-	if *nodesLeft < 0 || depth > maxDepth {
+// bounded reports whether a tree is shallow, and whether what its aliases repeat fits in bytesLeft as JSON.
+func bounded(n *yaml.Node, depth int, repeated bool, bytesLeft *int) bool {
+	if repeated {
+		const leastPerNode = 64
+		*bytesLeft -= max(leastPerNode, len(jsonval.Quote(n.Value)))
+	}
+	if *bytesLeft < 0 || depth > maxDepth {
 		return false
 	}
 	if n.Alias != nil {
-		return bounded(n.Alias, depth+1, nodesLeft)
+		return bounded(n.Alias, depth+1, true, bytesLeft)
 	}
-	return !slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return !bounded(child, depth+1, nodesLeft) })
+	return !slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return !bounded(child, depth+1, repeated, bytesLeft) })
 }
 
 // jsonRoot reads JSON as JSON. The YAML library refuses some of it, such as
@@ -101,7 +107,7 @@ func (r *Reader) jsonRoot(text []byte) (*yaml.Node, error) {
 		return n
 	}
 	root := value()
-	if !bounded(root, 0, new(len(text))) {
+	if !bounded(root, 0, false, new(0)) {
 		r.Fail(root, "the file is nested too deeply")
 	}
 	return plain(root), r.Err()

@@ -24,6 +24,8 @@ type Reader struct {
 	// OddNumbersAsText makes text of what YAML takes for a number and JSON does
 	// not, such as 0755 or 1_000. Otherwise that is a mistake.
 	OddNumbersAsText bool
+	// MaxAliasBytes is how much the file's aliases may repeat, if not 8 MiB.
+	MaxAliasBytes int
 
 	mistakes []mistake
 	seen     map[mistake]bool
@@ -220,32 +222,52 @@ func (r *Reader) JSON(n *yaml.Node, visit func(value *yaml.Node, field string)) 
 	if n == nil {
 		return nil
 	}
-	return json.RawMessage(r.jsonText(n, "", visit))
+	text := r.appendJSON(nil, n, "", visit)
+	if len(text) > maxJSONBytes {
+		r.Fail(n, "this value is over %d MiB as JSON", maxJSONBytes>>20)
+		return json.RawMessage("{}")
+	}
+	return text
 }
 
-func (r *Reader) jsonText(n *yaml.Node, field string, visit func(*yaml.Node, string)) string {
-	var members []string
+// maxJSONBytes is the most that a request or a tool's arguments may have.
+const maxJSONBytes = 8 << 20
+
+// appendJSON stops once out is over maxJSONBytes.
+func (r *Reader) appendJSON(out []byte, n *yaml.Node, field string, visit func(*yaml.Node, string)) []byte {
 	switch {
+	case len(out) > maxJSONBytes:
+		return out
 	case n == nil:
-		return "null"
+		return append(out, "null"...)
 	case n.Kind == yaml.MappingNode:
-		for _, p := range r.Pairs(n, "an object") {
-			members = append(members, p.Key.Value, r.jsonText(p.Value, p.Key.Value, visit))
+		out = append(out, '{')
+		for i, p := range r.Pairs(n, "an object") {
+			if len(out) > maxJSONBytes {
+				break
+			} else if i > 0 {
+				out = append(out, ',')
+			}
+			out = r.appendJSON(append(jsonval.AppendQuote(out, p.Key.Value), ':'), p.Value, p.Key.Value, visit)
 		}
-		return string(jsonval.Object(members...))
+		return append(out, '}')
 	case n.Kind == yaml.SequenceNode:
-		for _, item := range n.Content {
-			members = append(members, r.jsonText(plain(item), field, visit))
+		out = append(out, '[')
+		for i, item := range n.Content {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = r.appendJSON(out, plain(item), field, visit)
 		}
-		return "[" + strings.Join(members, ",") + "]"
+		return append(out, ']')
 	case n.Style == 0 && jsonNumber.MatchString(n.Value):
-		return n.Value
+		return append(out, n.Value...)
 	case n.ShortTag() == "!!bool":
-		return strconv.FormatBool(strings.EqualFold(n.Value, "true"))
+		return strconv.AppendBool(out, strings.EqualFold(n.Value, "true"))
 	case !r.OddNumbersAsText && (n.ShortTag() == "!!int" || n.ShortTag() == "!!float"):
 		r.Fail(n, "%s could be text or a number; put it in quotes, or write it as a plain decimal number", n.Value)
 	case visit != nil:
 		visit(n, field)
 	}
-	return jsonval.Quote(n.Value)
+	return jsonval.AppendQuote(out, n.Value)
 }

@@ -9,6 +9,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -51,7 +52,7 @@ func TestEachLimitLetsItsLargestValueThroughAndNoMore(t *testing.T) {
 			return errorOf(x.try(x.named(strings.Repeat("x", n), put("k", 1))))
 		}},
 		{"agent_id", 256, func(n int) error { return begin(&pb.BeginTransactionRequest{AgentId: strings.Repeat("x", n)}) }},
-		{"transaction_id", 256, func(n int) error {
+		{"transaction_id", 255, func(n int) error {
 			return begin(&pb.BeginTransactionRequest{TransactionId: padded(n, unique()+"%s")})
 		}},
 		{"metadata", 64, func(n int) error {
@@ -82,6 +83,26 @@ func TestEachLimitLetsItsLargestValueThroughAndNoMore(t *testing.T) {
 		require.NoError(t, c.send(c.limit), c.word)
 		requireCode(t, connect.CodeInvalidArgument, c.send(c.limit+1), c.word)
 	}
+}
+
+func TestOnlyANewIDMustFitEveryCluster(t *testing.T) {
+	w := shared(t)
+	begin := func(id string) error {
+		return errorOf(w.api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{TransactionId: id}))
+	}
+	requireCode(t, connect.CodeInvalidArgument, begin(unique()+"\x00"), "NUL")
+
+	// The embedded cluster holds a longer id, such as an earlier release took.
+	long := padded(256, unique()+"%s")
+	require.NoError(t, errorOf(w.startWorkflow(t).client.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: long, TaskQueue: w.TaskQueue}, "AgentTransaction")))
+	require.NoError(t, errorOf(w.api.ExecuteSteps(t.Context(), &pb.ExecuteStepsRequest{TransactionId: long, Steps: []*pb.Step{put(unique(), 1)}})))
+	require.NoError(t, begin(long))
+	require.NoError(t, errorOf(w.api.CommitTransaction(t.Context(), &pb.CommitTransactionRequest{TransactionId: long})))
+}
+
+func TestACallersSchemaMustBeQuickToCompile(t *testing.T) {
+	tool := &pb.Tool{Name: "wide", InputSchemaJson: `{"allOf":[` + strings.Repeat("{},", 80_000) + `{}]}`}
+	requireCode(t, connect.CodeInvalidArgument, errorOf(shared(t).api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{Tools: []*pb.Tool{tool}})), "5000")
 }
 
 func TestTheRangesOfAPolicy(t *testing.T) {

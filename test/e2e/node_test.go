@@ -34,6 +34,7 @@ func TestAStartThatCannotSucceedPrintsOneLineThatSaysWhatToDo(t *testing.T) {
 		{"--outbox-path", t.TempDir(), "--outbox-path"},
 		{"--max-local-depth", "17", "max-local-depth"},
 		{"--log-format", "xml", "log-format"},
+		{"--task-queue", strings.Repeat("q", 242), "the limit is 241"},
 		{"--tools-file", badTools, "tools.yaml:3"},
 	} {
 		t.Run(c.flag, func(t *testing.T) {

@@ -53,7 +53,7 @@ func output(body []byte) json.RawMessage {
 
 func namesAreText(doc []byte) bool {
 	for node := range jsonval.Parse(doc).Walk() {
-		if !utf8.ValidString(node.Name) {
+		if !utf8.ValidString(node.Field()) {
 			return false
 		}
 	}

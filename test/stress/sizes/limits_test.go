@@ -49,7 +49,7 @@ func TestWhatIsPastALimitIsRefusedInLittleTimeAndMemory(t *testing.T) {
 		"depth, far past":      {send(rig.Step("kv.put", "%s", strings.Repeat("[", mebibyte))), "100"},
 		"tool name":            {send(rig.Step(text(129), "{}")), "128"},
 		"agent id":             {begin(&pb.BeginTransactionRequest{AgentId: text(257)}), "256"},
-		"transaction id":       {begin(&pb.BeginTransactionRequest{TransactionId: text(257)}), "256"},
+		"transaction id":       {begin(&pb.BeginTransactionRequest{TransactionId: text(256)}), "255"},
 		"metadata":             {begin(&pb.BeginTransactionRequest{Metadata: metadata}), "64"},
 		"tools, far past":      {begin(&pb.BeginTransactionRequest{Tools: slices.Repeat([]*pb.Tool{{}}, 2_500_000)}), "1024"},
 		"batch":                {send(slices.Repeat([]*pb.Step{rig.Put("k", "v")}, 1001)...), "1000"},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
@@ -17,6 +18,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/worker/internal/cluster"
@@ -24,7 +26,7 @@ import (
 )
 
 // The limits on the tools that a caller declares.
-const maxTools, maxToolBytes = 1024, 256 << 10
+const maxTools, maxToolBytes, maxCompileTime = 1024, 256 << 10, 5 * time.Second
 
 // BeginTransaction starts a transaction's workflow, or finds the running one.
 func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTransactionRequest) (*agenttxv1.BeginTransactionResponse, error) {
@@ -57,6 +59,9 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	resuming := err == nil
 	if !resuming && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
+	}
+	if err := txn.CheckNewID(id); err != nil && !resuming {
+		return nil, invalid(err)
 	}
 	toolset, err := s.toolset(earlier, req)
 	if err != nil {
@@ -148,7 +153,7 @@ func (s *Service) checkTools(declared ...*agenttxv1.Tool) error {
 	if len(declared) > maxTools {
 		return fmt.Errorf("tools has %d entries, and the limit is %d", len(declared), maxTools)
 	}
-	names := map[string]bool{}
+	names, start := map[string]bool{}, time.Now()
 	for _, tool := range declared {
 		if tool.Name == "" || names[tool.Name] {
 			return fmt.Errorf("each tool needs a name of its own, and %.128q is empty or stands twice", tool.Name)
@@ -159,6 +164,14 @@ func (s *Service) checkTools(declared ...*agenttxv1.Tool) error {
 			txn.CheckSize("a tool's declaration", proto.Size(tool), maxToolBytes),
 			txn.CheckOnFailure(tool.OnFailure),
 		)
+		if err == nil {
+			if err = tools.CheckSchemaSize([]byte(tool.InputSchemaJson)); err != nil {
+				err = fmt.Errorf("tool %q: %w", tool.Name, err)
+			}
+		}
+		if err == nil && time.Since(start) > maxCompileTime {
+			err = fmt.Errorf("the tools' schemas take more than %s to compile; declare fewer or smaller ones", maxCompileTime)
+		}
 		if err == nil {
 			err = s.Sessions.Toolbox.CheckDeclared(tool)
 		}

@@ -28,10 +28,15 @@ type Plan txn.Start
 
 // Read reads a YAML or JSON plan. Its error lists each mistake as "path:line: cause".
 func Read(path string) (*Plan, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
+	size := 0
+	if info, err := os.Stat(path); err == nil {
+		size = int(min(info.Size(), maxFileBytes+1))
+	}
+	if size > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
 	}
-	r := reader{&yamltree.Reader{Path: path, OddNumbersAsText: true}}
+	// A long plan has many steps to share arguments between.
+	r := reader{&yamltree.Reader{Path: path, OddNumbersAsText: true, MaxAliasBytes: 64 * (1<<20 + size)}}
 	root, err := r.Root("the plan")
 	if err != nil {
 		return nil, err
