@@ -95,7 +95,7 @@ func TestOnlyANewIDMustFitEveryCluster(t *testing.T) {
 	// The embedded cluster holds a longer id, such as an earlier release took.
 	long := padded(256, unique()+"%s")
 	require.NoError(t, errorOf(w.startWorkflow(t).client.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: long, TaskQueue: w.TaskQueue}, "AgentTransaction")))
-	require.NoError(t, errorOf(w.api.ExecuteSteps(t.Context(), &pb.ExecuteStepsRequest{TransactionId: long, Steps: []*pb.Step{put(unique(), 1)}})))
+	require.NoError(t, errorOf(w.api.ExecuteSteps(t.Context(), &pb.ExecuteStepsRequest{TransactionId: long, StepId: 1, Steps: []*pb.Step{put(unique(), 1)}})))
 	require.NoError(t, begin(long))
 	require.NoError(t, errorOf(w.api.CommitTransaction(t.Context(), &pb.CommitTransactionRequest{TransactionId: long})))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
@@ -30,19 +31,26 @@ var (
 // echoes are the strings of a call's arguments that would sway how its error is read.
 type echoes []string
 
-func (t try) echoesIn(text string) (found echoes) {
+// echoesIn gives up on very many arguments in a very long text, since each costs a pass over it.
+func (t try) echoesIn(text string) (found echoes, complete bool) {
+	const maxTime, maxBytesToHide = 3 * time.Second, 32 << 20
+	start, tried := time.Now(), map[string]bool{"": true}
 	for node := range jsonval.Parse(t.arguments).Walk() {
 		if !node.IsString() {
 			continue
 		}
 		for _, value := range []string{node.Text(), node.Raw()[1 : len(node.Raw())-1]} {
-			if value != "" && strings.Contains(text, value) && !slices.Contains(found, value) && t.sways(value) {
+			if !tried[value] && strings.Contains(text, value) && t.sways(value) {
 				found = append(found, value)
 			}
+			tried[value] = true
+		}
+		if len(found)*len(text) > maxBytesToHide || time.Since(start) > maxTime {
+			return nil, false
 		}
 	}
 	slices.SortStableFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	return found
+	return found, true
 }
 
 func (t try) sways(value string) bool {

@@ -68,7 +68,10 @@ func (t try) judgeError(reported *jsonrpc.Error) tools.Result {
 
 func (t try) judgeFailure(text string, code *int64) tools.Result {
 	checksOutput := slices.ContainsFunc(t.link.tools, func(tool Listing) bool { return tool.Name == t.Tool && tool.checksOutput })
-	echoed := t.echoesIn(text)
+	echoed, complete := t.echoesIn(text)
+	if !complete {
+		return tools.Result{Outcome: tools.Unknown, Error: text} // its words may be the arguments', and so prove nothing
+	}
 	masked, maskedEchoes := t.secrets.Mask(text), echoed.masked(t.secrets)
 	usual := failure{maskedEchoes.hide(masked), code, checksOutput}.result()
 	result := t.Outcomes.Judge(remote.Answer{Body: []byte(echoed.hide(text))}, usual)
