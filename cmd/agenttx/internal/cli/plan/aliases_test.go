@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"strings"
@@ -44,4 +47,15 @@ func TestManyStepsMayShareArguments(t *testing.T) {
 	plan, err := read(t, "p.yaml", "steps:\n"+stepWith("&shared {v: "+text+"}")+strings.Repeat(stepWith("{<<: *shared, n: 1}"), 2000))
 	require.NoError(t, err)
 	assert.Equal(t, `{"n":1,"v":"`+text+`"}`, string(plan.Steps[2000].Arguments))
+}
+
+func TestADigestIsThatOfTheWholePlan(t *testing.T) {
+	plan, err := read(t, "p.yaml", "agent_id: a\nmetadata: {k: v}\npolicy: {max_local_depth: 1}\nsteps:\n"+stepWith("&a {v: <}")+stepWith("*a"))
+	require.NoError(t, err)
+	whole, err := json.Marshal(plan)
+	require.NoError(t, err)
+	sum := sha256.Sum256(append(whole, '\n'))
+	digest, err := plan.digest()
+	require.NoError(t, err)
+	assert.Equal(t, hex.EncodeToString(sum[:16]), digest, "transactions that an earlier release began hold it")
 }

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -144,10 +146,24 @@ func (r reader) step(n *yaml.Node) txn.Step {
 	return step
 }
 
-// digest stands for all that the plan says, except whether to commit.
+// digest stands for all that the plan says, except whether to commit. It is the
+// hash of the plan's JSON, written a step at a time since aliases can make that large.
 func (p Plan) digest() (string, error) {
-	p.Commit = false
+	steps := p.Steps
+	p.Commit, p.Steps = false, []txn.Step{{}}
+	frame, err := json.Marshal(p)
+	placeholder, _ := json.Marshal(p.Steps) // it is empty
+	before, after, _ := bytes.Cut(frame, placeholder)
 	hash := sha256.New()
-	err := json.NewEncoder(hash).Encode(p)
+	hash.Write(append(slices.Clip(before), '['))
+	for i, step := range steps {
+		if i > 0 {
+			hash.Write([]byte(","))
+		}
+		text, stepErr := json.Marshal(step)
+		err = cmp.Or(err, stepErr)
+		hash.Write(text)
+	}
+	hash.Write(slices.Concat([]byte("]"), after, []byte("\n")))
 	return hex.EncodeToString(hash.Sum(nil)[:16]), err
 }
