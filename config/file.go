@@ -72,7 +72,7 @@ func joinList(written any) (joined string, ok bool) {
 	var items []string
 	switch list := written.(type) {
 	case yaml.Node:
-		ok = list.Decode(&items) == nil
+		ok = len(list.Content) <= maxKeys && list.Decode(&items) == nil
 	case []any:
 		for _, item := range list {
 			switch item := item.(type) {
@@ -121,6 +121,8 @@ func decode(text []byte, extension string) (map[string]any, error) {
 	return values, nil
 }
 
+const maxKeys = 100
+
 // decodeYAML keeps each value as it was written, where Viper's decoder would
 // read 010 as 8 and ignore all that follows a line of three dashes.
 func decodeYAML(text []byte) (map[string]any, error) {
@@ -138,6 +140,10 @@ func decodeYAML(text []byte) (map[string]any, error) {
 		}
 		if len(values) > 0 && len(document) > 0 {
 			return nil, errors.New("a line of --- starts a second document: remove it")
+		}
+		// Each alias is decoded anew.
+		if len(document) > maxKeys {
+			return nil, fmt.Errorf("it has %d keys, which is more than there are settings", len(document))
 		}
 		for key, node := range document {
 			var text *string

@@ -48,7 +48,7 @@ func (b *Toolbox) refuseMarker(args []byte) *hints.Hint {
 		return nil
 	}
 	for node := range jsonval.Parse(args).Walk() {
-		marker := b.MarkerIn(node.Name)
+		marker := b.MarkerIn(node.Field())
 		if marker == "" && node.IsString() {
 			marker = b.MarkerIn(node.Text())
 		}

@@ -114,7 +114,7 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 			fmt.Sprintf("With their references put in, the arguments are over %d MiB. Pass less, or refer to a part of the output.", limit>>20)))
 	}
 	s.args = args
-	if hint := s.tool.Schema.Check(args); hint != nil {
+	if hint := s.tool.Schema.CheckWithin(cmp.Or(s.tool.Timeout, j.StepTimeout), args); hint != nil {
 		return s.badCall(*hint)
 	}
 	if hint := j.Toolbox.refuseMarker(args); hint != nil && !entry.LookUp && s.action == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -43,7 +44,10 @@ func MustSchema(text string) *Schema {
 }
 
 // Check returns a hint for the first fault in args, or nil. A nil schema accepts anything.
-func (s *Schema) Check(args json.RawMessage) *hints.Hint {
+func (s *Schema) Check(args json.RawMessage) *hints.Hint { return s.CheckWithin(math.MaxInt64, args) }
+
+// CheckWithin is Check for a step that has less time than a check may take.
+func (s *Schema) CheckWithin(timeout time.Duration, args json.RawMessage) *hints.Hint {
 	if s == nil {
 		return nil
 	}
@@ -51,7 +55,7 @@ func (s *Schema) Check(args json.RawMessage) *hints.Hint {
 	if !jsonval.Valid(text) {
 		return new(hints.New(hints.MalformedJSON, "", "", "The arguments are not valid JSON. Send a JSON object."))
 	}
-	stopped, verdict := s.compiled.validate(s.outline.decode(jsonval.Parse(text)), checkTime+time.Duration(len(text))*timePerByte)
+	stopped, verdict := s.compiled.validate(s.outline.decode(jsonval.Parse(text)), min(timeout, checkTime+time.Duration(len(text))*timePerByte))
 	if stopped != nil {
 		return new(undecided(stopped, jsonval.Parse(text)))
 	}

@@ -48,7 +48,7 @@ func Blame(tx *store.Tx, failed *record.Entry) Cause {
 
 // maxTime bounds a trace. It compares each value on its way with the error and
 // with other values, and the limits on those allow for hours of that.
-const maxTime = 5 * time.Second
+const maxTime = 2 * time.Second
 
 // deadline cuts a trace's searches short. What they have found by then is void. The zero value never passes.
 type deadline time.Time
