@@ -40,20 +40,19 @@ func (s *session) vet() error {
 // obstacle says why the steps from `from` on cannot be undone for a call, or is empty.
 func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
 	if step := tx.Noted(irreversibleLabel, tx.Steps()+1); step >= from {
-		return capitalStep(tx.At(step)) + " cannot be undone."
+		return trace.NameOf(tx.At(step)).Capital() + " cannot be undone."
 	}
 	if replaced := tx.At(from); from <= tx.Steps() && call.ModelDigest != "" && !slices.Contains(j.Toolbox.Shown(tx.Toolset()), replaced.Call.Tool) {
 		return "It is the program's own step, of a tool that you do not have."
 	}
 	for id := range tx.StandingActions(from) {
 		if by := tx.WrittenSince(tx.Action(id)); by != "" {
-			return fmt.Sprintf("%s cannot be undone, since transaction %.64s has written its file.", capitalStep(tx.At(id.Step)), by)
+			return fmt.Sprintf("%s cannot be undone, since transaction %.64s has written its file.", trace.NameOf(tx.At(id.Step)).Capital(), by)
 		}
 	}
 	return ""
 }
 
-func capitalStep(entry *record.Entry) string { return "S" + trace.NameOf(entry).String()[1:] }
 
 // withLaterValues lets a replacement use what was looked up after its step, by typing those values in.
 func withLaterValues(tx *store.Tx, call *record.Call, step uint32) (_ *record.Call, fault string) {

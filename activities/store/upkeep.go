@@ -104,10 +104,8 @@ func (s *Store) compact() error {
 	if err != nil || purged == 0 || purged < max(worthwhile, tables) && !short {
 		return err
 	}
-	if short {
-		if err := s.beginValueLog(); err != nil {
-			return err
-		}
+	if err := s.beginValueLog(); err != nil {
+		return fmt.Errorf("begin a value log: %w", err)
 	}
 	// Dropping a prefix is Badger's only way to flush its memory tables.
 	s.writable.Lock()

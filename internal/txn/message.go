@@ -49,7 +49,7 @@ func (o *Outcome) failureMessage() string {
 	f := o.Failure
 	lines := []string{fmt.Sprintf("Step %d (%s) failed. %s", f.Step, f.Tool, f.Hint)}
 	if f.Replayed {
-		lines[0] = fmt.Sprintf("%s failed when it was replayed. %s", capital(f.name().String()), f.Hint)
+		lines[0] = fmt.Sprintf("%s failed when it was replayed. %s", f.name().Capital(), f.Hint)
 	}
 	if f.Guess {
 		lines = append(lines, "A guess at the cause: "+f.Why+".")

@@ -83,6 +83,9 @@ func (n Name) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("step %d (%s)", n.Step, n.Call()), " ()")
 }
 
+// Capital is String at the start of a sentence.
+func (n Name) Capital() string { return capital(n.String()) }
+
 // MaxListed is how many steps a message lists.
 const MaxListed = 20
 
