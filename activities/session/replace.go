@@ -53,7 +53,6 @@ func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
 	return ""
 }
 
-
 // withLaterValues lets a replacement use what was looked up after its step, by typing those values in.
 func withLaterValues(tx *store.Tx, call *record.Call, step uint32) (_ *record.Call, fault string) {
 	later := false
