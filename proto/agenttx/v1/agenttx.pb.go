@@ -271,7 +271,9 @@ type RollbackPolicy struct {
 	// After this long without a call the transaction is undone. 0 is never.
 	IdleTimeoutSecs *uint32 `protobuf:"varint,100,opt,name=idle_timeout_secs,json=idleTimeoutSecs,proto3,oneof" json:"idle_timeout_secs,omitempty"`
 	// "rewind", "report", or empty for the planner's own rules.
-	OnFailure     string `protobuf:"bytes,101,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
+	OnFailure string `protobuf:"bytes,101,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
+	// What a commit conflict does: "keep" the work, "abort", or empty to follow the commit's keep_work.
+	OnConflict    string `protobuf:"bytes,102,opt,name=on_conflict,json=onConflict,proto3" json:"on_conflict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +343,13 @@ func (x *RollbackPolicy) GetOnFailure() string {
 	return ""
 }
 
+func (x *RollbackPolicy) GetOnConflict() string {
+	if x != nil {
+		return x.OnConflict
+	}
+	return ""
+}
+
 // Tool describes a tool of the node, or one that the caller runs itself.
 type Tool struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -359,7 +368,11 @@ type Tool struct {
 	OnFailure string `protobuf:"bytes,8,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
 	// The undo finds the call by its key and needs no result, so a call with an
 	// unknown outcome can be undone too.
-	UndoByKey     bool `protobuf:"varint,9,opt,name=undo_by_key,json=undoByKey,proto3" json:"undo_by_key,omitempty"`
+	UndoByKey bool `protobuf:"varint,9,opt,name=undo_by_key,json=undoByKey,proto3" json:"undo_by_key,omitempty"`
+	// The locks that a call takes first, such as "order:${args.order_id}".
+	Locks []string `protobuf:"bytes,10,rep,name=locks,proto3" json:"locks,omitempty"`
+	// For a read-only function: its caller can run it beside others. See Call.alongside.
+	Concurrent    bool `protobuf:"varint,11,opt,name=concurrent,proto3" json:"concurrent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +470,20 @@ func (x *Tool) GetUndoByKey() bool {
 	return false
 }
 
+func (x *Tool) GetLocks() []string {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *Tool) GetConcurrent() bool {
+	if x != nil {
+		return x.Concurrent
+	}
+	return false
+}
+
 type BeginTransactionRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	AgentId  string                 `protobuf:"bytes,1,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
@@ -469,7 +496,11 @@ type BeginTransactionRequest struct {
 	// Takes the hold for this holder, as HoldTransaction would, if the transaction is new.
 	Holder string `protobuf:"bytes,102,opt,name=holder,proto3" json:"holder,omitempty"`
 	// If given, a model sees and can call only these. Given again on resuming, they replace the earlier ones.
-	ModelTools    *ModelTools `protobuf:"bytes,103,opt,name=model_tools,json=modelTools,proto3" json:"model_tools,omitempty"`
+	ModelTools *ModelTools `protobuf:"bytes,103,opt,name=model_tools,json=modelTools,proto3" json:"model_tools,omitempty"`
+	// Set, even to 0, to start a turn: holder gets the hold on a resumed transaction too, before
+	// anything changes. If another still has it after this long, the call fails with
+	// FAILED_PRECONDITION and the reason HELD. No failure in a turn undoes the steps of earlier ones by itself.
+	WaitMs        *uint32 `protobuf:"varint,104,opt,name=wait_ms,json=waitMs,proto3,oneof" json:"wait_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,6 +584,13 @@ func (x *BeginTransactionRequest) GetModelTools() *ModelTools {
 	return nil
 }
 
+func (x *BeginTransactionRequest) GetWaitMs() uint32 {
+	if x != nil && x.WaitMs != nil {
+		return *x.WaitMs
+	}
+	return 0
+}
+
 // ModelTools names tools of the node and of the caller.
 type ModelTools struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -606,8 +644,10 @@ type BeginTransactionResponse struct {
 	Status string `protobuf:"bytes,100,opt,name=status,proto3" json:"status,omitempty"`
 	// The transaction is being undone whole, and takes no more steps.
 	Ending bool `protobuf:"varint,101,opt,name=ending,proto3" json:"ending,omitempty"`
-	// The transaction is new, so it has no steps, and the request's holder has the hold.
-	Held          bool `protobuf:"varint,102,opt,name=held,proto3" json:"held,omitempty"`
+	// The request's holder has the hold. Without wait_ms, the transaction is then new, and has no steps.
+	Held bool `protobuf:"varint,102,opt,name=held,proto3" json:"held,omitempty"`
+	// The transaction was open already.
+	Resumed       bool `protobuf:"varint,103,opt,name=resumed,proto3" json:"resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -677,6 +717,13 @@ func (x *BeginTransactionResponse) GetHeld() bool {
 	return false
 }
 
+func (x *BeginTransactionResponse) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
+	}
+	return false
+}
+
 type ExecuteStepRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -716,7 +763,11 @@ type ExecuteStepRequest struct {
 	// Set by the holder, with a request_id, to get this step's calls in the reply and not through NextCall.
 	Holder string `protobuf:"bytes,110,opt,name=holder,proto3" json:"holder,omitempty"`
 	// How the call in the last reply ended. The rest of the request must be unchanged.
-	Report        *ReportCallRequest `protobuf:"bytes,111,opt,name=report,proto3" json:"report,omitempty"`
+	Report *ReportCallRequest `protobuf:"bytes,111,opt,name=report,proto3" json:"report,omitempty"`
+	// The calls that will be sent next, in order. If this one is a look-up, those among the first 15 that
+	// are too run beside it, and their results wait for them. Each needs the call_id that it will have.
+	// Besides that, only tool_name, arguments_json, literal and model_call_id are read.
+	Upcoming      []*ExecuteStepRequest `protobuf:"bytes,112,rep,name=upcoming,proto3" json:"upcoming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,6 +917,13 @@ func (x *ExecuteStepRequest) GetHolder() string {
 func (x *ExecuteStepRequest) GetReport() *ReportCallRequest {
 	if x != nil {
 		return x.Report
+	}
+	return nil
+}
+
+func (x *ExecuteStepRequest) GetUpcoming() []*ExecuteStepRequest {
+	if x != nil {
+		return x.Upcoming
 	}
 	return nil
 }
@@ -1398,7 +1456,7 @@ type ExecuteStepsRequest struct {
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	// Of the first step.
 	StepId uint32 `protobuf:"varint,2,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	// At most 1,000.
+	// At most 1,000. Neighbouring look-ups with no reference between them run side by side.
 	Steps []*Step `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
 	// These two are as in ExecuteStepRequest.
 	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1530,7 +1588,10 @@ type CommitTransactionRequest struct {
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	// Refuse the commit if a failure took steps back, or a replay stopped short,
 	// and no write has succeeded since. A rollback to the next step lifts that.
-	Careful       bool `protobuf:"varint,100,opt,name=careful,proto3" json:"careful,omitempty"`
+	Careful bool `protobuf:"varint,100,opt,name=careful,proto3" json:"careful,omitempty"`
+	// After a conflict, undo nothing and stay open. The call then fails with FAILED_PRECONDITION,
+	// the reason STALE_STEP and, in stale_step, the step to send again with replaces.
+	KeepWork      bool `protobuf:"varint,101,opt,name=keep_work,json=keepWork,proto3" json:"keep_work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1575,6 +1636,13 @@ func (x *CommitTransactionRequest) GetTransactionId() string {
 func (x *CommitTransactionRequest) GetCareful() bool {
 	if x != nil {
 		return x.Careful
+	}
+	return false
+}
+
+func (x *CommitTransactionRequest) GetKeepWork() bool {
+	if x != nil {
+		return x.KeepWork
 	}
 	return false
 }
@@ -1652,8 +1720,11 @@ type RollbackTransactionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	// Undo this step and later ones, and stay open. Absent or 0: undo everything and end.
-	ToStep        *uint32 `protobuf:"varint,2,opt,name=to_step,json=toStep,proto3,oneof" json:"to_step,omitempty"`
-	Reason        string  `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	ToStep *uint32 `protobuf:"varint,2,opt,name=to_step,json=toStep,proto3,oneof" json:"to_step,omitempty"`
+	Reason string  `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Undo this step alone. The later ones stand, and keep their numbers. It is refused with
+	// FAILED_PRECONDITION if one of them depends on it, and is safe to send again.
+	OnlyStep      uint32 `protobuf:"varint,100,opt,name=only_step,json=onlyStep,proto3" json:"only_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1707,6 +1778,13 @@ func (x *RollbackTransactionRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *RollbackTransactionRequest) GetOnlyStep() uint32 {
+	if x != nil {
+		return x.OnlyStep
+	}
+	return 0
 }
 
 type RollbackTransactionResponse struct {
@@ -2554,8 +2632,10 @@ type Decision struct {
 	// The step that failed, or the next step at the time of a rollback.
 	FromStep uint32 `protobuf:"varint,3,opt,name=from_step,json=fromStep,proto3" json:"from_step,omitempty"`
 	// Where the transaction went on, or 0 if it ended.
-	ToStep        uint32 `protobuf:"varint,4,opt,name=to_step,json=toStep,proto3" json:"to_step,omitempty"`
-	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	ToStep uint32 `protobuf:"varint,4,opt,name=to_step,json=toStep,proto3" json:"to_step,omitempty"`
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The one step that was undone, if the later ones were kept.
+	OnlyStep      uint32 `protobuf:"varint,6,opt,name=only_step,json=onlyStep,proto3" json:"only_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2625,10 +2705,17 @@ func (x *Decision) GetReason() string {
 	return ""
 }
 
+func (x *Decision) GetOnlyStep() uint32 {
+	if x != nil {
+		return x.OnlyStep
+	}
+	return 0
+}
+
 type PendingChange struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	StepId uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	// "put", "delete" or "effect".
+	// "put", "add", "delete" or "effect".
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The key or row, or the channel or deferred tool.
 	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
@@ -2869,8 +2956,10 @@ type ListTransactionsRequest struct {
 	Status  string `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
 	AgentId string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// 100 if 0, and at most 1,000.
-	PageSize      uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only those that have all of these entries. After the retention time a transaction has none.
+	Metadata      map[string]string `protobuf:"bytes,5,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2931,6 +3020,13 @@ func (x *ListTransactionsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListTransactionsRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
 }
 
 type ListTransactionsResponse struct {
@@ -2998,7 +3094,9 @@ type TransactionSummary struct {
 	Undelivered uint32 `protobuf:"varint,8,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
 	Parked      uint32 `protobuf:"varint,9,opt,name=parked,proto3" json:"parked,omitempty"`
 	// Effects that a person has given up.
-	Dropped       uint32 `protobuf:"varint,10,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped uint32 `protobuf:"varint,10,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// The start of the metadata entry "goal".
+	Goal          string `protobuf:"bytes,11,opt,name=goal,proto3" json:"goal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3103,11 +3201,18 @@ func (x *TransactionSummary) GetDropped() uint32 {
 	return 0
 }
 
+func (x *TransactionSummary) GetGoal() string {
+	if x != nil {
+		return x.Goal
+	}
+	return ""
+}
+
 type ListToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If given, this transaction's caller's tools are listed too.
 	TransactionId string `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
-	// List what that transaction's model may call, and redo_step, under names that models' APIs accept.
+	// List what that transaction's model may call, with redo_step and undo_step, under names that models' APIs accept.
 	ForModel      bool `protobuf:"varint,2,opt,name=for_model,json=forModel,proto3" json:"for_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3572,7 +3677,14 @@ type NextCallRequest struct {
 	WaitMs uint32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
 	// A report on the last call, which is taken first. It saves a ReportCall.
 	// Its transaction_id and holder are not read.
-	Report        *ReportCallRequest `protobuf:"bytes,4,opt,name=report,proto3" json:"report,omitempty"`
+	Report *ReportCallRequest `protobuf:"bytes,4,opt,name=report,proto3" json:"report,omitempty"`
+	// The ids of the calls that the holder has been given and whose reports have not been taken. They do not come again.
+	Running []string `protobuf:"bytes,5,rep,name=running,proto3" json:"running,omitempty"`
+	// Without a transaction_id: the functions that this process serves, of which only the names and kinds
+	// are read, and the one agent whose transactions it serves, or empty for all. It must ask
+	// again within 3 seconds of each answer, also while calls run, or it is taken for dead.
+	Tools         []*Tool `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
+	AgentId       string  `protobuf:"bytes,7,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3633,6 +3745,27 @@ func (x *NextCallRequest) GetReport() *ReportCallRequest {
 		return x.Report
 	}
 	return nil
+}
+
+func (x *NextCallRequest) GetRunning() []string {
+	if x != nil {
+		return x.Running
+	}
+	return nil
+}
+
+func (x *NextCallRequest) GetTools() []*Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *NextCallRequest) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
 }
 
 type NextCallResponse struct {
@@ -3696,7 +3829,11 @@ type Call struct {
 	Key     string `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
 	UndoKey string `protobuf:"bytes,8,opt,name=undo_key,json=undoKey,proto3" json:"undo_key,omitempty"`
 	// After this long the node takes the outcome as unknown.
-	TimeoutMs     uint32 `protobuf:"varint,9,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	TimeoutMs uint32 `protobuf:"varint,9,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// Start it, and ask for more calls without waiting for it. Set for concurrent look-ups that
+	// run together, and for every call that is served without a hold.
+	Alongside     bool   `protobuf:"varint,10,opt,name=alongside,proto3" json:"alongside,omitempty"`
+	TransactionId string `protobuf:"bytes,11,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3794,10 +3931,25 @@ func (x *Call) GetTimeoutMs() uint32 {
 	return 0
 }
 
+func (x *Call) GetAlongside() bool {
+	if x != nil {
+		return x.Alongside
+	}
+	return false
+}
+
+func (x *Call) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
 type ReportCallRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
-	Holder        string                 `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in the NextCall that brought the call, so empty without a hold.
+	TransactionId string `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	Holder        string `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	// The Call's id.
 	Id      string      `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	Outcome CallOutcome `protobuf:"varint,4,opt,name=outcome,proto3,enum=agenttx.v1.CallOutcome" json:"outcome,omitempty"`
@@ -3972,7 +4124,7 @@ type ReportCallRequest_Facts struct {
 
 func (x *ReportCallRequest_Facts) Reset() {
 	*x = ReportCallRequest_Facts{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3984,7 +4136,7 @@ func (x *ReportCallRequest_Facts) String() string {
 func (*ReportCallRequest_Facts) ProtoMessage() {}
 
 func (x *ReportCallRequest_Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4089,18 +4241,20 @@ var File_agenttx_v1_agenttx_proto protoreflect.FileDescriptor
 const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\n" +
 	"\x18agenttx/v1/agenttx.proto\x12\n" +
-	"agenttx.v1\"\xce\x02\n" +
+	"agenttx.v1\"\xef\x02\n" +
 	"\x0eRollbackPolicy\x12+\n" +
 	"\x0fmax_local_depth\x18\x01 \x01(\rH\x00R\rmaxLocalDepth\x88\x01\x01\x12/\n" +
 	"\x11max_global_resets\x18\x02 \x01(\rH\x01R\x0fmaxGlobalResets\x88\x01\x01\x125\n" +
 	"\x14replay_budget_factor\x18\x03 \x01(\x01H\x02R\x12replayBudgetFactor\x88\x01\x01\x12/\n" +
 	"\x11idle_timeout_secs\x18d \x01(\rH\x03R\x0fidleTimeoutSecs\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"on_failure\x18e \x01(\tR\tonFailureB\x12\n" +
+	"on_failure\x18e \x01(\tR\tonFailure\x12\x1f\n" +
+	"\von_conflict\x18f \x01(\tR\n" +
+	"onConflictB\x12\n" +
 	"\x10_max_local_depthB\x14\n" +
 	"\x12_max_global_resetsB\x17\n" +
 	"\x15_replay_budget_factorB\x14\n" +
-	"\x12_idle_timeout_secs\"\xa6\x02\n" +
+	"\x12_idle_timeout_secs\"\xdc\x02\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12(\n" +
@@ -4114,7 +4268,12 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05tries\x18\a \x01(\rR\x05tries\x12\x1d\n" +
 	"\n" +
 	"on_failure\x18\b \x01(\tR\tonFailure\x12\x1e\n" +
-	"\vundo_by_key\x18\t \x01(\bR\tundoByKey\"\xa4\x03\n" +
+	"\vundo_by_key\x18\t \x01(\bR\tundoByKey\x12\x14\n" +
+	"\x05locks\x18\n" +
+	" \x03(\tR\x05locks\x12\x1e\n" +
+	"\n" +
+	"concurrent\x18\v \x01(\bR\n" +
+	"concurrent\"\xce\x03\n" +
 	"\x17BeginTransactionRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12M\n" +
 	"\bmetadata\x18\x02 \x03(\v21.agenttx.v1.BeginTransactionRequest.MetadataEntryR\bmetadata\x127\n" +
@@ -4123,21 +4282,25 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05tools\x18e \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x16\n" +
 	"\x06holder\x18f \x01(\tR\x06holder\x127\n" +
 	"\vmodel_tools\x18g \x01(\v2\x16.agenttx.v1.ModelToolsR\n" +
-	"modelTools\x1a;\n" +
+	"modelTools\x12\x1c\n" +
+	"\await_ms\x18h \x01(\rH\x01R\x06waitMs\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
-	"\a_policy\"\"\n" +
+	"\a_policyB\n" +
+	"\n" +
+	"\b_wait_ms\"\"\n" +
 	"\n" +
 	"ModelTools\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names\"\xa7\x01\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\xc1\x01\n" +
 	"\x18BeginTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
 	"nextStepId\x12\x16\n" +
 	"\x06status\x18d \x01(\tR\x06status\x12\x16\n" +
 	"\x06ending\x18e \x01(\bR\x06ending\x12\x12\n" +
-	"\x04held\x18f \x01(\bR\x04held\"\xcd\x04\n" +
+	"\x04held\x18f \x01(\bR\x04held\x12\x18\n" +
+	"\aresumed\x18g \x01(\bR\aresumed\"\x89\x05\n" +
 	"\x12ExecuteStepRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12\x1b\n" +
@@ -4158,7 +4321,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\rupdate_copies\x18l \x01(\bR\fupdateCopies\x12'\n" +
 	"\rmodel_call_id\x18m \x01(\tH\x00R\vmodelCallId\x88\x01\x01\x12\x16\n" +
 	"\x06holder\x18n \x01(\tR\x06holder\x125\n" +
-	"\x06report\x18o \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06reportB\x10\n" +
+	"\x06report\x18o \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06report\x12:\n" +
+	"\bupcoming\x18p \x03(\v2\x1e.agenttx.v1.ExecuteStepRequestR\bupcomingB\x10\n" +
 	"\x0e_model_call_id\"\xe4\a\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
@@ -4225,19 +4389,21 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x14ExecuteStepsResponse\x129\n" +
 	"\aresults\x18\x01 \x03(\v2\x1f.agenttx.v1.ExecuteStepResponseR\aresults\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
-	"nextStepId\"[\n" +
+	"nextStepId\"x\n" +
 	"\x18CommitTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x18\n" +
-	"\acareful\x18d \x01(\bR\acareful\"\xba\x01\n" +
+	"\acareful\x18d \x01(\bR\acareful\x12\x1b\n" +
+	"\tkeep_work\x18e \x01(\bR\bkeepWork\"\xba\x01\n" +
 	"\x19CommitTransactionResponse\x12\x1c\n" +
 	"\tcommitted\x18\x01 \x01(\bR\tcommitted\x12'\n" +
 	"\x0fsteps_committed\x18\x02 \x01(\rR\x0estepsCommitted\x12-\n" +
 	"\x12effects_dispatched\x18\x03 \x01(\rR\x11effectsDispatched\x12'\n" +
-	"\x0fdispatch_errors\x18\x04 \x03(\tR\x0edispatchErrors\"\x85\x01\n" +
+	"\x0fdispatch_errors\x18\x04 \x03(\tR\x0edispatchErrors\"\xa2\x01\n" +
 	"\x1aRollbackTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1c\n" +
 	"\ato_step\x18\x02 \x01(\rH\x00R\x06toStep\x88\x01\x01\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reasonB\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1b\n" +
+	"\tonly_step\x18d \x01(\rR\bonlyStepB\n" +
 	"\n" +
 	"\b_to_step\"\xbe\x01\n" +
 	"\x1bRollbackTransactionResponse\x12\x1f\n" +
@@ -4325,13 +4491,14 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04Undo\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05tries\x18\x02 \x01(\rR\x05tries\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xae\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xcb\x01\n" +
 	"\bDecision\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\rR\bsequence\x128\n" +
 	"\bstrategy\x18\x02 \x01(\x0e2\x1c.agenttx.v1.RollbackStrategyR\bstrategy\x12\x1b\n" +
 	"\tfrom_step\x18\x03 \x01(\rR\bfromStep\x12\x17\n" +
 	"\ato_step\x18\x04 \x01(\rR\x06toStep\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"P\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x1b\n" +
+	"\tonly_step\x18\x06 \x01(\rR\bonlyStep\"P\n" +
 	"\rPendingChange\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -4349,16 +4516,20 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
 	"\x06parked\x18\x04 \x01(\bR\x06parked\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\x88\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\x94\x02\n" +
 	"\x17ListTransactionsRequest\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"\x86\x01\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12M\n" +
+	"\bmetadata\x18\x05 \x03(\v21.agenttx.v1.ListTransactionsRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x01\n" +
 	"\x18ListTransactionsResponse\x12B\n" +
 	"\ftransactions\x18\x01 \x03(\v2\x1e.agenttx.v1.TransactionSummaryR\ftransactions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb4\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc8\x02\n" +
 	"\x12TransactionSummary\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x16\n" +
@@ -4371,7 +4542,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\vundelivered\x18\b \x01(\rR\vundelivered\x12\x16\n" +
 	"\x06parked\x18\t \x01(\rR\x06parked\x12\x18\n" +
 	"\adropped\x18\n" +
-	" \x01(\rR\adropped\"V\n" +
+	" \x01(\rR\adropped\x12\x12\n" +
+	"\x04goal\x18\v \x01(\tR\x04goal\"V\n" +
 	"\x10ListToolsRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tfor_model\x18\x02 \x01(\bR\bforModel\"W\n" +
@@ -4399,14 +4571,17 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x18\n" +
 	"\arelease\x18\x03 \x01(\bR\arelease\"\x12\n" +
-	"\x10KeepHoldResponse\"\xa0\x01\n" +
+	"\x10KeepHoldResponse\"\xfd\x01\n" +
 	"\x0fNextCallRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x17\n" +
 	"\await_ms\x18\x03 \x01(\rR\x06waitMs\x125\n" +
-	"\x06report\x18\x04 \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06report\"8\n" +
+	"\x06report\x18\x04 \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06report\x12\x18\n" +
+	"\arunning\x18\x05 \x03(\tR\arunning\x12&\n" +
+	"\x05tools\x18\x06 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x19\n" +
+	"\bagent_id\x18\a \x01(\tR\aagentId\"8\n" +
 	"\x10NextCallResponse\x12$\n" +
-	"\x04call\x18\x01 \x01(\v2\x10.agenttx.v1.CallR\x04call\"\xf4\x01\n" +
+	"\x04call\x18\x01 \x01(\v2\x10.agenttx.v1.CallR\x04call\"\xb9\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x12\n" +
@@ -4418,7 +4593,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x03key\x18\a \x01(\tR\x03key\x12\x19\n" +
 	"\bundo_key\x18\b \x01(\tR\aundoKey\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\t \x01(\rR\ttimeoutMs\"\xeb\x05\n" +
+	"timeout_ms\x18\t \x01(\rR\ttimeoutMs\x12\x1c\n" +
+	"\talongside\x18\n" +
+	" \x01(\bR\talongside\x12%\n" +
+	"\x0etransaction_id\x18\v \x01(\tR\rtransactionId\"\xeb\x05\n" +
 	"\x11ReportCallRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x0e\n" +
@@ -4504,7 +4682,7 @@ func file_agenttx_v1_agenttx_proto_rawDescGZIP() []byte {
 }
 
 var file_agenttx_v1_agenttx_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(StepStatus)(0),                     // 0: agenttx.v1.StepStatus
 	(RollbackStrategy)(0),               // 1: agenttx.v1.RollbackStrategy
@@ -4557,7 +4735,8 @@ var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(*ReportCallResponse)(nil),          // 48: agenttx.v1.ReportCallResponse
 	nil,                                 // 49: agenttx.v1.BeginTransactionRequest.MetadataEntry
 	nil,                                 // 50: agenttx.v1.InspectTransactionResponse.MetadataEntry
-	(*ReportCallRequest_Facts)(nil),     // 51: agenttx.v1.ReportCallRequest.Facts
+	nil,                                 // 51: agenttx.v1.ListTransactionsRequest.MetadataEntry
+	(*ReportCallRequest_Facts)(nil),     // 52: agenttx.v1.ReportCallRequest.Facts
 }
 var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	2,  // 0: agenttx.v1.Tool.kind:type_name -> agenttx.v1.ToolKind
@@ -4567,69 +4746,72 @@ var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	7,  // 4: agenttx.v1.BeginTransactionRequest.model_tools:type_name -> agenttx.v1.ModelTools
 	5,  // 5: agenttx.v1.ExecuteStepRequest.tool:type_name -> agenttx.v1.Tool
 	47, // 6: agenttx.v1.ExecuteStepRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	0,  // 7: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
-	1,  // 8: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
-	12, // 9: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
-	13, // 10: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
-	11, // 11: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
-	46, // 12: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
-	12, // 13: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
-	14, // 14: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
-	10, // 15: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
-	23, // 16: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
-	50, // 17: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
-	26, // 18: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
-	29, // 19: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
-	30, // 20: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
-	31, // 21: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 22: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	32, // 23: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
-	27, // 24: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
-	28, // 25: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
-	1,  // 26: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
-	35, // 27: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
-	5,  // 28: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
-	31, // 29: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 30: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	47, // 31: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	46, // 32: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 33: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	51, // 34: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
-	51, // 35: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
-	51, // 36: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
-	6,  // 37: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	9,  // 38: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	15, // 39: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	17, // 40: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	19, // 41: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	21, // 42: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	24, // 43: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	33, // 44: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	36, // 45: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	38, // 46: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	40, // 47: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	42, // 48: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	44, // 49: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	47, // 50: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	8,  // 51: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	10, // 52: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	16, // 53: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	18, // 54: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	20, // 55: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	22, // 56: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	25, // 57: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	34, // 58: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	37, // 59: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	39, // 60: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	41, // 61: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	43, // 62: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	45, // 63: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	48, // 64: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	51, // [51:65] is the sub-list for method output_type
-	37, // [37:51] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	9,  // 7: agenttx.v1.ExecuteStepRequest.upcoming:type_name -> agenttx.v1.ExecuteStepRequest
+	0,  // 8: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
+	1,  // 9: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
+	12, // 10: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
+	13, // 11: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
+	11, // 12: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
+	46, // 13: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
+	12, // 14: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
+	14, // 15: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
+	10, // 16: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
+	23, // 17: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
+	50, // 18: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
+	26, // 19: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
+	29, // 20: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
+	30, // 21: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
+	31, // 22: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 23: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	32, // 24: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
+	27, // 25: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
+	28, // 26: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
+	1,  // 27: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
+	51, // 28: agenttx.v1.ListTransactionsRequest.metadata:type_name -> agenttx.v1.ListTransactionsRequest.MetadataEntry
+	35, // 29: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
+	5,  // 30: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
+	31, // 31: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 32: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	47, // 33: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	5,  // 34: agenttx.v1.NextCallRequest.tools:type_name -> agenttx.v1.Tool
+	46, // 35: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 36: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	52, // 37: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
+	52, // 38: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
+	52, // 39: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
+	6,  // 40: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 41: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 42: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 43: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 44: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 45: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 46: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	33, // 47: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	36, // 48: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	38, // 49: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	40, // 50: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	42, // 51: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	44, // 52: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	47, // 53: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 54: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 55: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 56: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 57: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 58: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 59: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 60: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	34, // 61: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	37, // 62: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	39, // 63: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	41, // 64: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	43, // 65: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	45, // 66: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	48, // 67: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	54, // [54:68] is the sub-list for method output_type
+	40, // [40:54] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
@@ -4647,7 +4829,7 @@ func file_agenttx_v1_agenttx_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agenttx_v1_agenttx_proto_rawDesc), len(file_agenttx_v1_agenttx_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   48,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -90,7 +90,7 @@ type AgentTxServiceClient interface {
 	ExecuteSteps(context.Context, *v1.ExecuteStepsRequest) (*v1.ExecuteStepsResponse, error)
 	// Publishes the steps that stand, then delivers the staged effects.
 	CommitTransaction(context.Context, *v1.CommitTransactionRequest) (*v1.CommitTransactionResponse, error)
-	// Undoes back to a step, or undoes everything and ends the transaction.
+	// Undoes one step, or back to a step, or undoes everything and ends the transaction.
 	RollbackTransaction(context.Context, *v1.RollbackTransactionRequest) (*v1.RollbackTransactionResponse, error)
 	// Returns the state of an open transaction.
 	GetTransaction(context.Context, *v1.GetTransactionRequest) (*v1.GetTransactionResponse, error)
@@ -112,6 +112,8 @@ type AgentTxServiceClient interface {
 	KeepHold(context.Context, *v1.KeepHoldRequest) (*v1.KeepHoldResponse, error)
 	// Waits for a call that the holder must run. The same call comes again until
 	// it is reported: a holder that knows its id reports again and runs nothing.
+	// Without a transaction_id, it waits for the undos and deferred calls of any
+	// transaction that nobody holds.
 	NextCall(context.Context, *v1.NextCallRequest) (*v1.NextCallResponse, error)
 	// Says how a call ended. It is safe to send again.
 	ReportCall(context.Context, *v1.ReportCallRequest) (*v1.ReportCallResponse, error)
@@ -369,7 +371,7 @@ type AgentTxServiceHandler interface {
 	ExecuteSteps(context.Context, *v1.ExecuteStepsRequest) (*v1.ExecuteStepsResponse, error)
 	// Publishes the steps that stand, then delivers the staged effects.
 	CommitTransaction(context.Context, *v1.CommitTransactionRequest) (*v1.CommitTransactionResponse, error)
-	// Undoes back to a step, or undoes everything and ends the transaction.
+	// Undoes one step, or back to a step, or undoes everything and ends the transaction.
 	RollbackTransaction(context.Context, *v1.RollbackTransactionRequest) (*v1.RollbackTransactionResponse, error)
 	// Returns the state of an open transaction.
 	GetTransaction(context.Context, *v1.GetTransactionRequest) (*v1.GetTransactionResponse, error)
@@ -391,6 +393,8 @@ type AgentTxServiceHandler interface {
 	KeepHold(context.Context, *v1.KeepHoldRequest) (*v1.KeepHoldResponse, error)
 	// Waits for a call that the holder must run. The same call comes again until
 	// it is reported: a holder that knows its id reports again and runs nothing.
+	// Without a transaction_id, it waits for the undos and deferred calls of any
+	// transaction that nobody holds.
 	NextCall(context.Context, *v1.NextCallRequest) (*v1.NextCallResponse, error)
 	// Says how a call ended. It is safe to send again.
 	ReportCall(context.Context, *v1.ReportCallRequest) (*v1.ReportCallResponse, error)
