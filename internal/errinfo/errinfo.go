@@ -26,11 +26,16 @@ const (
 	StepsMissing Reason = "STEPS_MISSING"
 	// FileTaken means that a commit met a file that was used while the transaction was idle. It is still open.
 	FileTaken Reason = "FILE_TAKEN"
+	// StaleStep means that a commit met a conflict, and the transaction is still open.
+	StaleStep Reason = "STALE_STEP"
+	// Held means that another caller has kept the hold for as long as this one would wait.
+	Held Reason = "HELD"
 )
 
 const (
-	domain      = "agenttx"
-	nextStepKey = "next_step_id"
+	domain       = "agenttx"
+	nextStepKey  = "next_step_id"
+	staleStepKey = "stale_step"
 )
 
 // Info is what a program can know of a refusal besides its code. Most have the zero value.
@@ -38,6 +43,8 @@ type Info struct {
 	Reason Reason `json:"reason,omitempty"`
 	// NextStep goes with WrongStep and StepsMissing.
 	NextStep uint32 `json:"next_step_id,omitempty"`
+	// StaleStep is the step to replace.
+	StaleStep uint32 `json:"stale_step,omitempty"`
 }
 
 // AddTo puts the info in err's details, if it has a reason, and returns err.
@@ -45,9 +52,11 @@ func (i Info) AddTo(err *connect.Error) error {
 	if i.Reason == "" {
 		return err
 	}
-	message := &errdetails.ErrorInfo{Domain: domain, Reason: string(i.Reason)}
-	if i.NextStep != 0 {
-		message.Metadata = map[string]string{nextStepKey: strconv.FormatUint(uint64(i.NextStep), 10)}
+	message := &errdetails.ErrorInfo{Domain: domain, Reason: string(i.Reason), Metadata: map[string]string{}}
+	for key, step := range map[string]uint32{nextStepKey: i.NextStep, staleStepKey: i.StaleStep} {
+		if step != 0 {
+			message.Metadata[key] = strconv.FormatUint(uint64(step), 10)
+		}
 	}
 	detail, _ := connect.NewErrorDetail(message) // ASCII always encodes
 	err.AddDetail(detail)
@@ -64,7 +73,8 @@ func Of(err error) Info {
 		value, _ := detail.Value() // one of an unknown type is not ours
 		if message, _ := value.(*errdetails.ErrorInfo); message.GetDomain() == domain {
 			next, _ := strconv.ParseUint(message.Metadata[nextStepKey], 10, 32) // 0 if absent
-			return Info{Reason(message.Reason), uint32(next)}
+			stale, _ := strconv.ParseUint(message.Metadata[staleStepKey], 10, 32)
+			return Info{Reason(message.Reason), uint32(next), uint32(stale)}
 		}
 	}
 	return Info{}

@@ -46,12 +46,14 @@ type Policy struct {
 	ReplayBudgetFactor *float64 `json:"replay_budget_factor,omitempty"`
 	IdleTimeoutSecs    *uint32  `json:"idle_timeout_secs,omitempty"`
 	OnFailure          string   `json:"on_failure,omitempty"`
+	OnConflict         string   `json:"on_conflict,omitempty"`
 }
 
 // Rules are a transaction's settings, which are fixed when it begins.
 type Rules struct {
 	Limits         Limits        `json:"policy"`
 	OnFailure      string        `json:"on_failure,omitempty"`
+	OnConflict     string        `json:"on_conflict,omitempty"`
 	IdleTimeout    time.Duration `json:"idle_timeout_ns"`
 	MaxConstraints int           `json:"max_constraints"`
 	// AllOrNothing means that the first failure or refused signal ends the transaction.
@@ -61,7 +63,7 @@ type Rules struct {
 // Rules are the node's, with the input's overrides.
 func (s Start) Rules(node Rules) Rules {
 	p, rules := s.Policy, node
-	rules.OnFailure, rules.AllOrNothing = p.OnFailure, s.Commit
+	rules.OnFailure, rules.OnConflict, rules.AllOrNothing = p.OnFailure, p.OnConflict, s.Commit
 	rules.Limits = Limits{
 		MaxLocalDepth:   *cmp.Or(p.MaxLocalDepth, &node.Limits.MaxLocalDepth),
 		MaxGlobalResets: *cmp.Or(p.MaxGlobalResets, &node.Limits.MaxGlobalResets),
