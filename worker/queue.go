@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/worker/internal/cluster"
 )
@@ -26,7 +28,12 @@ func (n *Node) claimQueue(ctx context.Context) error {
 		return err
 	}
 	var open []string
-	if err := n.store.Each(true, 0, func(tx *store.Tx) bool { open = append(open, tx.Header.Id); return true }); err != nil {
+	err = n.store.Each(true, 0, func(tx *store.Tx) bool {
+		open = append(open, tx.Header.Id)
+		steady.Resume(time.UnixMilli(tx.Header.ActiveUnixMilli))
+		return true
+	})
+	if err != nil {
 		return err
 	}
 	if len(open) > 0 && strands(was, here) {

@@ -97,6 +97,7 @@ func (n *Node) work(context.Context) error {
 	upkeep := n.startUpkeep()
 	n.onClose(func() error {
 		n.end()
+		n.store.StopWaiting()
 		upkeep.Wait()
 		n.sessions.Wait()
 		return n.api.close()

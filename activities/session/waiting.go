@@ -38,13 +38,13 @@ func (s *session) attend() (more bool, err error) {
 	return false, nil
 }
 
-// untilIdle leaves out the time in which the node was down or had no Temporal, since no agent could call then.
+// untilIdle leaves out the time in which the node was down, asleep or without Temporal, since no agent could call then.
 func (s *session) untilIdle(idleAt time.Time, timeout time.Duration) time.Duration {
 	since, err := s.Workflows.Contact()
 	if err != nil {
 		return timeout
 	}
-	return max(steady.Until(idleAt), time.Until(since.Add(timeout)))
+	return max(steady.Until(steady.AfterJump(idleAt.Add(-timeout)).Add(timeout)), time.Until(since.Add(timeout)))
 }
 
 // takeLeftovers reads what is left to undo and deliver.

@@ -108,10 +108,10 @@ func TestACommitThatWouldFillTheDiskIsRefusedAndChangesNothing(t *testing.T) {
 	s := open(t, t.TempDir())
 	a := begin(t, s, "a")
 	writeMany(a, 3000)
-	s.room.checked, s.room.free = time.Now().Add(time.Hour), 18<<20
+	s.setFree(18 << 20)
 	require.ErrorIs(t, s.Commit(a.id, nil), ErrNoRoom)
 	require.Empty(t, begin(t, s, "reader").sees())
-	s.room.free = 32 << 20
+	s.setFree(32 << 20)
 	require.Empty(t, a.commit())
 }
 

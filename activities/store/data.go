@@ -53,6 +53,11 @@ func (d *data) save() {
 	d.set(keyClock, append([]byte(number(d.clock)), d.encode(&record.Publishing{Commits: d.pending})...))
 }
 
+// pendingPlace is a transaction's among the pending commits, or -1.
+func (d *data) pendingPlace(id string) int {
+	return slices.IndexFunc(d.pending, func(commit *record.Pending) bool { return commit.Id == id })
+}
+
 func (d *data) journal(commit *record.Pending) *Tx {
 	if d.journals[commit.Id] == nil {
 		tx, err := d.store.load(d.batch, commit.Id)

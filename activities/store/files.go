@@ -21,7 +21,7 @@ func (tx *Tx) Idle() bool {
 	if active := tx.Header.ActiveUnixMilli; active != 0 {
 		since = time.UnixMilli(active)
 	}
-	return after > 0 && steady.Now().Sub(since) > after && !tx.store.Working.Busy(tx.Header.Id)
+	return after > 0 && steady.Now().Sub(steady.AfterJump(since)) > after && !tx.store.Working.Busy(tx.Header.Id)
 }
 
 // holdsFiles reports that the transaction's file writes may yet be undone.

@@ -3,6 +3,7 @@ package store
 import (
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -68,4 +69,10 @@ func (a *agent) commit() (conflict string) {
 		}
 	}))
 	return conflict
+}
+
+func (s *Store) setFree(bytes uint64) {
+	s.room.Lock()
+	defer s.room.Unlock()
+	s.room.checked, s.room.free = time.Now().Add(time.Hour), bytes
 }

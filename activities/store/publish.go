@@ -1,13 +1,16 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 // A small commit writes its outcome and its rows as one. A large one writes its
@@ -76,7 +79,7 @@ func (s *Store) finishPublishing(id string) (err error) {
 				return err
 			}
 			d := tx.committed()
-			i := slices.IndexFunc(d.pending, func(commit *record.Pending) bool { return commit.Id == id })
+			i := d.pendingPlace(id)
 			if _, done = tx.publish(d.pending[i]); done {
 				d.pending = slices.Delete(d.pending, i, i+1)
 			}
@@ -84,6 +87,9 @@ func (s *Store) finishPublishing(id string) (err error) {
 			return nil
 		})
 		s.committing.Unlock()
+		if errors.Is(err, errFull) && pause.For(s.stopping, 100*time.Millisecond) {
+			done, err = false, nil
+		}
 	}
 	if err != nil {
 		// Its effects may not all be queued.
@@ -109,15 +115,12 @@ func (s *Store) resumePublishing() error {
 	if err != nil {
 		return err
 	}
-	s.resumed = map[string]chan struct{}{}
 	for _, commit := range pending {
-		unlock, done := s.lock(commit.Id), make(chan struct{})
-		s.resumed[commit.Id] = done
-		go func() {
-			defer close(done)
+		unlock := s.lock(commit.Id)
+		s.resumed.Go(func() {
 			defer unlock()
 			_ = s.finishPublishing(commit.Id) // an error breaks the store, which is how it is told
-		}()
+		})
 	}
 	return nil
 }

@@ -83,3 +83,28 @@ func TestOpeningGoesOnWithACommitThatWasCutShort(t *testing.T) {
 		})
 	}
 }
+
+func TestAPendingCommitWaitsForRoom(t *testing.T) {
+	s := open(t, t.TempDir())
+	a := begin(t, s, "a")
+	writeMany(a, 3000)
+	a.step(func(v *View) { v.Defer(&record.Effect{Name: "mail"}) })
+	a.leavePending()
+	s.setFree(0)
+	require.NoError(t, s.resumePublishing())
+	time.AfterFunc(300*time.Millisecond, func() { s.setFree(1 << 30) })
+	require.NoError(t, s.View("a", func(tx *Tx) error { require.True(t, tx.HasEffect(1)); return nil }))
+}
+
+func TestTidyingRewritesNothingOnAFullDisk(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	a := begin(t, s, "a")
+	writeMany(a, 3000)
+	a.apply(func(tx *Tx) { tx.Settle(txn.RolledBack, ""); tx.Close() })
+	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
+	s.setFree(lastRoom + 1<<20)
+	require.ErrorIs(t, s.Tidy(t.Context(), time.Now()), errFull)
+	tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
+	require.Empty(t, tables)
+}

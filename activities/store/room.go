@@ -16,6 +16,8 @@ import (
 // ErrNoRoom means that the disk is too full.
 var ErrNoRoom = errors.New("free some space, or roll back")
 
+var errFull = errors.New("the disk is full")
+
 // lastRoom is the free space below which nothing is written, not even an undo's record. Badger's own upkeep may need it.
 const lastRoom = 8 << 20
 
@@ -57,7 +59,7 @@ func (s *Store) checkRoomFor(bytes uint64) error {
 func (r *room) reserve(bytes uint64) error {
 	free, err := r.take(bytes)
 	if err == nil && free < lastRoom+bytes {
-		return fmt.Errorf("the disk is full: it has %d MB free, and the node needs %d MB to write at all. Free some space", free>>20, (lastRoom+bytes)>>20+1)
+		return fmt.Errorf("%w: it has %d MB free, and the node needs %d MB to write at all. Free some space", errFull, free>>20, (lastRoom+bytes)>>20+1)
 	}
 	return err
 }

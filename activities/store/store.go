@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -61,8 +62,12 @@ type Store struct {
 	writers keyed.Locks[struct{}]
 	// committing orders all writes of the committed data.
 	committing sync.Mutex
-	// resumed has the commits that were pending at the start. Each channel is closed when that one's rows and effects are written.
-	resumed map[string]chan struct{}
+	// resumed are the commits that were pending at the start, which wait for room until stopping ends.
+	resumed     sync.WaitGroup
+	stopping    context.Context
+	stopWaiting context.CancelFunc
+	// unflushed is about what Badger's memory tables would take of the disk.
+	unflushed atomic.Uint64
 	// writable is locked while Badger would refuse writes.
 	writable sync.RWMutex
 	// fileLocks makes looking at a file's lock and taking it one act.
@@ -87,6 +92,7 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
 	s.valueLog.find(s.db)
+	s.stopping, s.stopWaiting = context.WithCancel(context.Background())
 	s.writer, s.commits = groupcommit.New(s.writeAll), groupcommit.New(s.commitAll)
 	if err = errors.Join(s.run(s.identify), s.run(s.countTransactions)); err == nil {
 		err = s.resumePublishing()
@@ -105,11 +111,13 @@ func (s *Store) Broken() error { return s.log.failure() }
 
 // Close flushes and closes the store.
 func (s *Store) Close() error {
-	for _, done := range s.resumed {
-		<-done
-	}
+	s.StopWaiting()
+	s.resumed.Wait()
 	return s.db.Close()
 }
+
+// StopWaiting makes a commit that waits for room fail. The next start goes on with it.
+func (s *Store) StopWaiting() { s.stopWaiting() }
 
 const memTableBytes = 16 << 20
 

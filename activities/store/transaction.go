@@ -8,6 +8,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/steady"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // ErrNotFound means that no transaction of this store has the id.
@@ -76,19 +77,27 @@ func (tx *Tx) stored() *record.Header {
 	}
 }
 
-// View reads a transaction as it was last stored. It does not wait for a call in progress.
+// View reads a transaction as it was last stored. It waits for no call, but
+// for the rest of a pending commit, whose effects are not all queued.
 func (s *Store) View(id string, read func(*Tx) error) error {
-	if done := s.resumed[id]; done != nil {
-		<-done
-	}
-	return s.run(func(b *batch) error {
+	pending := false
+	err := s.run(func(b *batch) error {
 		tx, err := s.load(b, id)
 		if err != nil {
 			return err
 		}
+		pending = tx.Header.Outcome == txn.Committed && tx.committed().pendingPlace(id) >= 0
+		if pending {
+			return nil
+		}
 		defer clear(b.writes) // look-ups shorten the chains that they walk
 		return read(tx)
 	})
+	if !pending {
+		return err
+	}
+	s.lock(id)()
+	return s.View(id, read)
 }
 
 // Header returns a transaction's header, or ErrNotFound.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,10 @@ func (s *Store) Tidy(ctx context.Context, closedBefore time.Time) error {
 		return err
 	}
 	for ctx.Err() == nil {
+		size, err := s.largestFullLog()
+		if err = cmp.Or(err, s.room.reserve(size/2)); err != nil {
+			return err
+		}
 		if err := s.valueLog.run(true, func() error { return s.db.RunValueLogGC(0.5) }); errors.Is(err, badger.ErrNoRewrite) {
 			break
 		} else if err != nil {
@@ -104,12 +109,17 @@ func (s *Store) compact() error {
 	if err != nil || purged == 0 || purged < max(worthwhile, tables) && !short {
 		return err
 	}
+	// The memory tables are written out, and then merged with a few of the others at a time.
+	if err := s.room.reserve(2*min(s.unflushed.Load(), 3*memTableBytes) + min(tables, 4*memTableBytes)); err != nil {
+		return err
+	}
 	if err := s.beginValueLog(); err != nil {
 		return fmt.Errorf("begin a value log: %w", err)
 	}
 	// Dropping a prefix is Badger's only way to flush its memory tables.
 	s.writable.Lock()
 	err = s.db.DropPrefix([]byte(keyPurged))
+	s.unflushed.Store(0)
 	s.writable.Unlock()
 	if err != nil {
 		return fmt.Errorf("flush the store: %w", err)

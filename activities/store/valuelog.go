@@ -1,7 +1,10 @@
 package store
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/dgraph-io/badger/v4"
@@ -26,6 +29,8 @@ func (l *valueLog) find(db *badger.DB) {
 	}
 	if field.IsValid() && field.Type() == reflect.TypeFor[badger.Options]() {
 		l.options = (*badger.Options)(field.Addr().UnsafePointer())
+		// Collecting a small log needs little room. The public setting would limit the size of a value too.
+		l.options.ValueLogFileSize = 16 << 20
 	}
 }
 
@@ -53,4 +58,16 @@ func (s *Store) beginValueLog() error {
 	defer func(entries uint32) { l.options.ValueLogMaxEntries = entries }(l.options.ValueLogMaxEntries)
 	l.options.ValueLogMaxEntries = 0
 	return s.db.Update(func(txn *badger.Txn) error { return txn.Set([]byte(keyPurged), []byte(number(1))) })
+}
+
+// largestFullLog is the size of the largest file that a collection could rewrite.
+func (s *Store) largestFullLog() (size uint64, err error) {
+	files, err := os.ReadDir(s.options.Dir)
+	logs := slices.DeleteFunc(files, func(file os.DirEntry) bool { return filepath.Ext(file.Name()) != ".vlog" })
+	for _, log := range logs[:max(len(logs)-1, 0)] {
+		if info, err := log.Info(); err == nil {
+			size = max(size, uint64(info.Size()))
+		}
+	}
+	return size, err
 }

@@ -15,6 +15,7 @@ func (s *Store) write(b *batch) error {
 	if err := s.room.reserve(uint64(b.load + b.bytes)); err != nil {
 		return err
 	}
+	s.unflushed.Add(uint64(b.load) / 2)
 	if b.load > fullLoad/groupcommit.MaxGroup {
 		_, err := s.writeAll([]*batch{b})
 		return err

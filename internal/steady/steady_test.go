@@ -16,5 +16,7 @@ func TestItGoesOnAfterAStepBackAndIsCaughtUpWith(t *testing.T) {
 	require.Equal(t, noon.Add(9*time.Second), stepped(10*time.Second))
 	require.Equal(t, noon.Add(9*time.Hour), stepped(10*time.Hour))
 	require.Equal(t, noon.Add(10*time.Hour), stepped(11*time.Hour))
+	require.Zero(t, c.jumped)
 	require.Equal(t, noon.Add(24*time.Hour), c.read(noon.Add(24*time.Hour), 11*time.Hour), "a step forward is followed")
+	require.Equal(t, noon.Add(24*time.Hour), c.jumped)
 }

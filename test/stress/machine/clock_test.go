@@ -92,6 +92,6 @@ func TestWorkGoesOnWhenTheClockJumps(t *testing.T) {
 	begin("at work", 600)
 	shift(time.Hour)
 	works("after a step forward")
-	assert.NotEqual(t, "ROLLED_BACK", node.Inspect("at work").Status, "the jump was taken for idle time")
+	assert.Equal(t, "ACTIVE", node.Inspect("at work").Status, "the jump was taken for idle time")
 	open.Commit()
 }

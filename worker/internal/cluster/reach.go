@@ -52,16 +52,8 @@ func (r *Reach) Regain() {
 // Err says why the cluster is out of reach, or is nil.
 func (r *Reach) Err() error { return context.Cause(r.spell.Load().Context) }
 
-// Since is when the cluster last came within reach, or the system's clock last
-// jumped, as it does when a laptop wakes up.
-func (r *Reach) Since() time.Time {
-	old, now := r.spell.Load(), time.Now()
-	if jump := now.Round(0).Sub(old.began.Round(0)) - now.Sub(old.began); jump.Abs() < time.Second {
-		return old.began
-	}
-	r.spell.CompareAndSwap(old, &spell{old.Context, old.end, now})
-	return now
-}
+// Since is when the cluster last came within reach.
+func (r *Reach) Since() time.Time { return r.spell.Load().began }
 
 // DialOptions tie a client's calls to r.
 func (r *Reach) DialOptions() []grpc.DialOption {
