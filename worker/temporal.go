@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -90,7 +91,7 @@ func (n *Node) work(context.Context) error {
 	n.service = gateway.New(gateway.Options{
 		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls,
 	})
-	if err := n.service.InheritHolds(n.life); err != nil {
+	if err := errors.Join(n.service.InheritHolds(n.life), n.sessions.InheritLocks()); err != nil {
 		return err
 	}
 	n.reach.Regain() // the time spent starting is no agent's idle time

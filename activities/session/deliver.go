@@ -148,7 +148,7 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 		},
 	})
 	if errors.Is(err, errNoCaller) {
-		progress.Failure = &agenttxv1.Failure{Error: "it is a function of the program that committed, which has gone. Do it by hand, and give it up with `agenttx resolve --drop`"}
+		progress.Failure = &agenttxv1.Failure{Error: "it is a function of the program that committed, which has gone. Run a process that serves it, or do it by hand and give it up with `agenttx resolve --drop`"}
 		return false, nil
 	}
 	outcome := tools.Outcome(progress.Outcome)

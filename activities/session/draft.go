@@ -97,7 +97,10 @@ func (d *draft) addReplies(tx *store.Tx, awaited []Awaited) {
 func nextRow(tx *store.Tx, first, last uint32) Due {
 	const burst = 5
 	entry, due := tx.Entry(first), Due{Op: OpRecord, Position: first}
-	if decision := entry.Decision; decision != nil {
+	if decision := entry.Decision; decision.GetOnlyStep() != 0 {
+		due.Name = takeBackName(decision.OnlyStep)
+		return due
+	} else if decision != nil {
 		due.Name = txn.MoveName(txn.StrategyOf(decision.Strategy), decision.ToStep)
 		return due
 	}
@@ -107,6 +110,8 @@ func nextRow(tx *store.Tx, first, last uint32) Due {
 	}
 	return due
 }
+
+func takeBackName(step uint32) string { return fmt.Sprintf("take back step %d alone", step) }
 
 func stepName(entry *record.Entry) (name, summary string) {
 	name = entry.Call.GetTool()
@@ -124,7 +129,7 @@ func recorded(entry *record.Entry) *Recorded {
 		}
 		return json.RawMessage(text)
 	}
-	if entry.Call == nil {
+	if entry.Decision != nil || entry.Call == nil {
 		return nil
 	}
 	return &Recorded{Step: entry.Step, Tool: entry.Call.Tool, Arguments: small(entry.Call.Arguments), Output: small(entry.Output), Hint: entry.Failure.GetHint()}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/template"
 	"github.com/agenttx-go/agenttx/internal/txn"
@@ -80,6 +82,12 @@ func (r *runner) replay(tx *store.Tx, kept *keptCall, entry *record.Entry) (stal
 	entry.Call = kept.renumbered(tx)
 	if kept.stretch.Aside {
 		return ""
+	}
+	// Its value may have been worked out from the one that was read before, and would erase the other's change.
+	if r.state.Overtaken && !trace.RefersTo(entry.Call, func(uint32) bool { return true }) {
+		if key := tx.Overwritten(kept.Id); key != "" {
+			return fmt.Sprintf("it would overwrite %s, which another transaction has changed since the call was written", builtin.Describe(key))
+		}
 	}
 	if r.state.Doing.Call.UpdateCopies {
 		if arguments, changes := r.stale.UpdateCopies(entry.Call); len(changes) > 0 {

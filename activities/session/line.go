@@ -180,7 +180,7 @@ func (s *session) turnAway(refusal *txn.Outcome) {
 
 func (s *session) rollbackWaits() bool {
 	return s.lastRollback > s.state.Inbox.Served ||
-		slices.ContainsFunc(s.queue, func(w *waiter) bool { return w.request.Kind == txn.Rollback })
+		slices.ContainsFunc(s.queue, func(w *waiter) bool { return w.request.Kind == txn.Rollback && w.request.Call.OnlyStep == 0 })
 }
 
 // takeCall gives the next request its turn.
@@ -255,6 +255,8 @@ func (s *session) dueToAdmit(request *txn.Request) Due {
 	case request.Fault != "" || s.state.Over() || s.state.Outcome == txn.Committed:
 	case request.Kind == txn.Commit:
 		return Due{Op: OpAdmit, Name: "commit"}
+	case call.OnlyStep != 0:
+		return Due{Op: OpAdmit, Name: takeBackName(call.OnlyStep)}
 	case request.Kind == txn.Rollback:
 		return Due{Op: OpAdmit, Name: txn.MoveName(txn.Manual, call.ToStep)}
 	case request.By == txn.ByAPI && s.state.Outcome == "" && call.StepID > s.state.Next:

@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -49,11 +48,15 @@ func (s *session) commit() error {
 	taken, err := s.takeBackFiles()
 	if err == nil && taken == "" {
 		err = s.Store.Commit(s.id, func(tx *store.Tx, verdict store.Verdict) {
-			if conflict := verdict.Conflict; conflict != nil {
-				why := fmt.Sprintf("commit conflict: another transaction changed %s after step %d used it", builtin.Describe(conflict.Key), conflict.Step)
-				s.state.Conflicted(why, s.rewind(tx))
-			} else {
+			switch conflict := verdict.Conflict; {
+			case conflict == nil:
 				s.state.Published(verdict.Effects)
+				tx.Header.StepsCommitted = s.state.Doing.Outcome.Committed
+			case s.state.KeepsWork():
+				tx.MarkActive()
+				s.state.Stale(trace.NameOf(tx.At(conflict.Step)), builtin.Describe(conflict.Key), crossedAfter(tx, conflict.Step))
+			default:
+				s.state.Conflicted(conflict.Step, builtin.Describe(conflict.Key), s.rewind(tx))
 			}
 			written = s.followUp(tx)
 		})

@@ -37,13 +37,15 @@ func (s *session) vet() error {
 	})
 }
 
+const notTheModels = "It is the program's own step, of a tool that you do not have."
+
 // obstacle says why the steps from `from` on cannot be undone for a call, or is empty.
 func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
 	if step := tx.Noted(irreversibleLabel, tx.Steps()+1); step >= from {
 		return trace.NameOf(tx.At(step)).Capital() + " cannot be undone."
 	}
-	if replaced := tx.At(from); from <= tx.Steps() && call.ModelDigest != "" && !slices.Contains(j.Toolbox.Shown(tx.Toolset()), replaced.Call.Tool) {
-		return "It is the program's own step, of a tool that you do not have."
+	if replaced := tx.At(from); from <= tx.Steps() && call.ModelDigest != "" && replaced.Call.Tool != txn.Blank && !slices.Contains(j.Toolbox.Shown(tx.Toolset()), replaced.Call.Tool) {
+		return notTheModels
 	}
 	for id := range tx.StandingActions(from) {
 		if by := tx.WrittenSince(tx.Action(id)); by != "" {

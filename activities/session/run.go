@@ -47,6 +47,9 @@ func (s *session) runSteps(admit func(*store.Tx)) (more bool, err error) {
 	if err != nil || outside == nil {
 		return true, err
 	}
+	if outside.awaitsLocks {
+		return r.takeLocks(outside)
+	}
 	return r.runOutside(outside)
 }
 
@@ -57,7 +60,8 @@ func (r *runner) runInside(tx *store.Tx) *step {
 		if s == nil {
 			break
 		}
-		if s.entry.Failure == nil && !s.tryInside(r.life, tx) {
+		s.awaitsLocks = s.entry.Failure == nil && s.action == nil && r.lacksLocks(s)
+		if s.awaitsLocks || s.entry.Failure == nil && !s.tryInside(r.life, tx) {
 			return s
 		}
 		// A file that was taken is asked for anew, since the step may have read it.
@@ -97,7 +101,11 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 	}
 
 	err = r.leaveStore(func() error {
-		if err := r.perform(r.life, s); err != nil {
+		run := r.perform
+		if s.tool.Kind == tools.ReadOnly {
+			run = r.lookUp
+		}
+		if err := run(r.life, s); err != nil {
 			return err
 		}
 		return r.update(func(tx *store.Tx) { r.finish(tx, s) })
@@ -162,6 +170,7 @@ func (r *runner) next(tx *store.Tx) *step {
 // finish puts a step that has succeeded or failed into the journal.
 func (r *runner) finish(tx *store.Tx, s *step) {
 	entry := s.entry
+	r.stopWaitingForLocks()
 	s.settleAction(tx)
 	if entry.Failure != nil && s.args != nil {
 		cause := trace.Blame(tx, entry)
@@ -175,11 +184,14 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 		}
 	}
 	s.append(tx)
+	if !entry.LookUp {
+		r.early = nil // it may have changed what they read
+	}
 	if !entry.Replayed {
 		noteModelCall(tx, entry.Call, entry.Id)
 	}
 
-	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Updated: entry.Updated, NoRepair: s.noRepair}
+	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Blank: s.tool == blankTool, Updated: entry.Updated, NoRepair: s.noRepair}
 	if entry.Failure != nil {
 		result.Fault, r.failedAt = faultOf(tx, entry), time.Now()
 	}
@@ -204,7 +216,7 @@ func faultOf(tx *store.Tx, entry *record.Entry) *txn.Fault {
 		Replayed:     entry.Replayed,
 		InDoubt:      entry.Acted,
 		LookUp:       entry.LookUp,
-		Written:      lastWritten(tx, entry.Step),
+		Written:      max(lastWritten(tx, entry.Step), tx.Header.EarlierTurnsSteps),
 		BadCall:      entry.BadCall,
 		Irreversible: entry.Irreversible,
 		OnFailure:    cmp.Or(entry.Call.OnFailure, entry.OnFailure),

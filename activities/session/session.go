@@ -36,6 +36,9 @@ type session struct {
 	// wanted is what the worker has stopped for.
 	wanted   Due
 	undoPass *pass
+	// lockWait is set while the next step waits for a lock, and early has look-ups by their keys.
+	lockWait *lockWait
+	early    map[string]early
 	// failedAt is when the failure in progress was recorded.
 	failedAt time.Time
 	// retryAt is when to look at residue and deliveries again, after retries looks that did not clear them.
@@ -150,6 +153,9 @@ func (s *session) advance() (more bool, err error) {
 	case txn.Decide:
 		return s.decide()
 	case txn.RollBack:
+		if s.state.Doing.Call.OnlyStep != 0 {
+			return true, s.update(s.undoOnly)
+		}
 		return true, s.update(func(tx *store.Tx) { s.state.RollBack(s.rewind(tx)) })
 	case txn.Undo:
 		return s.undo()
@@ -181,7 +187,7 @@ func (s *session) giveUp(cause error) (more bool) {
 				s.state.Inbox.Take(request)
 			}
 			s.state.Admit(&txn.Request{Kind: request.Kind, By: request.By, Update: request.Update}, txn.Known{Recalled: refusal})
-		case work == txn.Vet || work == txn.RunSteps || work == txn.Decide:
+		case work == txn.Vet || work == txn.RunSteps || work == txn.Decide || work == txn.RollBack && s.state.Doing.Call.OnlyStep != 0:
 			s.state.Stop(refusal)
 		default:
 			return cause

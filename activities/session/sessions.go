@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/locks"
 	"github.com/agenttx-go/agenttx/activities/outbox"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -83,6 +84,7 @@ type Sessions struct {
 	trailing chan struct{}
 	bursts   *rate.Limiter
 	tasks    chan func()
+	locks    locks.Table
 
 	mu     sync.Mutex
 	loaded map[string]*session
@@ -96,7 +98,7 @@ func New(life context.Context, options Options) *Sessions {
 		trailing: make(chan struct{}, maxTrailing), bursts: rate.NewLimiter(burstWakesPerSecond, burstWakesPerSecond),
 	}
 	all.versions.Store(int64(options.Starts) << 40)
-	options.Toolbox.Callers.Courier = all.handToWaiter
+	options.Toolbox.Callers.Courier, all.locks.Granted = all.handToWaiter, all.lockGranted
 	return all
 }
 

@@ -116,7 +116,7 @@ func (s *session) followUp(tx *store.Tx) *store.Tx {
 		case txn.Answer:
 			s.recordAnswer(tx)
 		case txn.Undo:
-			done = s.undoPass != nil || anyToUndo(tx, s.state.Undoing.From)
+			done = s.undoPass != nil || s.state.Undoing.OnlyStep != 0 || anyToUndo(tx, s.state.Undoing.From)
 			if !done {
 				s.endPass(tx)
 			}
@@ -164,6 +164,12 @@ func (s *session) show(header *record.Header, length uint32) {
 		callers.Release(s.id, callers.Holder(s.id))
 		s.Observer.Ended(header)
 	}
+	if s.state.Work() != txn.RunSteps {
+		s.stopWaitingForLocks()
+	}
+	if !keepsLocks(&s.state) {
+		s.locks.Release(s.id)
+	}
 	now := shown{
 		view: s.state.View(), length: length, served: s.state.Inbox.Served, closed: header.Closed, atRest: s.state.AtRest(), retryAt: s.retryAt,
 		ending: s.state.Outcome != "" || s.state.Ending != nil, cancelled: s.state.Ending != nil && s.state.Ending.Cancelled,
@@ -176,7 +182,7 @@ func (s *session) show(header *record.Header, length uint32) {
 		now.idleAt = time.UnixMilli(header.ActiveUnixMilli).Add(now.idleTimeout)
 	}
 	s.keep.Store(!header.Closed)
-	s.pinned.Store(!s.retryAt.IsZero() || s.state.Doing != nil && s.state.Doing.Request != s.saved.request)
+	s.pinned.Store(s.lockWait != nil || !s.retryAt.IsZero() || s.state.Doing != nil && s.state.Doing.Request != s.saved.request)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

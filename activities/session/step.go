@@ -36,6 +36,10 @@ type step struct {
 	args []byte
 	key  string
 	data stepData
+	// locks are those that it needs, and may await. alongside means that it runs beside other look-ups.
+	locks       []string
+	awaitsLocks bool
+	alongside   bool
 	// action is set for a step that may change something outside the store.
 	action *record.Action
 	// inPlaceOf is the kept call whose place the step takes, or nil.
@@ -91,6 +95,9 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 	s := &step{job: j, entry: entry, key: derive(tx.Header.Nonce, entry.Turn, entry.Step), action: begun, began: time.Now()}
 	var unknown hints.Hint
 	s.tool, unknown = j.Toolbox.toolFor(tx, entry.Call)
+	if entry.Replayed && entry.Call.Tool == txn.Blank {
+		s.tool = blankTool
+	}
 	entry.LookUp = s.tool == nil || s.tool.publicKind() == tools.ReadOnly
 	if s.tool == nil {
 		return s.badCall(unknown)
@@ -123,6 +130,10 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 	}
 	if hint := j.Toolbox.checkStaged(s.tool, s.call()); hint != nil {
 		return s.badCall(*hint)
+	}
+	var unnamed *hints.Hint
+	if s.locks, unnamed = s.tool.LocksOf(args); unnamed != nil {
+		return s.badCall(*unnamed)
 	}
 	return s
 }
@@ -164,6 +175,10 @@ func (s *step) unresolved(tx *store.Tx, missing *template.MissingError) *step {
 		return s.badCall(hints.New(hints.UnresolvedReference, key, missing.Ref.String(),
 			fmt.Sprintf("The reference %.80s names no step that has run. Refer to a step before %d.", missing.Ref, s.entry.Step)))
 	}
+	if tx.At(referent).Call.GetTool() == txn.Blank {
+		return s.badCall(hints.New(hints.UnresolvedReference, key, missing.Ref.String(),
+			fmt.Sprintf("The reference %.80s is to a step that has been undone. Refer to one that stands.", missing.Ref)))
+	}
 	var names []string
 	for _, member := range jsonval.Parse(tx.At(referent).Output).Members() {
 		if len(names) < 8 {
@@ -187,6 +202,7 @@ func (s *step) call() tools.Call {
 		Phase:       tools.PhaseDo,
 		Key:         s.key,
 		Args:        s.args,
+		Alongside:   s.alongside,
 	}
 	if s.tool.builtin {
 		call.Data = &s.data

@@ -11,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/caller"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -50,6 +51,9 @@ func NewToolbox(builtins, own []*tools.Tool, channels map[string]*tools.Tool) (*
 		case t.Kind == tools.Reversible && t.Undo == nil:
 			return nil, fmt.Errorf("tool %q is reversible and has no undo", t.Name)
 		}
+		if err := tools.CheckLocks(t.Locks); err != nil {
+			return nil, fmt.Errorf("tool %q: %w", t.Name, err)
+		}
 		box.tools, box.byName[t.Name] = append(box.tools, added), added
 	}
 	return box, nil
@@ -57,7 +61,7 @@ func NewToolbox(builtins, own []*tools.Tool, channels map[string]*tools.Tool) (*
 
 // CheckDeclared says what is wrong with a tool that a caller declares.
 func (b *Toolbox) CheckDeclared(declared *agenttxv1.Tool) error {
-	if b.byName[declared.Name] != nil {
+	if b.byName[declared.Name] != nil || declared.Name == txn.Blank {
 		return fmt.Errorf("the node has a tool named %q: give the caller's another name", declared.Name)
 	}
 	if _, err := b.compile(declared); err != nil {
@@ -133,6 +137,7 @@ func (b *Toolbox) List() (listed []*agenttxv1.Tool, channels []string) {
 			Tries:       uint32(t.Tries),
 			OnFailure:   t.OnFailure,
 			UndoByKey:   t.UndoByKey,
+			Locks:       t.Locks,
 		}
 		if t.Schema != nil {
 			described.InputSchemaJson = string(t.Schema.JSON)

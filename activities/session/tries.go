@@ -68,10 +68,11 @@ func (j *job) try(ctx context.Context, t tries) error {
 		run := rejoin(t)
 		if !progress.InFlight {
 			if t.tool.declared != nil {
-				progress.Holder = j.Toolbox.Callers.Holder(t.call.Transaction)
-				if progress.Holder == "" {
-					return errNoCaller
+				holder, err := j.callerFor(t)
+				if holder == "" {
+					return cmp.Or(err, errNoCaller)
 				}
+				progress.Holder = holder
 			}
 			if err := cmp.Or(ctx.Err(), j.life.Err()); err != nil {
 				return err

@@ -22,7 +22,7 @@ const (
 
 const (
 	waitsForNewer  = "its undo waits behind a newer one that may have changed the same thing"
-	waitsForCaller = "its undo waits for a caller to resume the transaction"
+	waitsForCaller = "its undo waits for a caller to resume the transaction, or to serve its function"
 	// callerResource is blocked once a pass has found no caller, so that one who
 	// comes meanwhile does not get an older undo before a newer one.
 	callerResource = "/"
@@ -54,7 +54,12 @@ func (s *session) undo() (more bool, err error) {
 	undoing := s.state.Undoing
 	if s.undoPass == nil {
 		for more := undoing.From > 0; more; {
-			if err := s.apply(func(tx *store.Tx) error { more = tx.MarkToUndo(undoing.From); return nil }); err != nil {
+			err := s.apply(func(tx *store.Tx) error {
+				tx.MarkOneToUndo(store.ActionID{Turn: undoing.OnlyTurn, Step: undoing.OnlyStep})
+				more = tx.MarkToUndo(undoing.From)
+				return nil
+			})
+			if err != nil {
 				return false, err
 			}
 		}

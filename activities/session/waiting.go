@@ -73,7 +73,7 @@ func (s *session) awaitCaller() (more bool, err error) {
 	s.mu.Unlock()
 	switch {
 	case yield:
-		return true, s.update(func(*store.Tx) { s.state.Stop(txn.Yield()) })
+		return true, s.update(func(*store.Tx) { s.state.Stop(txn.Yield("a caller to run it")) })
 	case !s.state.AwaitsCaller():
 		return true, s.setAwaitsCaller(true)
 	}

@@ -39,7 +39,7 @@ func (tx *Tx) SetPlanner(state json.RawMessage) { tx.write(txPlanner, state) }
 // Receive puts a request at the end of the inbox.
 func (tx *Tx) Receive(request *txn.Request) {
 	tx.Header.Received++
-	if request.Kind == txn.Rollback {
+	if request.Kind == txn.Rollback && request.Call.OnlyStep == 0 {
 		tx.Header.LastRollback = tx.Header.Received
 	}
 	tx.write(txInbox+number(tx.Header.Received), txn.Encode(request))

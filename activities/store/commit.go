@@ -114,6 +114,13 @@ func (tx *Tx) firstConflict() *Conflict {
 		if footprint.Clock == d.clock {
 			continue
 		}
+		for _, write := range footprint.Writes {
+			if !write.Added || !tx.counts(write, step) {
+				continue
+			} else if _, isNumber := d.row(string(write.Key)).plus(write.Value); !isNumber {
+				return &Conflict{Step: step, Key: string(write.Key)}
+			}
+		}
 		for key := range d.keysUsed(footprint) {
 			if d.row(key).clock > footprint.Clock {
 				return &Conflict{Step: step, Key: key}
@@ -132,7 +139,7 @@ func (d *data) keysUsed(footprint *record.Footprint) iter.Seq[string] {
 			}
 		}
 		for _, write := range footprint.Writes {
-			if !yield(string(write.Key)) {
+			if !write.Added && !yield(string(write.Key)) {
 				return
 			}
 		}
@@ -152,4 +159,15 @@ func (d *data) keysUsed(footprint *record.Footprint) iter.Seq[string] {
 			}
 		}
 	}
+}
+
+// Overwritten returns a key that an entry's step wrote and another commit has changed since, or "".
+func (tx *Tx) Overwritten(entry uint32) string {
+	footprint := tx.Footprint(entry)
+	for _, write := range footprint.Writes {
+		if !write.Added && tx.committed().row(string(write.Key)).clock > footprint.Clock {
+			return string(write.Key)
+		}
+	}
+	return ""
 }

@@ -72,15 +72,18 @@ func (d *data) journal(commit *record.Pending) *Tx {
 
 func (d *data) row(key string) row {
 	stored := parseRow(d.get(prefixData + key))
-	for _, commit := range slices.Backward(d.pending) {
-		// A row with the commit's own clock may be from an earlier step of it.
+	for _, commit := range d.pending {
 		if commit.Clock < stored.clock {
-			break
+			continue
 		}
 		tx := d.journal(commit)
-		if writer := tx.standing(txWrite+key, tx.read(txWrite+key)); writer.step != 0 {
-			write := tx.writeOf(writer, key)
-			return row{commit.Clock, !write.Deleted, write.Value}
+		writer := tx.standing(txWrite+key, tx.read(txWrite+key))
+		if writer.step == 0 {
+			continue
+		}
+		// A row with the commit's own clock may be from an earlier step of it, unless its write is an addition.
+		if write := tx.writeOf(writer, key); !write.Added || commit.Clock > stored.clock {
+			stored = stored.after(write, commit.Clock)
 		}
 	}
 	return stored

@@ -4,25 +4,14 @@ import (
 	"iter"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
-	"github.com/agenttx-go/agenttx/internal/steady"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 // A transaction locks each file that it writes until it ends. Once it is idle,
 // another may take the lock. The file's owners are then listed in order, so that
 // each can tell whether a later one has used the file.
-
-// Idle reports that the transaction has had no call for the store's IdleAfter.
-func (tx *Tx) Idle() bool {
-	since, after := tx.store.opened, tx.store.options.IdleAfter
-	if active := tx.Header.ActiveUnixMilli; active != 0 {
-		since = time.UnixMilli(active)
-	}
-	return after > 0 && steady.Now().Sub(steady.AfterJump(since)) > after && !tx.store.Working.Busy(tx.Header.Id)
-}
 
 // holdsFiles reports that the transaction's file writes may yet be undone.
 func (tx *Tx) holdsFiles() bool { return !tx.Header.Closed && tx.Header.Outcome != txn.Committed }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -122,6 +123,35 @@ func (tx *Tx) AppendStep(entry *record.Entry, view *View) {
 // Rewind records a decision, after which only the steps before its target stand.
 func (tx *Tx) Rewind(decision *agenttxv1.Decision) {
 	tx.append(&record.Entry{Decision: decision}, max(decision.ToStep, 1)-1)
+}
+
+// Blank records a decision that also takes the place of a step that stands.
+func (tx *Tx) Blank(entry *record.Entry) {
+	entry.Displaced, _ = tx.Slot(entry.Step)
+	tx.append(entry, tx.Steps())
+	tx.write(txSlot+small(entry.Step), []byte(small(entry.Id)+entry.Call.Tool))
+}
+
+// Overlaps returns a test of whether another entry's step wrote or listed a key that this one's wrote.
+func (tx *Tx) Overlaps(id uint32) func(other uint32) bool {
+	var keys []string
+	for _, write := range tx.Footprint(id).Writes {
+		keys = append(keys, string(write.Key))
+	}
+	slices.Sort(keys)
+	return func(other uint32) bool {
+		if len(keys) == 0 {
+			return false
+		}
+		footprint := tx.Footprint(other)
+		return slices.ContainsFunc(footprint.Writes, func(write *record.Write) bool {
+			_, found := slices.BinarySearch(keys, string(write.Key))
+			return found
+		}) || slices.ContainsFunc(footprint.Scans, func(r *record.Range) bool {
+			i, _ := slices.BinarySearch(keys, firstKey(r))
+			return i < len(keys) && within(r, keys[i])
+		})
+	}
 }
 
 // mark names an entry and its step. The zero mark is none.

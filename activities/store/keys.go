@@ -56,6 +56,7 @@ const (
 	txEffect   = "E" // place: an Effect that is committed and not delivered
 	txGivenUp  = "G" // place: an Effect that a person has given up, without its payload
 	txRestored = "U" // digest of a value: that of what an undo made of it
+	txLock     = "K" // name: when it was given
 	txFileLock = "L" // hash of the path
 	txYielded  = "Y" // hash of the path: Yielded
 	txAccepted = "W" // hash of the path: Yielded, after it was used and taken back

@@ -78,10 +78,21 @@ func (tx *Tx) MarkToUndo(from uint32) (more bool) {
 		if tx.Full() {
 			return true
 		}
-		tx.delete(tx.prefix + txStanding + id.key())
-		tx.set(tx.prefix+txToUndo+id.key(), present)
+		tx.markToUndo(id)
 	}
 	return false
+}
+
+// MarkOneToUndo marks an action, if there is such a one that stands.
+func (tx *Tx) MarkOneToUndo(id ActionID) {
+	if tx.read(txStanding+id.key()) != nil {
+		tx.markToUndo(id)
+	}
+}
+
+func (tx *Tx) markToUndo(id ActionID) {
+	tx.delete(tx.prefix + txStanding + id.key())
+	tx.set(tx.prefix+txToUndo+id.key(), present)
 }
 
 // ToUndo are the actions that are still to be undone, newest first, from an id down if one is given.

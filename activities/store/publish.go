@@ -52,10 +52,15 @@ func (tx *Tx) publish(commit *record.Pending) (wrote, done bool) {
 			return wrote, false
 		}
 		for _, write := range footprint.Writes {
-			key := string(write.Key)
+			switch key := string(write.Key); {
+			case !tx.counts(write, step):
+			case write.Added && commit.Id != "":
+				d.setRow(key, d.row(key)) // which has it added, as it is pending
+			case write.Added:
+				d.setRow(key, d.row(key).after(write, commit.Clock))
 			// A later commit may have written the key already.
-			if commit.Clock >= d.clock || parseRow(tx.get(prefixData+key)).clock <= commit.Clock {
-				d.setRow(key, row{commit.Clock, !write.Deleted, write.Value})
+			case commit.Clock >= d.clock || parseRow(tx.get(prefixData+key)).clock <= commit.Clock:
+				d.setRow(key, row{}.after(write, commit.Clock))
 			}
 			wrote = true
 		}

@@ -25,12 +25,24 @@ func (tx *Tx) NewView() *View {
 
 // Get reads a key.
 func (v *View) Get(key string) (value []byte, found bool) {
-	if write := v.own(key); write != nil {
-		return write.Value, !write.Deleted
+	seen, committed := v.see(key)
+	if committed {
+		v.footprint.Reads = append(v.footprint.Reads, []byte(key))
 	}
-	v.footprint.Reads = append(v.footprint.Reads, []byte(key))
-	committed := v.tx.committed().row(key)
-	return committed.value, committed.live
+	return seen.value, seen.live
+}
+
+// see also reports whether the row depends on the committed one.
+func (v *View) see(key string) (seen row, committed bool) {
+	write := v.own(key)
+	committed = write == nil || write.Added
+	if committed {
+		seen = v.tx.committed().row(key)
+	}
+	if write != nil {
+		seen = seen.after(write, 0)
+	}
+	return seen, committed
 }
 
 // own returns the transaction's latest standing write of a key, or nil.
@@ -62,7 +74,7 @@ func (v *View) Delete(key string) { v.change(&record.Write{Key: []byte(key), Del
 
 func (v *View) change(write *record.Write) {
 	if earlier := v.written[string(write.Key)]; earlier != nil {
-		earlier.Value, earlier.Deleted = write.Value, write.Deleted
+		earlier.Value, earlier.Deleted, earlier.Added = write.Value, write.Deleted, write.Added
 		return
 	}
 	v.written[string(write.Key)] = write
@@ -77,14 +89,7 @@ func (v *View) Scan(prefix, after string, visit func(key string, value []byte) b
 	d := v.tx.committed()
 	sources := append(d.pendingKeysIn(scanned), d.storedKeysIn(scanned, d.clock), v.tx.keysIn(v.tx.prefix+txWrite, scanned), v.unstoredKeysIn(scanned))
 	for key := range merge(sources) {
-		value, live := []byte(nil), false
-		if write := v.own(key); write != nil {
-			value, live = write.Value, !write.Deleted
-		} else {
-			committed := d.row(key)
-			value, live = committed.value, committed.live
-		}
-		if live && !visit(key, value) {
+		if seen, _ := v.see(key); seen.live && !visit(key, seen.value) {
 			scanned.Last = []byte(key)
 			return
 		}
@@ -166,7 +171,9 @@ func merge(sources []iter.Seq[string]) iter.Seq[string] {
 
 // Stage queues an effect, unless the transaction has one with its key.
 func (v *View) Stage(effect *record.Effect) {
-	if v.tx.latest(effectIndex(effect.IdempotencyKey)).step == 0 {
+	if earlier := v.tx.latest(effectIndex(effect.IdempotencyKey)).step; earlier != 0 {
+		v.sources = append(v.sources, earlier)
+	} else {
 		v.Defer(effect)
 	}
 }

@@ -45,6 +45,8 @@ type Tool struct {
 	Tries   int
 	// OnFailure is "rewind", "report", or empty to follow the policy.
 	OnFailure string
+	// Locks name what a call must have to itself, such as "order:${args.order_id}". Its transaction keeps them until it ends.
+	Locks []string
 	// MaxArgumentBytes, if set, lowers the limit on resolved arguments.
 	MaxArgumentBytes int
 
@@ -131,6 +133,8 @@ type Call struct {
 	Force bool
 	// Holder names the caller that runs the transaction's own tools, if any.
 	Holder string
+	// Alongside tells that caller that other calls run at the same time.
+	Alongside bool
 	// Data is the transaction's view of the node's store. Only built-in tools get it.
 	Data Data
 }
@@ -198,6 +202,8 @@ type Data interface {
 	Get(key string) (value []byte, found bool)
 	Put(key string, value []byte)
 	Delete(key string)
+	// Add adds a number to a key without reading it, or reports false if it holds something else.
+	Add(key, amount string) bool
 	// Scan visits, in order, the keys that have the prefix and sort after
 	// `after`, until visit returns false.
 	Scan(prefix, after string, visit func(key string, value []byte) bool)

@@ -13,6 +13,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/template"
+	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
 const root = template.Steps
@@ -136,7 +137,7 @@ func (j *journal) at(step uint32) parsedStep {
 
 // lookUp is what a reference in a step stands for, or nil.
 func (j *journal) lookUp(ref template.Ref, step uint32) *jsonval.Value {
-	if from := Referent(ref, step); from > 0 {
+	if from := Referent(ref, step); from > 0 && j.at(from).Call.GetTool() != txn.Blank {
 		return template.Select(j.at(from).output, ref.Path[1:])
 	}
 	return nil

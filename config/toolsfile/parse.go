@@ -71,7 +71,7 @@ func (r *reader) sections(root *yaml.Node) yamltree.Fields {
 }
 
 func (p *parser) tool(n *yaml.Node) *tools.Tool {
-	f := p.Fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure",
+	f := p.Fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure", "locks",
 		"read_only", "deferred", "irreversible", "auth", "before", "do", "undo")
 	p.Require(n, "a tool", f, "name", "do")
 	tool := &tools.Tool{
@@ -85,6 +85,14 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 		p.Fail(f["name"], "a tool's name has no spaces and at most 128 bytes")
 	}
 	p.tries(tool, f)
+	for _, lock := range p.OneOrMore(f["locks"]) {
+		before := p.Mistakes()
+		tool.Locks = append(tool.Locks, p.template(lock, "locks", actionSite(tools.PhaseDo, false)))
+		if err := tools.CheckLocks(tool.Locks); err != nil && p.Mistakes() == before {
+			p.Fail(lock, "%v", err)
+			break
+		}
+	}
 	if n.Kind == yaml.MappingNode {
 		tool.Kind = p.kind(n, tool.Name, f)
 	}

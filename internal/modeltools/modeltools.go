@@ -1,5 +1,5 @@
 // Package modeltools has what a model needs besides the tools themselves:
-// names that its API accepts, and the tool that replaces a step.
+// names that its API accepts, and the tools that replace and undo a step.
 package modeltools
 
 import (
@@ -23,13 +23,21 @@ const (
 	UpdateCopiesDescription = "Where a later step has an id or other value of the old result typed in, give it the new one. Without this, running again stops at such a step."
 )
 
+// Undo is the tool by which a model undoes one step.
+const (
+	Undo            = "undo_step"
+	UndoDescription = "Take back one earlier step that is no longer wanted, and keep the steps after it. It is refused if one of those depends on it."
+	UndoSchema      = `{"type":"object","properties":{"step":{"type":"integer","description":"The number of the step to take back."}},` +
+		`"required":["step"],"additionalProperties":false}`
+)
+
 // maxName is the longest name that OpenAI's and Anthropic's APIs accept.
 const maxName = 64
 
 // Names returns, for each tool, a name of its own that matches [a-zA-Z0-9_-]{1,64}.
 // A name that does already is kept.
 func Names(tools []string) []string {
-	names, uses := make([]string, len(tools)), map[string]int{Redo: 1}
+	names, uses := make([]string, len(tools)), map[string]int{Redo: 1, Undo: 1}
 	for i, tool := range tools {
 		names[i] = strings.Map(accepted, tool)
 		uses[names[i]]++

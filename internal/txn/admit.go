@@ -111,7 +111,7 @@ func (s *State) repeats(r *Request) bool {
 		return true
 	case r.Kind == Rollback:
 		// With residue, asking again is worth another try at the undos.
-		return call.ToStep == 0 && len(s.Residue.Lines) == 0
+		return call.ToStep == 0 && call.OnlyStep == 0 && len(s.Residue.Lines) == 0
 	case call.CallID != "":
 		// Otherwise the store knows, and also whether the step still stands.
 		return r.Behind.Failure && last.Outcome.Failure != nil
@@ -127,6 +127,12 @@ func (s *State) objection(r *Request) *Outcome {
 	switch {
 	case s.Outcome == Committed || s.Outcome != "" && len(s.Residue.Lines) == 0:
 		return &Outcome{Refusal: Ended(s.Outcome, s.Reason)}
+	case r.Call.OnlyStep != 0 && s.Outcome != "":
+		return s.refuseForResidue()
+	case r.Call.OnlyStep >= max(s.Next, 1):
+		return Refuse(InvalidArgument, "step %d cannot be undone: it does not stand, and the next step is %d", r.Call.OnlyStep, s.Next)
+	case r.Call.OnlyStep != 0 && r.Behind.Rewind:
+		return Refuse(FailedPrecondition, "steps were taken back while this call waited, so step %d may now be another", r.Call.OnlyStep)
 	case r.Kind == Rollback && r.Call.ToStep == 0:
 		return nil
 	case r.Kind == Rollback && s.Outcome == "":

@@ -27,6 +27,9 @@ type Rewind func(Move) (undone Undone, crossed Listed)
 type Undoing struct {
 	// From is 0 for residue alone. Nobody waits for such a pass.
 	From uint32 `json:"from,omitempty"`
+	// OnlyStep and OnlyTurn name one earlier step's action that is undone too.
+	OnlyStep uint32 `json:"only_step,omitempty"`
+	OnlyTurn uint64 `json:"only_turn,omitempty"`
 	// Ran counts the undos that have succeeded in it.
 	Ran uint32 `json:"ran,omitempty"`
 }
@@ -144,6 +147,7 @@ func (s *State) goBack(move Move, rewind Rewind) (undone Undone, crossed Listed)
 	if s.Outcome == "" {
 		undone, crossed = rewind(move)
 		s.Furthest, s.Next = max(s.Furthest, s.Next-1), move.To
+		s.Blanks = slices.DeleteFunc(slices.Clone(s.Blanks), func(step uint32) bool { return step >= move.To })
 		if move.Outcome != "" {
 			s.Outcome, s.Reason = move.Outcome, move.Reason
 		}
@@ -170,14 +174,8 @@ func (s *State) Retry() {
 
 // Published takes in that the commit in progress has succeeded.
 func (s *State) Published(effects bool) {
-	s.Doing.Outcome.Committed, s.Doing.Phase = s.Next-1, answering
+	s.Doing.Outcome.Committed, s.Doing.Phase = s.Next-1-uint32(len(s.Blanks)), answering
 	s.Outcome, s.Next, s.Delivering = Committed, 0, effects
-}
-
-// Conflicted takes in that it has met another's commit, and undoes everything.
-func (s *State) Conflicted(reason string, rewind Rewind) {
-	s.Doing.Outcome, s.Doing.Phase = *Refuse(Aborted, "%s", reason), answering
-	s.goBack(Move{Strategy: Abort, Outcome: Failed, Reason: reason}, rewind)
 }
 
 // FileTaken is the refusal of a commit whose file was used while the transaction was idle.

@@ -68,8 +68,12 @@ type Call struct {
 	Careful      bool   `json:"careful,omitempty"`
 	Steps        []Step `json:"steps,omitempty"`
 	ToStep       uint32 `json:"to_step,omitempty"`
+	OnlyStep     uint32 `json:"only_step,omitempty"`
+	KeepWork     bool   `json:"keep_work,omitempty"`
 	Reason       string `json:"reason,omitempty"`
 	RequestID    string `json:"request_id,omitempty"`
+	// Following are calls that the sender will make next. They are only a hint, and are not stored.
+	Following []Call `json:"-"`
 }
 
 // replays reports that the call is a repair, after which the kept calls run.
@@ -102,7 +106,7 @@ type Request struct {
 
 // NewRequest makes the request for a call. One with a call id is known by its tool and arguments.
 func NewRequest(kind Kind, call Call, by Channel) *Request {
-	same := Call{StepID: call.StepID, Step: call.Step, Replay: call.Replay, Steps: call.Steps, ToStep: call.ToStep}
+	same := Call{StepID: call.StepID, Step: call.Step, Replay: call.Replay, Steps: call.Steps, ToStep: call.ToStep, OnlyStep: call.OnlyStep}
 	if call.CallID != "" {
 		same = Call{CallID: call.CallID, Step: Step{Tool: call.Tool, Arguments: call.Arguments}}
 	}

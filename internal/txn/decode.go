@@ -16,8 +16,8 @@ import (
 var fields = map[Kind][]string{
 	OneStep:  {"step_id", "tool_name", "arguments", "raw_context", "call_id", "replay", "replaces", "update_copies", "careful", "literal", "on_failure", "tool", "model"},
 	Steps:    {"step_id", "steps", "careful"},
-	Commit:   {"careful"},
-	Rollback: {"to_step", "reason"},
+	Commit:   {"careful", "keep_work"},
+	Rollback: {"to_step", "only_step", "reason"},
 }
 
 // Decode reads plain JSON, or nothing, and refuses an unknown field by name.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
@@ -63,6 +64,9 @@ func (s Start) Check() error {
 	if len(s.Metadata) > MaxMetadata {
 		return fmt.Errorf("metadata has %d entries, and the limit is %d", len(s.Metadata), MaxMetadata)
 	}
+	if !slices.Contains([]string{"", OnConflictKeep, OnConflictAbort}, s.Policy.OnConflict) {
+		return fmt.Errorf("on_conflict must be %q or %q, not %.40q", OnConflictKeep, OnConflictAbort, s.Policy.OnConflict)
+	}
 	size := 0
 	//workflowcheck:ignore a sum is the same in any order
 	for key, value := range s.Metadata {
@@ -83,6 +87,8 @@ func (c *Call) Check(kind Kind) error {
 	switch {
 	case kind == OneStep:
 		err = checkStep(c.Step)
+	case c.OnlyStep != 0 && c.ToStep != 0:
+		err = errors.New("give to_step or only_step, and not both")
 	case kind == Steps && (len(c.Steps) == 0 || len(c.Steps) > MaxBatchSteps):
 		err = fmt.Errorf("a batch has 1 to %d steps, not %d", MaxBatchSteps, len(c.Steps))
 	case kind == Steps:

@@ -43,7 +43,8 @@ type Outcome struct {
 	Waiting uint32   `json:"waiting,omitempty"`
 	Voice   voice    `json:"voice,omitempty"`
 
-	// For a rollback.
+	// For a rollback. Only names the step that it undid alone.
+	Only          *Name    `json:"only,omitempty"`
 	Compensations uint32   `json:"compensations,omitempty"`
 	Residue       []string `json:"residue,omitempty"`
 

@@ -20,6 +20,10 @@ type State struct {
 	Offered offered `json:"offered,omitzero"`
 	// Missing says what was taken back and has not been made up for, or is empty.
 	Missing string `json:"missing,omitempty"`
+	// Blanks are the steps that were undone alone.
+	Blanks []uint32 `json:"blanks,omitempty"`
+	// Overtaken means that a commit has met a conflict, and the work was kept.
+	Overtaken bool `json:"overtaken,omitempty"`
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.
 	Tripped bool            `json:"tripped,omitempty"`
 	Refused []RefusedSignal `json:"refused,omitempty"`

@@ -34,12 +34,32 @@ func (s *State) Upcoming() (next Upcoming) {
 	return next
 }
 
+// MaxFollowing is how many look-ups may run beside one.
+const MaxFollowing = 15
+
+// Following lists the first calls that are known to come after the upcoming step. Those of a batch have no ids.
+func (s *State) Following() (calls []Call) {
+	d := s.Doing
+	if d.Call.replays() {
+		return nil
+	} else if d.Kind == OneStep {
+		return d.Call.Following
+	}
+	rest := d.steps()[s.stepsDone()+1:]
+	for _, step := range rest[:min(len(rest), MaxFollowing)] {
+		calls = append(calls, Call{Step: step})
+	}
+	return calls
+}
+
 func (s *State) stepsDone() int { return int(s.Next - s.Doing.Outcome.FirstStep) }
 
 // Result is a step that has been put in the journal.
 type Result struct {
 	Entry  uint32
 	LookUp bool
+	// Blank means that it stands in again for a step that was undone alone.
+	Blank bool
 	// Fault is set if it failed.
 	Fault *Fault
 	// Updated says which of a replayed call's copies were updated.
@@ -62,6 +82,9 @@ func (s *State) Stepped(result Result) {
 	if result.Fault != nil {
 		outcome.Failure = &Failure{Fault: *result.Fault}
 	} else {
+		if result.Blank {
+			s.Blanks = append(slices.Clone(s.Blanks), s.Next)
+		}
 		s.Next++
 		outcome.FirstEntry, d.Wrote = cmp.Or(outcome.FirstEntry, result.Entry), d.Wrote || !result.LookUp
 	}
@@ -110,9 +133,9 @@ func (s *State) Obstacle() *Outcome {
 	return nil
 }
 
-// Yield is the refusal of a call that waits for a caller while a rollback waits behind it.
-func Yield() *Outcome {
-	yielded := Refuse(FailedPrecondition, "this call was waiting for a caller to run it, and was refused for a rollback")
+// Yield is the refusal of a call that waits for something while a rollback waits behind it.
+func Yield(awaited string) *Outcome {
+	yielded := Refuse(FailedPrecondition, "this call was waiting for %s, and was refused for a rollback", awaited)
 	yielded.Yielded = true
 	return yielded
 }

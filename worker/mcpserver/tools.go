@@ -90,6 +90,13 @@ func (s *Server) tools() []tool {
 			{name: "reason", kind: "string", description: "Why, for the record."},
 		},
 	}, {
+		name: modeltools.Undo, title: "Undo one step", queued: s.undo, annotations: actsOnce, description: modeltools.UndoDescription,
+		fields: []field{
+			transactionField,
+			{name: "step", kind: "integer", required: true, description: "The number of the step to take back."},
+			{name: "reason", kind: "string", description: "Why, for the record."},
+		},
+	}, {
 		name: "get_transaction", title: "Look at a transaction", now: s.get, annotations: reads,
 		description: "Show where a transaction is: its status, the steps that stand, the hints so far and the next step. With step_id, read that step's output instead.",
 		fields: []field{

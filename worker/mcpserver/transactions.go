@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -33,13 +34,17 @@ func (s *Server) begin(ctx context.Context, in *input) result {
 
 // commit is commit_transaction.
 func (s *Server) commit(in *input) job {
-	req := &pb.CommitTransactionRequest{TransactionId: in.word("transaction_id"), Careful: true}
+	req := &pb.CommitTransactionRequest{TransactionId: in.word("transaction_id"), Careful: true, KeepWork: true}
 	if in.err != nil {
 		return malformed(req.TransactionId, in.err)
 	}
 	return job{transaction: req.TransactionId, kind: commitJob, run: func(ctx context.Context, _ *flight) result {
 		reply, err := ask(ctx, s, s.API.CommitTransaction, req)
-		if err != nil {
+		if stale := errinfo.Of(err).StaleStep; stale != 0 {
+			r := refusal(err)
+			r.fields["stale_step"], r.message = stale, lines(r.message, fmt.Sprintf("Next: run_step with replaces: %d.", stale))
+			return r
+		} else if err != nil {
 			return refusal(err)
 		}
 		message := "Committed " + count(reply.StepsCommitted, "step")
@@ -56,7 +61,20 @@ func (s *Server) commit(in *input) job {
 
 // rollback is rollback_transaction.
 func (s *Server) rollback(in *input) job {
-	req := &pb.RollbackTransactionRequest{TransactionId: in.word("transaction_id"), ToStep: new(in.number("to_step")), Reason: in.text("reason")}
+	return s.goBack(in, &pb.RollbackTransactionRequest{ToStep: new(in.number("to_step"))})
+}
+
+// undo is undo_step.
+func (s *Server) undo(in *input) job {
+	step := in.number("step")
+	if step == 0 {
+		in.fail("step must be the number of a step, from 1")
+	}
+	return s.goBack(in, &pb.RollbackTransactionRequest{OnlyStep: step})
+}
+
+func (s *Server) goBack(in *input, req *pb.RollbackTransactionRequest) job {
+	req.TransactionId, req.Reason = in.word("transaction_id"), in.text("reason")
 	if in.err != nil {
 		return malformed(req.TransactionId, in.err)
 	}
@@ -71,6 +89,9 @@ func (s *Server) rollback(in *input) job {
 			r.isError, r.message = true, lines(bullets("Not everything was undone:", reply.CompensationErrors), tellAboutResidue)
 		case reply.NextStepId == 0:
 			r.message = "Every step was undone, and the transaction has ended."
+		case req.OnlyStep != 0:
+			r.failed = false
+			r.message = lines(fmt.Sprintf("Step %d is undone. The other steps stand, and keep their numbers.", req.OnlyStep), goOn(reply.NextStepId))
 		default:
 			r.failed = false
 			r.message = lines(fmt.Sprintf("Step %d and later steps were undone, and their results no longer hold.", reply.NextStepId), goOn(reply.NextStepId))

@@ -75,9 +75,13 @@ type Header struct {
 	// How many of this run's signals are in the inbox.
 	Signals uint64 `protobuf:"varint,29,opt,name=signals,proto3" json:"signals,omitempty"`
 	// It has locked a file, and so may have yielded one.
-	HasFiles      bool `protobuf:"varint,30,opt,name=has_files,json=hasFiles,proto3" json:"has_files,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HasFiles bool `protobuf:"varint,30,opt,name=has_files,json=hasFiles,proto3" json:"has_files,omitempty"`
+	// It has been given a named lock.
+	HasLocks bool `protobuf:"varint,31,opt,name=has_locks,json=hasLocks,proto3" json:"has_locks,omitempty"`
+	// So many steps stood when the latest turn began.
+	EarlierTurnsSteps uint32 `protobuf:"varint,32,opt,name=earlier_turns_steps,json=earlierTurnsSteps,proto3" json:"earlier_turns_steps,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -306,6 +310,20 @@ func (x *Header) GetHasFiles() bool {
 	return false
 }
 
+func (x *Header) GetHasLocks() bool {
+	if x != nil {
+		return x.HasLocks
+	}
+	return false
+}
+
+func (x *Header) GetEarlierTurnsSteps() uint32 {
+	if x != nil {
+		return x.EarlierTurnsSteps
+	}
+	return 0
+}
+
 // Setup is what a transaction was begun with.
 type Setup struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -365,7 +383,11 @@ type Toolset struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tools []*v1.Tool             `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
 	// If set, a model may call only these.
-	ModelTools    *v1.ModelTools `protobuf:"bytes,2,opt,name=model_tools,json=modelTools,proto3" json:"model_tools,omitempty"`
+	ModelTools *v1.ModelTools `protobuf:"bytes,2,opt,name=model_tools,json=modelTools,proto3" json:"model_tools,omitempty"`
+	// The names of tools that were among them earlier.
+	Retired []string `protobuf:"bytes,3,rep,name=retired,proto3" json:"retired,omitempty"`
+	// They were given for a turn.
+	Turns         bool `protobuf:"varint,4,opt,name=turns,proto3" json:"turns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +434,20 @@ func (x *Toolset) GetModelTools() *v1.ModelTools {
 		return x.ModelTools
 	}
 	return nil
+}
+
+func (x *Toolset) GetRetired() []string {
+	if x != nil {
+		return x.Retired
+	}
+	return nil
+}
+
+func (x *Toolset) GetTurns() bool {
+	if x != nil {
+		return x.Turns
+	}
+	return false
 }
 
 // Revision is one change of a journal in format 1. It holds the values that its keys have
@@ -1158,10 +1194,12 @@ func (x *Range) GetLast() []byte {
 }
 
 type Write struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Deleted       bool                   `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Key     []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Deleted bool                   `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Value   []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// The value is to be added to the committed one.
+	Added         bool `protobuf:"varint,4,opt,name=added,proto3" json:"added,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1215,6 +1253,13 @@ func (x *Write) GetValue() []byte {
 		return x.Value
 	}
 	return nil
+}
+
+func (x *Write) GetAdded() bool {
+	if x != nil {
+		return x.Added
+	}
+	return false
 }
 
 // Effect is something to deliver after commit.
@@ -2058,7 +2103,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xb8\x06\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x85\a\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -2088,17 +2133,21 @@ const file_record_proto_rawDesc = "" +
 	"\breceived\x18\x1b \x01(\x04R\breceived\x12#\n" +
 	"\rlast_rollback\x18\x1c \x01(\x04R\flastRollback\x12\x18\n" +
 	"\asignals\x18\x1d \x01(\x04R\asignals\x12\x1b\n" +
-	"\thas_files\x18\x1e \x01(\bR\bhasFilesJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
+	"\thas_files\x18\x1e \x01(\bR\bhasFiles\x12\x1b\n" +
+	"\thas_locks\x18\x1f \x01(\bR\bhasLocks\x12.\n" +
+	"\x13earlier_turns_steps\x18  \x01(\rR\x11earlierTurnsStepsJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x12\x14\n" +
 	"\x05rules\x18\x02 \x01(\fR\x05rules\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
 	"\aToolset\x12&\n" +
 	"\x05tools\x18\x01 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x127\n" +
 	"\vmodel_tools\x18\x02 \x01(\v2\x16.agenttx.v1.ModelToolsR\n" +
-	"modelTools\"N\n" +
+	"modelTools\x12\x18\n" +
+	"\aretired\x18\x03 \x03(\tR\aretired\x12\x14\n" +
+	"\x05turns\x18\x04 \x01(\bR\x05turns\"N\n" +
 	"\bRevision\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\x04R\x06parent\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x16\n" +
@@ -2158,11 +2207,12 @@ const file_record_proto_rawDesc = "" +
 	"\x05Range\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x12\n" +
-	"\x04last\x18\x03 \x01(\fR\x04last\"I\n" +
+	"\x04last\x18\x03 \x01(\fR\x04last\"_\n" +
 	"\x05Write\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"\xf7\x02\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\x12\x14\n" +
+	"\x05added\x18\x04 \x01(\bR\x05added\"\xf7\x02\n" +
 	"\x06Effect\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +

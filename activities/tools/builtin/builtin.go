@@ -52,5 +52,5 @@ func Names() []string {
 }
 
 func all(box *sandbox) []*tools.Tool {
-	return slices.Concat(kvTools(), recordTools(), fileTools(box), []*tools.Tool{effectTool()})
+	return slices.Concat(kvTools(), recordTools(), fileTools(box), []*tools.Tool{effectTool(), lockTool()})
 }

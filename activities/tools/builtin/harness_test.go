@@ -49,6 +49,7 @@ func (m *memory) Scan(prefix, after string, visit func(string, []byte) bool) {
 
 func (m *memory) Put(key string, value []byte) { m.note("put", key); m.values[key] = value }
 func (m *memory) Delete(key string)            { m.note("delete", key); delete(m.values, key) }
+func (m *memory) Add(string, string) bool      { return false }
 func (m *memory) WroteFile(path string)        { m.note("wrote", path) }
 func (m *memory) ReadFile(path string)         { m.note("read", path) }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/decimal"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
@@ -21,6 +22,8 @@ func kvTools() []*tools.Tool {
 			schema(`"key"`, key), withKey(kvGet)),
 		privateTool("kv.delete", "Delete a key. Returns `key`, and `deleted`, which is false if it was missing.",
 			schema(`"key"`, key), withKey(kvDelete)),
+		privateTool("kv.add", "Add `amount` to the number under a key, or to 0 if the key is missing. It does not read the key, so any number of transactions can add at once.",
+			schema(`"key","amount"`, key+`,"amount":{"type":"number"}`), withKey(kvAdd)),
 		privateTool("kv.list", "List the keys that start with `prefix`, in order, as `items` of `key` and `value`."+pagedOutput,
 			schema(``, `"prefix":{"type":["string","null"]},"after":{"type":["string","null"]},`+limitProperty), kvList),
 	}
@@ -41,6 +44,17 @@ func kvPut(r request, key argument, storeKey string) ([]byte, error) {
 	value := r.arg("value").orNull()
 	r.Data.Put(storeKey, []byte(value))
 	return jsonval.Object("key", key.Raw(), "value", value), nil
+}
+
+func kvAdd(r request, key argument, storeKey string) ([]byte, error) {
+	amount := r.arg("amount")
+	if _, ok := decimal.Add("0", amount.Raw()); !ok {
+		return nil, amount.refuse(hints.InvalidValue, "The amount %s has too many digits. Round it.", amount)
+	}
+	if !r.Data.Add(storeKey, amount.Raw()) {
+		return nil, key.refuse(hints.InvalidValue, "Key %s does not hold a number that can be added to. Correct the key, or write it with kv.put.", key)
+	}
+	return jsonval.Object("key", key.Raw(), "amount", amount.Raw()), nil
 }
 
 func kvGet(r request, key argument, storeKey string) ([]byte, error) {

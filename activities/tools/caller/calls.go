@@ -2,6 +2,7 @@ package caller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
@@ -23,10 +24,14 @@ func (h *Hub) Run(ctx context.Context, call tools.Call) tools.Result {
 
 // Rejoin offers a try from before a restart to the same holder, who knows by its id whether it ran.
 func (h *Hub) Rejoin(ctx context.Context, call tools.Call) tools.Result {
+	if key, holder, served := route(call.Transaction, call.Holder); served {
+		h.offerHold(key, holder) // a server has a moment to come back
+	}
 	return h.hand(ctx, call, true)
 }
 
 func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Result {
+	key, holder, served := route(call.Transaction, call.Holder)
 	offered := &offer{taken: taken, result: make(chan tools.Result, 1), call: &agenttxv1.Call{
 		Id:            call.ID,
 		ToolName:      call.Tool,
@@ -36,20 +41,21 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 		ResultJson:    string(call.Result),
 		Key:           call.Key,
 		UndoKey:       call.UndoKey,
+		Alongside:     call.Alongside || served,
+		TransactionId: call.Transaction,
 	}}
 	if deadline, ok := ctx.Deadline(); ok {
 		offered.call.TimeoutMs = uint32(time.Until(deadline).Round(time.Millisecond).Milliseconds())
 	}
-	held, err := h.with(call.Transaction, call.Holder, func(held *hold) { held.offer = offered })
+	held, err := h.with(key, holder, func(held *hold) { held.offers = append(held.offers, offered) })
 	if err != nil {
 		return holderGone(taken)
 	}
-	carried := h.Courier != nil && h.Courier(call.Transaction, call.Holder, offered.call)
+	carried := h.Courier != nil && !offered.call.Alongside && h.Courier(call.Transaction, call.Holder, offered.call)
 	h.mu.Lock()
 	offered.taken = offered.taken || carried
 	if !carried {
-		close(held.offered)
-		held.offered = make(chan struct{})
+		held.announce()
 	}
 	h.mu.Unlock()
 
@@ -65,7 +71,7 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 			// A holder that asks for nothing must not hold a stop up.
 			h.mu.Lock()
 			if h.draining.Load() && !offered.taken {
-				h.end(call.Transaction, held)
+				h.end(key, held)
 			}
 			h.mu.Unlock()
 		}
@@ -73,9 +79,7 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if held.offer == offered {
-		held.offer = nil
-	}
+	held.offers = slices.DeleteFunc(held.offers, func(other *offer) bool { return other == offered })
 	switch {
 	case len(offered.result) > 0:
 		return <-offered.result
@@ -102,16 +106,25 @@ func failed(outcome tools.Outcome, category hints.Category, sentence string) too
 	return result
 }
 
-// Next waits for a call that holder must run. It returns nil if ctx ends or the hold is released first.
-func (h *Hub) Next(ctx context.Context, tx, holder string) (*agenttxv1.Call, error) {
+// take returns the oldest call that is not running, or nil.
+func (held *hold) take(running []string) *agenttxv1.Call {
+	const maxRunning = 64
+	for _, offered := range held.offers[:min(len(held.offers), maxRunning)] {
+		if !slices.Contains(running, offered.call.Id) {
+			offered.taken = true
+			return offered.call
+		}
+	}
+	return nil
+}
+
+// Next waits for a call that holder must run, and is not running. It returns nil if ctx ends or the hold is released first.
+func (h *Hub) Next(ctx context.Context, tx, holder string, running []string) (*agenttxv1.Call, error) {
 	for ctxErr := error(nil); ctxErr == nil; ctxErr = ctx.Err() {
 		var call *agenttxv1.Call
 		var offered chan struct{}
 		held, err := h.with(tx, holder, func(held *hold) {
-			offered = held.offered
-			if held.offer != nil {
-				held.offer.taken, call = true, held.offer.call
-			}
+			offered, call = held.offered, held.take(running)
 		})
 		if err != nil || call != nil {
 			return call, err
@@ -128,21 +141,30 @@ func (h *Hub) Next(ctx context.Context, tx, holder string) (*agenttxv1.Call, err
 
 // Offered returns the call that holder must run, or nil.
 func (h *Hub) Offered(tx, holder string) (call *agenttxv1.Call) {
-	_, _ = h.with(tx, holder, func(held *hold) {
-		if held.offer != nil {
-			held.offer.taken, call = true, held.offer.call
-		}
-	})
+	_, _ = h.with(tx, holder, func(held *hold) { call = held.take(nil) })
 	return call
+}
+
+func (held *hold) place(id string) int {
+	return slices.IndexFunc(held.offers, func(offered *offer) bool { return offered.call.Id == id })
+}
+
+// announce makes a waiting Next look again.
+func (held *hold) announce() {
+	close(held.offered)
+	held.offered = make(chan struct{})
 }
 
 // Report passes on how a call ended. A report that nothing waits for is
 // dropped: if the call is still wanted, it is offered again.
 func (h *Hub) Report(tx, holder, id string, result tools.Result) error {
 	_, err := h.with(tx, holder, func(held *hold) {
-		if held.offer != nil && held.offer.call.Id == id {
-			held.offer.result <- result
-			held.offer = nil
+		if i := held.place(id); i >= 0 {
+			held.offers[i].result <- result
+			held.offers = slices.Delete(held.offers, i, i+1)
+			if len(held.offers) > 0 {
+				held.announce()
+			}
 		}
 	})
 	return err

@@ -27,6 +27,7 @@ func (h *Hub) Tool(declared *agenttxv1.Tool) (*tools.Tool, error) {
 		Timeout:         time.Duration(declared.TimeoutMs) * time.Millisecond,
 		Tries:           int(declared.Tries),
 		OnFailure:       declared.OnFailure,
+		Locks:           declared.Locks,
 		Do:              h,
 		UndoNeedsResult: !declared.UndoByKey,
 		UndoByKey:       declared.UndoByKey,
@@ -41,8 +42,8 @@ func (h *Hub) Tool(declared *agenttxv1.Tool) (*tools.Tool, error) {
 	case tool.Kind == tools.Reversible:
 		tool.Undo = h
 	}
-	var err error
-	if declared.InputSchemaJson != "" {
+	err := tools.CheckLocks(tool.Locks)
+	if err == nil && declared.InputSchemaJson != "" {
 		tool.Schema, err = tools.NewSchema([]byte(declared.InputSchemaJson))
 	}
 	return tool, err

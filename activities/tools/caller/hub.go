@@ -31,6 +31,7 @@ type Hub struct {
 	draining atomic.Bool
 	mu       sync.Mutex
 	holds    map[string]*hold
+	servers  map[*hold]bool
 }
 
 // hold is one holder's tenure. Its fields are guarded by Hub.mu.
@@ -40,9 +41,12 @@ type hold struct {
 	keepers  int
 	lapsesAt time.Time
 	ended    chan struct{}
-	// offer is the call that waits to be run or reported, and offered is closed when one comes.
-	offer   *offer
+	// offers are the calls that wait to be run or reported, and offered is closed when one comes.
+	offers  []*offer
 	offered chan struct{}
+	// A server has these functions, for this agent's transactions or for all.
+	served []*agenttxv1.Tool
+	agent  string
 }
 
 // Holder names who holds a transaction, or is empty.
@@ -77,17 +81,22 @@ func (h *Hub) Drain() { h.draining.Store(true) }
 func (h *Hub) offerHold(tx, holder string) *hold {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	held := h.holdOf(tx, holder)
+	if held.holder == holder {
+		h.lapseIn(tx, held, arrivalGrace)
+	}
+	return held
+}
+
+// holdOf returns a transaction's hold, which is holder's if there was none. It needs the lock.
+func (h *Hub) holdOf(tx, holder string) *hold {
 	if h.holds == nil {
 		h.holds = map[string]*hold{}
 	}
 	if h.holds[tx] == nil {
 		h.holds[tx] = &hold{holder: holder, ended: make(chan struct{}), offered: make(chan struct{})}
 	}
-	held := h.holds[tx]
-	if held.holder == holder {
-		h.lapseIn(tx, held, arrivalGrace)
-	}
-	return held
+	return h.holds[tx]
 }
 
 // lapseIn ends a hold after a time, unless it is being kept by then.
@@ -110,6 +119,7 @@ func (h *Hub) lapseIn(tx string, held *hold, grace time.Duration) {
 func (h *Hub) end(tx string, held *hold) {
 	if h.holds[tx] == held {
 		delete(h.holds, tx)
+		delete(h.servers, held)
 		close(held.ended)
 	}
 }

@@ -49,7 +49,7 @@ func TestACallComesAgainUntilItIsReported(t *testing.T) {
 		result := offerCall(t, hub.Run)
 		require.NoError(t, hub.Report("tx", "a", "an older try", tools.Result{Outcome: tools.Refused}))
 		for range 2 {
-			call, err := hub.Next(t.Context(), "tx", "a")
+			call, err := hub.Next(t.Context(), "tx", "a", nil)
 			require.NoError(t, err)
 			require.Equal(t, "try-1", call.Id)
 		}
@@ -68,7 +68,7 @@ func TestAHoldersDeathIsUnknownOnlyIfItMayHaveBegunTheCall(t *testing.T) {
 			}
 			result := offerCall(t, run)
 			if name == "taken" {
-				_, err := hub.Next(t.Context(), "tx", "a")
+				_, err := hub.Next(t.Context(), "tx", "a", nil)
 				require.NoError(t, err)
 			}
 			die()

@@ -19,6 +19,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/worker/internal/cluster"
@@ -42,6 +43,7 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 			ReplayBudgetFactor: policy.ReplayBudgetFactor,
 			IdleTimeoutSecs:    policy.IdleTimeoutSecs,
 			OnFailure:          policy.OnFailure,
+			OnConflict:         policy.OnConflict,
 		}
 	}
 	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)),
@@ -67,6 +69,12 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	if err != nil {
 		return nil, err
 	}
+	turn := req.WaitMs != nil
+	if turn && req.Holder == "" {
+		return nil, fail(connect.CodeInvalidArgument, "wait_ms needs a holder")
+	} else if turn && resuming {
+		return s.beginTurn(ctx, id, req)
+	}
 	// Resuming is the way to a rollback.
 	release, err := s.admit(proto.Size(req), resuming)
 	if err != nil {
@@ -89,12 +97,43 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 				reply.Held = req.Holder != "" && s.holdNew(ctx, tx, req.Holder)
 			}
 		})
-		if err != nil || isNew {
+		if err != nil || isNew && (reply.Held || !turn) {
 			return reply, err
+		} else if turn {
+			return s.beginTurn(ctx, id, req)
 		}
 	}
-	view, err := s.resume(ctx, id, setUp)
-	reply.NextStepId, reply.Status, reply.Ending = view.NextStepID, view.Status, view.NextStepID == 0
+	return s.resume(ctx, id, func(tx *store.Tx) error { setUp(tx); return nil })
+}
+
+// beginTurn resumes a transaction once its caller has the hold, so that the one before keeps its tools until then.
+func (s *Service) beginTurn(ctx context.Context, id string, req *agenttxv1.BeginTransactionRequest) (*agenttxv1.BeginTransactionResponse, error) {
+	wait := time.Duration(req.GetWaitMs()) * time.Millisecond
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	if !s.callers().Take(waiting, id, req.Holder) {
+		if s.draining.Load() {
+			return nil, refused(session.ErrStopping)
+		}
+		return nil, refused(txn.RefuseFor(errinfo.Info{Reason: errinfo.Held},
+			fmt.Sprintf("another process still has transaction %q open after a wait of %s: try again when it has detached", id, wait)).Refusal)
+	}
+	reply, err := s.resume(ctx, id, func(tx *store.Tx) error {
+		toolset, err := s.toolset(tx.Toolset(), req)
+		if err == nil {
+			tx.MarkActive()
+			tx.SetHolder(req.Holder)
+			tx.SetToolset(toolset)
+			tx.Header.EarlierTurnsSteps = tx.Steps()
+		}
+		return err
+	})
+	if err == nil {
+		reply.Held, err = true, s.Sessions.Recheck(id)
+	}
+	if err != nil {
+		s.callers().Release(id, req.Holder)
+	}
 	return reply, err
 }
 
@@ -122,8 +161,9 @@ func (s *Service) startWorkflow(ctx context.Context, id string, start txn.Start,
 }
 
 // resume finds the open transaction of an id that is taken, or says what took it.
-func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx)) (view txn.View, err error) {
-	err = s.with(ctx, id, func() (err error) {
+func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx) error) (*agenttxv1.BeginTransactionResponse, error) {
+	var view txn.View
+	err := s.with(ctx, id, func() (err error) {
 		if view, err = s.Sessions.Confirm(id); err != nil {
 			return err
 		}
@@ -131,14 +171,13 @@ func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx)) 
 			if ended(tx.Header) || slices.Contains(finalStatuses, view.Status) {
 				return alreadyEnded(tx.Header)
 			}
-			setUp(tx)
-			return nil
+			return setUp(tx)
 		})
 	})
 	if connect.CodeOf(err) == connect.CodeNotFound {
-		return view, alreadyExists("another workflow has had this id")
+		return nil, alreadyExists("another workflow has had this id")
 	}
-	return view, err
+	return &agenttxv1.BeginTransactionResponse{TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0, Resumed: true}, err
 }
 
 func alreadyEnded(header *record.Header) error {

@@ -25,27 +25,23 @@ func (s *Service) ExecuteStep(ctx context.Context, req *agenttxv1.ExecuteStepReq
 	if req.StepId == 0 && req.CallId == "" && req.Replaces == 0 {
 		return nil, fail(connect.CodeInvalidArgument, "step_id is missing: steps count from 1, and only a call with a call_id or replaces may leave it out")
 	}
-	call := &txn.Call{
-		StepID: req.StepId, CallID: req.CallId, RequestID: req.RequestId,
-		Careful: req.Careful, Replay: req.Replay, Replaces: req.Replaces, UpdateCopies: req.UpdateCopies,
-	}
-	sent := &agenttxv1.Step{ToolName: req.ToolName, ArgumentsJson: req.ArgumentsJson, RawContext: req.RawContext, OnFailure: req.OnFailure, Literal: req.Literal}
-	var model txn.ModelCall
-	var err error
-	if req.ModelCallId != nil {
-		if model, err = s.readModelCall(ctx, req.TransactionId, *req.ModelCallId, sent, call); err != nil {
+	call, err := s.callOf(ctx, req.TransactionId, req)
+	if err != nil {
+		return nil, err
+	} else if call.OnlyStep != 0 {
+		reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{OnlyStep: call.OnlyStep, Step: txn.Step{Model: call.Model}}, 0, session.Sender{})
+		if err != nil {
 			return nil, err
 		}
+		return reply.Outcome.OnlyReply(), nil
 	}
-	call.Step, err = toStep(sent, req.Careful)
-	call.Model = model
-	if err == nil && req.Tool != nil {
-		call.Declared = proto.CloneOf(req.Tool)
-		call.Declared.Name = call.Tool
-		err = s.checkTools(call.Declared)
-	}
-	if err != nil {
-		return nil, invalid(err)
+	for _, upcoming := range req.Upcoming[:min(len(req.Upcoming), txn.MaxFollowing)] {
+		// One that cannot be read is refused in its turn.
+		next, err := s.callOf(ctx, req.TransactionId, upcoming)
+		if err != nil || next.CallID == "" || next.Replaces != 0 || next.Replay || next.OnlyStep != 0 {
+			break
+		}
+		call.Following = append(call.Following, *next)
 	}
 	sender := session.Sender{Holder: req.Holder}
 	if report := req.Report; report != nil {
@@ -60,6 +56,29 @@ func (s *Service) ExecuteStep(ctx context.Context, req *agenttxv1.ExecuteStepReq
 		return &agenttxv1.ExecuteStepResponse{Call: reply.Call}, nil
 	}
 	return fitted(reply.Outcome, reply.Outcome.StepReply), nil
+}
+
+func (s *Service) callOf(ctx context.Context, id string, req *agenttxv1.ExecuteStepRequest) (*txn.Call, error) {
+	call := &txn.Call{
+		StepID: req.StepId, CallID: req.CallId, RequestID: req.RequestId,
+		Careful: req.Careful, Replay: req.Replay, Replaces: req.Replaces, UpdateCopies: req.UpdateCopies,
+	}
+	sent := &agenttxv1.Step{ToolName: req.ToolName, ArgumentsJson: req.ArgumentsJson, RawContext: req.RawContext, OnFailure: req.OnFailure, Literal: req.Literal}
+	var model txn.ModelCall
+	var err error
+	if req.ModelCallId != nil {
+		if model, err = s.readModelCall(ctx, id, *req.ModelCallId, sent, call); err != nil {
+			return nil, err
+		}
+	}
+	call.Step, err = toStep(sent, req.Careful)
+	call.Model = model
+	if err == nil && req.Tool != nil {
+		call.Declared = proto.CloneOf(req.Tool)
+		call.Declared.Name = call.Tool
+		err = s.checkTools(call.Declared)
+	}
+	return call, invalid(err)
 }
 
 // ExecuteSteps runs a batch.
@@ -83,18 +102,18 @@ func (s *Service) ExecuteSteps(ctx context.Context, req *agenttxv1.ExecuteStepsR
 
 // CommitTransaction commits.
 func (s *Service) CommitTransaction(ctx context.Context, req *agenttxv1.CommitTransactionRequest) (*agenttxv1.CommitTransactionResponse, error) {
-	reply, err := s.submit(ctx, req.TransactionId, txn.Commit, &txn.Call{Careful: req.Careful}, 0, session.Sender{})
+	reply, err := s.submit(ctx, req.TransactionId, txn.Commit, &txn.Call{Careful: req.Careful, KeepWork: req.KeepWork}, 0, session.Sender{})
 	if err != nil {
 		return nil, err
 	}
 	return reply.Outcome.CommitReply(), nil
 }
 
-// RollbackTransaction goes back to a step, or undoes everything.
+// RollbackTransaction undoes one step, those from one on, or everything.
 func (s *Service) RollbackTransaction(ctx context.Context, req *agenttxv1.RollbackTransactionRequest) (*agenttxv1.RollbackTransactionResponse, error) {
 	// A long reason is no ground for leaving a transaction standing.
 	reason := strings.ToValidUTF8(req.Reason[:min(len(req.Reason), txn.MaxReasonBytes)], "")
-	reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{ToStep: req.GetToStep(), Reason: reason}, 0, session.Sender{})
+	reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{ToStep: req.GetToStep(), OnlyStep: req.OnlyStep, Reason: reason}, 0, session.Sender{})
 	if err != nil {
 		return nil, err
 	}

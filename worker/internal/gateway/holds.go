@@ -113,7 +113,9 @@ func (s *Service) KeepHold(ctx context.Context, req *agenttxv1.KeepHoldRequest) 
 
 // NextCall waits for a call that the holder must run.
 func (s *Service) NextCall(ctx context.Context, req *agenttxv1.NextCallRequest) (*agenttxv1.NextCallResponse, error) {
-	if err := checkHolder(req.TransactionId, req.Holder); err != nil {
+	if req.TransactionId == "" {
+		return s.nextServedCall(ctx, req)
+	} else if err := checkHolder(req.TransactionId, req.Holder); err != nil {
 		return nil, err
 	}
 	if report := req.Report; report != nil {
@@ -122,7 +124,7 @@ func (s *Service) NextCall(ctx context.Context, req *agenttxv1.NextCallRequest) 
 	}
 	ctx, cancel := waitFor(ctx, req.WaitMs)
 	defer cancel()
-	call, err := s.callers().Next(ctx, req.TransactionId, req.Holder)
+	call, err := s.callers().Next(ctx, req.TransactionId, req.Holder, req.Running)
 	if lost := s.holdError(req.TransactionId, err); lost != nil {
 		return nil, lost
 	} else if err != nil {
@@ -133,7 +135,11 @@ func (s *Service) NextCall(ctx context.Context, req *agenttxv1.NextCallRequest) 
 
 // ReportCall passes on how a call ended.
 func (s *Service) ReportCall(_ context.Context, req *agenttxv1.ReportCallRequest) (*agenttxv1.ReportCallResponse, error) {
-	if err := checkHolder(req.TransactionId, req.Holder); err != nil {
+	if req.TransactionId == "" && req.Holder != "" {
+		// Without the hold, nothing waits for it.
+		_ = s.callers().Report(caller.ServerKey(req.Holder), req.Holder, req.Id, resultOf(req))
+		return &agenttxv1.ReportCallResponse{}, nil
+	} else if err := checkHolder(req.TransactionId, req.Holder); err != nil {
 		return nil, err
 	}
 	err := s.callers().Report(req.TransactionId, req.Holder, req.Id, resultOf(req))

@@ -12,6 +12,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -89,6 +90,9 @@ func describe(tx *store.Tx, entry *record.Entry, offset int) *agenttxv1.InspectT
 		entry.Decision.Sequence = entry.Id
 		return &agenttxv1.InspectTransactionResponse{Decisions: []*agenttxv1.Decision{entry.Decision}}
 	}
+	if entry.Call.Tool == txn.Blank {
+		return &agenttxv1.InspectTransactionResponse{}
+	}
 	step := &agenttxv1.StepRecord{
 		Sequence:   entry.Id,
 		StepId:     entry.Step,
@@ -127,6 +131,8 @@ func pendingChanges(step uint32, footprint *record.Footprint) (changes []*agentt
 		key, kind := string(write.Key), "put"
 		if write.Deleted {
 			kind = "delete"
+		} else if write.Added {
+			kind = "add"
 		}
 		if !builtin.IsIndex(key) {
 			changes = append(changes, &agenttxv1.PendingChange{StepId: step, Kind: kind, Name: builtin.Describe(key)})

@@ -21,7 +21,7 @@ import (
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// readModelCall turns a call as a model wrote it into a step: it unwraps redo_step, and finds the tool's own name.
+// readModelCall turns a call as a model wrote it into a step: it unwraps redo_step and undo_step, and finds the tool's own name.
 func (s *Service) readModelCall(ctx context.Context, transaction, id string, sent *agenttxv1.Step, call *txn.Call) (model txn.ModelCall, err error) {
 	var shown []string
 	err = cmp.Or(invalid(txn.CheckArguments(sent.ArgumentsJson)),
@@ -32,6 +32,12 @@ func (s *Service) readModelCall(ctx context.Context, transaction, id string, sen
 	if sent.ToolName == modeltools.Redo && !slices.Contains(shown, modeltools.Redo) {
 		if err := unwrapRedo(sent, call); err != nil {
 			return model, invalid(fmt.Errorf("%w. Nothing was changed", err))
+		}
+	} else if sent.ToolName == modeltools.Undo && !slices.Contains(shown, modeltools.Undo) {
+		undo := jsonval.Parse(sent.ArgumentsJson)
+		call.OnlyStep = stepNumber(undo.Get("step"))
+		if call.OnlyStep == 0 || len(undo.Members()) != 1 {
+			return model, invalid(errors.New("undo_step takes only step, the number of the step to take back, such as 2. Nothing was changed"))
 		}
 	}
 	sent.ToolName, _ = modeltools.Find(shown, sent.ToolName) // an unknown one fails as a step
@@ -62,19 +68,28 @@ func unwrapRedo(sent *agenttxv1.Step, call *txn.Call) error {
 			return fmt.Errorf("redo_step has no argument %.40q: put the tool's own arguments in arguments", member.Name)
 		}
 	}
-	step, err := strconv.ParseUint(strings.TrimSuffix(redo.Get("step").Text(), ".0"), 10, 32)
-	if err != nil || step == 0 {
+	step := stepNumber(redo.Get("step"))
+	if step == 0 {
 		return errors.New("redo_step needs step, the number of the step to replace, such as 2")
 	}
 	if !redo.Get("tool").IsString() {
 		return errors.New("redo_step needs tool, the name of the tool to call in that step's place")
 	}
 	sent.ToolName, sent.ArgumentsJson = redo.Get("tool").Text(), redo.Get("arguments").Text()
-	call.Replaces, call.UpdateCopies = uint32(step), call.UpdateCopies || strings.EqualFold(redo.Get("update_copies").Text(), "true")
+	call.Replaces, call.UpdateCopies = step, call.UpdateCopies || strings.EqualFold(redo.Get("update_copies").Text(), "true")
 	return nil
 }
 
-// forModel is the tools that a model may call, under names that its API accepts, and redo_step.
+// stepNumber is 0 for anything else.
+func stepNumber(value *jsonval.Value) uint32 {
+	step, err := strconv.ParseUint(strings.TrimSuffix(value.Text(), ".0"), 10, 32)
+	if err != nil {
+		return 0
+	}
+	return uint32(step)
+}
+
+// forModel is the tools that a model may call, under names that its API accepts, with redo_step and undo_step.
 func forModel(tools []*agenttxv1.Tool, shown []string) (listed []*agenttxv1.Tool) {
 	byName := map[string]*agenttxv1.Tool{}
 	for _, tool := range tools {
@@ -86,19 +101,26 @@ func forModel(tools []*agenttxv1.Tool, shown []string) (listed []*agenttxv1.Tool
 			listed = append(listed, tool)
 		}
 	}
-	if len(listed) == 0 || slices.Contains(shown, modeltools.Redo) {
-		return listed
+	for _, own := range [][3]string{
+		{modeltools.Redo, modeltools.RedoDescription, modeltools.RedoSchema}, {modeltools.Undo, modeltools.UndoDescription, modeltools.UndoSchema},
+	} {
+		if len(listed) > 0 && !slices.Contains(shown, own[0]) {
+			listed = append(listed, &agenttxv1.Tool{Name: own[0], Description: own[1], InputSchemaJson: own[2], Kind: agenttxv1.ToolKind_TOOL_KIND_REVERSIBLE})
+		}
 	}
-	return append(listed, &agenttxv1.Tool{
-		Name: modeltools.Redo, Description: modeltools.RedoDescription, InputSchemaJson: modeltools.RedoSchema,
-		Kind: agenttxv1.ToolKind_TOOL_KIND_REVERSIBLE,
-	})
+	return listed
 }
 
 // toolset is a transaction's tools after a begin, given what they were before it.
 func (s *Service) toolset(earlier *record.Toolset, req *agenttxv1.BeginTransactionRequest) (*record.Toolset, error) {
-	set := &record.Toolset{Tools: earlier.GetTools(), ModelTools: earlier.GetModelTools()}
-	if len(req.Tools) > 0 {
+	set := &record.Toolset{Tools: earlier.GetTools(), ModelTools: earlier.GetModelTools(), Retired: earlier.GetRetired(), Turns: req.WaitMs != nil}
+	if len(req.Tools) > 0 || set.Turns {
+		for _, tool := range set.Tools {
+			stays := slices.ContainsFunc(req.Tools, func(given *agenttxv1.Tool) bool { return given.Name == tool.Name })
+			if !stays && !slices.Contains(set.Retired, tool.Name) {
+				set.Retired = append(set.Retired, tool.Name)
+			}
+		}
 		set.Tools = req.Tools
 	}
 	if req.ModelTools == nil {

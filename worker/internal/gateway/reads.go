@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strconv"
@@ -39,6 +40,9 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 		room := maxReplyBytes - proto.Size(reply) - framing
 		for step := max(view.NextStepID, 1) - 1; step > 0; step-- {
 			call := tx.At(step).Call
+			if call.GetTool() == txn.Blank {
+				continue
+			}
 			entry := &agenttxv1.ContextEntry{StepId: step, ToolName: call.GetTool(), RawContext: call.GetContext()}
 			room -= proto.Size(entry) + framing
 			if room < 0 {
@@ -76,6 +80,10 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 		BeganAt:       timestamp(header.BeganUnixMilli),
 		EndedAt:       timestamp(header.EndedUnixMilli),
 		Dropped:       header.GivenUp,
+	}
+	if !header.Purged {
+		const maxRunes = 200
+		summary.Goal = fmt.Sprintf("%.*s", maxRunes, tx.Setup().Metadata["goal"])
 	}
 	if header.Outcome == "" {
 		summary.NextStepId = tx.Steps() + 1
@@ -126,12 +134,25 @@ func (s *Service) ListTransactions(_ context.Context, req *agenttxv1.ListTransac
 			reply.NextPageToken = strconv.FormatUint(tx.Header.Number+1, 10)
 			return false
 		}
-		if (req.AgentId == "" || req.AgentId == tx.Header.AgentId) && (status == "" || status == s.Sessions.Status(tx)) {
+		if (req.AgentId == "" || req.AgentId == tx.Header.AgentId) && (status == "" || status == s.Sessions.Status(tx)) && hasMetadata(tx, req.Metadata) {
 			reply.Transactions = append(reply.Transactions, s.summary(tx))
 		}
 		return true
 	})
 	return reply, err
+}
+
+func hasMetadata(tx *store.Tx, wanted map[string]string) bool {
+	if len(wanted) == 0 {
+		return true
+	}
+	metadata := tx.Setup().Metadata
+	for key, value := range wanted {
+		if stored, found := metadata[key]; !found || stored != value {
+			return false
+		}
+	}
+	return true
 }
 
 var errPageToken = fail(connect.CodeInvalidArgument, "page_token is not one that this method gave")
