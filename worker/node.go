@@ -152,5 +152,5 @@ func (n *Node) openStore(context.Context) (err error) {
 		return fmt.Errorf("data folder %s: %w", n.settings.DataDir, err)
 	}
 	n.onClose(n.store.Close)
-	return nil
+	return n.store.Upgrade()
 }

@@ -166,6 +166,9 @@ func (s *session) advance() (more bool, err error) {
 func (s *session) giveUp(cause error) (more bool) {
 	s.Logger.Error("a transaction's work failed", "transaction_id", s.id, "error", cause)
 	refusal := txn.Refuse(txn.Internal, "the node failed during this call, as its log says: inspect the transaction")
+	if errors.Is(cause, store.ErrFull) {
+		refusal = txn.Refuse(txn.ResourceExhausted, "%v, and send the call again", cause)
+	}
 	request, ending := s.taken, s.state.Ending
 	s.saved.stale = true
 	err := guard(func() error {

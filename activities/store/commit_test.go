@@ -154,3 +154,18 @@ func TestCommitsThatShareAWriteSeeEachOther(t *testing.T) {
 	require.Equal(t, map[string]string{"reader": "seat/1", "lister": "seat/1"}, conflicts)
 	require.Len(t, begin(t, s, "after").sees(), 3002)
 }
+
+func TestOpeningAloneLeavesAnEarlierFormat(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	require.NoError(t, s.run(func(b *batch) error { b.set(keyFormat, []byte(number(1))); return nil }))
+	require.NoError(t, s.Close())
+	s = open(t, dir)
+	format := func() (n uint64) {
+		require.NoError(t, s.run(func(b *batch) error { n = b.getNumber(keyFormat); return nil }))
+		return n
+	}
+	require.EqualValues(t, 1, format())
+	require.NoError(t, s.Upgrade())
+	require.EqualValues(t, Format, format())
+}

@@ -87,7 +87,7 @@ func (s *Store) finishPublishing(id string) (err error) {
 			return nil
 		})
 		s.committing.Unlock()
-		if errors.Is(err, errFull) && pause.For(s.stopping, 100*time.Millisecond) {
+		if errors.Is(err, ErrFull) && pause.For(s.stopping, 100*time.Millisecond) {
 			done, err = false, nil
 		}
 	}

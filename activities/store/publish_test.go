@@ -104,7 +104,7 @@ func TestTidyingRewritesNothingOnAFullDisk(t *testing.T) {
 	a.apply(func(tx *Tx) { tx.Settle(txn.RolledBack, ""); tx.Close() })
 	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
 	s.setFree(lastRoom + 1<<20)
-	require.ErrorIs(t, s.Tidy(t.Context(), time.Now()), errFull)
+	require.ErrorIs(t, s.Tidy(t.Context(), time.Now()), ErrFull)
 	tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
 	require.Empty(t, tables)
 }

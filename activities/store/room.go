@@ -16,7 +16,8 @@ import (
 // ErrNoRoom means that the disk is too full.
 var ErrNoRoom = errors.New("free some space, or roll back")
 
-var errFull = errors.New("the disk is full")
+// ErrFull means that it is too full even to undo.
+var ErrFull = errors.New("the disk is full")
 
 // lastRoom is the free space below which nothing is written, not even an undo's record. Badger's own upkeep may need it.
 const lastRoom = 8 << 20
@@ -48,6 +49,9 @@ func (r *room) take(bytes uint64) (free uint64, err error) {
 func (s *Store) CheckRoom() error { return s.checkRoomFor(0) }
 
 func (s *Store) checkRoomFor(bytes uint64) error {
+	if err := s.room.reserve(0); errors.Is(err, ErrFull) {
+		return err
+	}
 	free, err := s.room.take(0)
 	if needed := max(s.options.MinFreeBytes, 2*lastRoom) + bytes; err == nil && free < needed {
 		return fmt.Errorf("the disk has %d MB free, and the node needs %d MB to go on and still be able to undo: %w", free>>20, needed>>20, ErrNoRoom)
@@ -59,7 +63,7 @@ func (s *Store) checkRoomFor(bytes uint64) error {
 func (r *room) reserve(bytes uint64) error {
 	free, err := r.take(bytes)
 	if err == nil && free < lastRoom+bytes {
-		return fmt.Errorf("%w: it has %d MB free, and the node needs %d MB to write at all. Free some space", errFull, free>>20, (lastRoom+bytes)>>20+1)
+		return fmt.Errorf("%w: it has %d MB free, and the node needs %d MB to write at all. Free some space", ErrFull, free>>20, (lastRoom+bytes)>>20+1)
 	}
 	return err
 }

@@ -103,6 +103,16 @@ func Open(options Options) (*Store, error) {
 	return s, nil
 }
 
+// Upgrade makes earlier builds refuse the store, which opening alone does not. Each open transaction shows by itself whether it is converted.
+func (s *Store) Upgrade() error {
+	return s.run(func(b *batch) error {
+		if b.getNumber(keyFormat) < Format {
+			b.set(keyFormat, []byte(number(Format)))
+		}
+		return nil
+	})
+}
+
 // ID tells this store from every other.
 func (s *Store) ID() string { return s.id }
 
@@ -113,6 +123,10 @@ func (s *Store) Broken() error { return s.log.failure() }
 func (s *Store) Close() error {
 	s.StopWaiting()
 	s.resumed.Wait()
+	// Closing writes the memory tables out. Without that they are read from their logs at the next start.
+	if err := s.room.reserve(2 * min(s.unflushed.Load(), 3*memTableBytes)); errors.Is(err, ErrFull) {
+		return fmt.Errorf("the store is left as after a crash, which loses nothing: %w", err)
+	}
 	return s.db.Close()
 }
 
@@ -162,9 +176,6 @@ func (s *Store) identify(b *batch) error {
 		return fmt.Errorf("the store in %s has format %d, and this agenttx knows only up to %d: upgrade agenttx", s.options.Dir, format, Format)
 	case format == 0:
 		b.set(keyStoreID, []byte(rand.Text()))
-		fallthrough
-	case format < Format:
-		// An earlier build refuses the store from here on. Each open transaction shows by itself whether it is upgraded.
 		b.set(keyFormat, []byte(number(Format)))
 	}
 	s.id = string(b.get(keyStoreID))

@@ -27,7 +27,8 @@ func (l *serverLogger) Fatal(msg string, tags ...tag.Tag)  { l.Panic(msg, tags..
 
 func (l *serverLogger) Error(msg string, tags ...tag.Tag) {
 	level := slog.LevelWarn
-	if l.stopping.Load() || slices.ContainsFunc(tags, isRoutine) {
+	// The newer matcher leaves a flag for a table of tasks that we never fill.
+	if l.stopping.Load() || strings.Contains(msg, "otherHasTasks") || slices.ContainsFunc(tags, isRoutine) {
 		level = slog.LevelDebug
 	}
 	l.log(level, msg, tags)

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,15 +59,20 @@ func TestAFullDisk(t *testing.T) {
 	}
 
 	// Somebody else takes the rest.
-	node.Kill()
 	filler := filepath.Join(dir, "filler")
 	require.Error(t, os.WriteFile(filler, make([]byte, 100<<20), 0o600))
+	nodetest.Await(t, "the node to notice", func() bool {
+		_, err := node.API.RollbackTransaction(t.Context(), &pb.RollbackTransactionRequest{TransactionId: "absent"})
+		return strings.Contains(err.Error(), "the disk is full")
+	})
+	node.Signal(syscall.SIGTERM)
+	node.Wait()
 	node.Launch()
 	code, output := node.Wait()
 	assert.Equal(t, 1, code)
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	assert.Contains(t, lines[len(lines)-1], "the disk is full")
-	assert.NotContains(t, output, "SIGBUS")
+	assert.NotContains(t, node.Log(), "SIGBUS")
 
 	require.NoError(t, os.Remove(filler))
 	node.Flags = append(node.Flags, "--retention=1s")

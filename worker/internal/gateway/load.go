@@ -8,6 +8,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/agenttx-go/agenttx/activities/session"
+	"github.com/agenttx-go/agenttx/activities/store"
 )
 
 const (
@@ -22,23 +23,24 @@ type load struct {
 }
 
 // admit counts a call in, or refuses it at once. One that finishes earlier work, such
-// as a rollback, is let in on a full disk, and has a share of its own when the node is busy.
+// as a rollback, is let in on a low disk, and has a share of its own when the node is busy.
 func (s *Service) admit(size int, finishes bool) (release func(), err error) {
 	calls, bytes := s.load.calls.Add(1), s.load.bytes.Add(int64(size))
 	release = func() {
 		s.load.calls.Add(-1)
 		s.load.bytes.Add(-int64(size))
 	}
+	noRoom := s.store.CheckRoom()
 	switch limit := int64(s.MaxPendingCalls); {
 	case s.draining.Load():
 		err = refused(session.ErrStopping)
+	case errors.Is(noRoom, store.ErrFull):
+		err = connect.NewError(connect.CodeResourceExhausted, noRoom)
 	case finishes && calls <= limit+max(limit, session.MaxLine):
 	case calls > limit || bytes > maxPendingBytes:
 		err = fail(connect.CodeResourceExhausted, "the node has %d calls in progress and takes no more; send this one again", calls-1)
-	default:
-		if full := s.store.CheckRoom(); full != nil {
-			err = connect.NewError(connect.CodeResourceExhausted, full)
-		}
+	case noRoom != nil:
+		err = connect.NewError(connect.CodeResourceExhausted, noRoom)
 	}
 	if err != nil {
 		release()

@@ -17,27 +17,29 @@ func manageHeap(ctx context.Context) {
 		return
 	}
 	const (
-		// A busy node collects as if its heap were larger by floor. A higher GOGC would multiply a large commit's memory.
-		floor = 64 << 20
+		// The floor makes Go collect a small heap less often, and a large one as usual, which a higher GOGC would not.
+		floorBytes = 64 << 20
 		// A node that allocates less than this in a second is idle.
 		busyBytes = 2 << 20
 	)
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	for allocated, idleSeconds := uint64(0), 0; pause.For(ctx, time.Second); {
-		metrics.Read(samples)
-		total, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	allocated := func() uint64 { metrics.Read(samples); return samples[0].Value.Uint64() }
+	floor := make([]byte, floorBytes)
+	for before, idleSeconds := allocated(), 0; pause.For(ctx, time.Second); before = allocated() {
 		idleSeconds++
-		if total-allocated > busyBytes {
+		if allocated()-before > busyBytes {
 			idleSeconds = 0
-			debug.SetGCPercent(100 + int(100*floor/max(live, floor/4)))
 		}
-		allocated = total
+		switch {
+		case idleSeconds == 0 && floor == nil:
+			floor = make([]byte, floorBytes)
 		// Caches let go of their entries after 10 seconds, and sessions after two minutes.
-		if idleSeconds == 3 || idleSeconds == 15 || idleSeconds == 130 {
-			debug.SetGCPercent(100)
+		case idleSeconds == 3, idleSeconds == 15, idleSeconds == 130:
+			floor = nil
 			debug.FreeOSMemory()
 		}
 	}
+	runtime.KeepAlive(floor)
 }
 
 // addThreadsForSyncs makes up for the two that wait for the disk, Badger's and

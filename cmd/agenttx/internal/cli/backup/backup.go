@@ -80,7 +80,9 @@ func Write(ctx context.Context, settings config.Settings, to io.Writer, logger *
 	} else if err != nil {
 		return manifest, err
 	}
-	defer func() { err = errors.Join(err, unlock()) }()
+	defer func() {
+		err = errors.Join(err, handBack(filepath.Join(settings.DataDir, config.StoreDir)), handBack(filepath.Join(settings.DataDir, config.TemporalDir)), unlock())
+	}()
 	if manifest, err = describe(settings, logger); err != nil {
 		return manifest, err
 	}

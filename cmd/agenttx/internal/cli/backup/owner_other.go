@@ -1,0 +1,5 @@
+//go:build !unix
+
+package backup
+
+func handBack(string) error { return nil }
