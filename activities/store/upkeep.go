@@ -113,7 +113,10 @@ func (s *Store) compact() error {
 	if err := s.room.reserve(2*min(s.unflushed.Load(), 3*memTableBytes) + min(tables, 4*memTableBytes)); err != nil {
 		return err
 	}
-	if err := s.beginValueLog(); err != nil {
+	err = s.valueLog.endFile(func() error {
+		return s.db.Update(func(txn *badger.Txn) error { return txn.Set([]byte(keyPurged), []byte(number(purged))) })
+	})
+	if err != nil {
 		return fmt.Errorf("begin a value log: %w", err)
 	}
 	// Dropping a prefix is Badger's only way to flush its memory tables.

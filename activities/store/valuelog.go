@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -17,6 +18,8 @@ type valueLog struct {
 	inUse sync.RWMutex
 	// options are the log's private copy of Badger's, or nil if that has moved.
 	options *badger.Options
+	// added is about what has gone into the newest file.
+	added atomic.Int64
 }
 
 func (l *valueLog) find(db *badger.DB) {
@@ -29,8 +32,6 @@ func (l *valueLog) find(db *badger.DB) {
 	}
 	if field.IsValid() && field.Type() == reflect.TypeFor[badger.Options]() {
 		l.options = (*badger.Options)(field.Addr().UnsafePointer())
-		// Collecting a small log needs little room. The public setting would limit the size of a value too.
-		l.options.ValueLogFileSize = 16 << 20
 	}
 }
 
@@ -47,17 +48,26 @@ func (l *valueLog) run(large bool, write func() error) error {
 	return write()
 }
 
-// beginValueLog ends the file that Badger is adding to, which it would never collect.
-func (s *Store) beginValueLog() error {
-	l := &s.valueLog
-	if l.options == nil {
-		return nil
+// add calls a write that adds so many bytes. The files are kept small, since collecting one takes room.
+// Badger's own setting for that would make it move a mapping, under its readers, for a large value.
+func (l *valueLog) add(bytes int, write func() error) error {
+	const fileBytes = 16 << 20
+	if l.added.Add(int64(bytes)) > fileBytes {
+		return l.endFile(write)
 	}
+	return l.run(bytes > 0, write)
+}
+
+// endFile calls write, and makes Badger begin a new file. It never collects the newest.
+func (l *valueLog) endFile(write func() error) error {
 	l.inUse.Lock()
 	defer l.inUse.Unlock()
-	defer func(entries uint32) { l.options.ValueLogMaxEntries = entries }(l.options.ValueLogMaxEntries)
-	l.options.ValueLogMaxEntries = 0
-	return s.db.Update(func(txn *badger.Txn) error { return txn.Set([]byte(keyPurged), []byte(number(1))) })
+	l.added.Store(0)
+	if l.options != nil {
+		defer func(entries uint32) { l.options.ValueLogMaxEntries = entries }(l.options.ValueLogMaxEntries)
+		l.options.ValueLogMaxEntries = 0
+	}
+	return write()
 }
 
 // largestFullLog is the size of the largest file that a collection could rewrite.

@@ -25,7 +25,7 @@ func TestTheValueLogIsSyncedWheneverItMayHaveGrown(t *testing.T) {
 		require.NoError(t, s.run(func(b *batch) error {
 			return b.nested(func(own *batch) error {
 				own.set("key", []byte(strings.Repeat("v", size)))
-				require.Equal(t, want, own.hasLargeValue())
+				require.Equal(t, want, own.largeBytes() > 0)
 				return nil
 			})
 		}))

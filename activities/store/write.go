@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -30,21 +29,24 @@ func (s *Store) writeAll(group []*batch) (rolledBack bool, err error) {
 	defer s.writable.RUnlock()
 	txn := s.db.NewTransaction(true)
 	defer txn.Discard()
+	large := 0
 	for _, b := range group {
+		large += b.largeBytes()
 		if err := b.addTo(txn); err != nil {
 			return true, err
 		}
 	}
-	return false, errors.Join(s.valueLog.run(slices.ContainsFunc(group, (*batch).hasLargeValue), txn.Commit), s.flushDrive(), s.log.failure())
+	return false, errors.Join(s.valueLog.add(large, txn.Commit), s.flushDrive(), s.log.failure())
 }
 
-func (b *batch) hasLargeValue() bool {
+// largeBytes is what goes into the value log.
+func (b *batch) largeBytes() (total int) {
 	for _, value := range b.writes {
 		if len(value) >= smallValueBytes {
-			return true
+			total += len(value)
 		}
 	}
-	return false
+	return total
 }
 
 func (b *batch) addTo(txn *badger.Txn) (err error) {
