@@ -108,3 +108,22 @@ func TestTidyingRewritesNothingOnAFullDisk(t *testing.T) {
 	tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
 	require.Empty(t, tables)
 }
+
+func TestEachAdditionOfAPendingCommitCountsOnce(t *testing.T) {
+	s := open(t, t.TempDir())
+	add := func(a *agent, amount string) { a.step(func(v *View) { require.True(t, v.Add("sum", amount)) }) }
+	older, newer, small, reader := begin(t, s, "older"), begin(t, s, "newer"), begin(t, s, "small"), begin(t, s, "reader")
+	add(older, "1")
+	writeMany(older, 3000)
+	add(older, "2")
+	older.leavePending()
+	add(newer, "10")
+	writeMany(newer, 3000)
+	newer.leavePending()
+	require.Equal(t, "13", reader.sees()["sum"])
+	require.NoError(t, s.finishPublishing("older"))
+	add(small, "100")
+	require.Empty(t, small.commit())
+	require.NoError(t, s.finishPublishing("newer"))
+	require.Equal(t, "113", reader.sees()["sum"])
+}

@@ -8,6 +8,11 @@ tools:
     input_schema: {type: object, required: [at, id]}
     do: &do {http: {url: "SERVICES/${args.at}/do/${args.id}"}}
     undo: &byResult {http: {method: DELETE, url: "SERVICES/${args.at}/undo/${result.id}"}}
+  - name: book.locked
+    locks: "order:${args.at}/${args.id}"
+    timeout: 2s
+    do: *do
+    undo: *byResult
   - name: book.quick
     timeout: 2s
     do: *do
