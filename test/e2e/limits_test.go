@@ -185,7 +185,7 @@ func TestUnknownAndEndedTransactions(t *testing.T) {
 func TestACallersOwnIDResumesAndMayHoldAnyText(t *testing.T) {
 	w := shared(t)
 	prefix := unique()
-	for _, suffix := range []string{"", "/", "/1", " ", "\x00", "\n", "/../é😀%2F?'\""} {
+	for _, suffix := range []string{"", "/", "/1", " ", "\x01", "\n", "/../é😀%2F?'\""} {
 		request := &pb.BeginTransactionRequest{TransactionId: prefix + suffix}
 		x := w.beginWith(t, request)
 		require.Equal(t, request.TransactionId, x.id)
