@@ -82,8 +82,8 @@ func TestAModelSeesAndCallsOnlyItsTools(t *testing.T) {
 	x := w.beginWith(t, &pb.BeginTransactionRequest{Tools: own, ModelTools: &pb.ModelTools{Names: []string{"kv.list", own[0].Name, own[1].Name}}})
 	listed, err := w.api.ListTools(t.Context(), &pb.ListToolsRequest{TransactionId: x.id, ForModel: true})
 	require.NoError(t, err)
-	require.Len(t, listed.Tools, 4)
-	for i, pattern := range []string{`^kv_list_\w{8}$`, `^kv_list$`, `^gr__e_x{49}_\w{8}$`, `^redo_step$`} {
+	require.Len(t, listed.Tools, 5)
+	for i, pattern := range []string{`^kv_list_\w{8}$`, `^kv_list$`, `^gr__e_x{49}_\w{8}$`, `^redo_step$`, `^undo_step$`} {
 		require.Regexp(t, pattern, listed.Tools[i].Name)
 	}
 	require.Equal(t, success, x.answer("", &pb.Step{ToolName: listed.Tools[0].Name, ArgumentsJson: "null"}).Status)

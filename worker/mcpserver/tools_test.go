@@ -51,17 +51,17 @@ func TestTools(t *testing.T) {
 		h := httpHost(t, w.Address)
 		h.replies = append(h.replies, make(chan gjson.Result, 1))
 		h.write(`[{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":"list_tools","arguments":{"name":"kv."}}}]`)
-		assert.Len(t, h.reply(0).Get("tools").Array(), 4)
+		assert.Len(t, h.reply(0).Get("tools").Array(), 5)
 	})
 
 	w.overBoth(t, "list", func(t *testing.T, tx transaction) {
 		tools := tx.result(tx.request("tools/list", "{}")).Get("tools")
-		assert.JSONEq(t, `["begin_transaction","commit_transaction","get_transaction","list_tools","rollback_transaction","run_step","run_steps"]`, tools.Get("#.name").Raw)
+		assert.JSONEq(t, `["begin_transaction","commit_transaction","get_transaction","list_tools","rollback_transaction","run_step","run_steps","undo_step"]`, tools.Get("#.name").Raw)
 		assert.JSONEq(t, `["get_transaction","list_tools"]`, tools.Get("#(annotations.readOnlyHint==true)#.name").Raw)
 		listed := tx.reply(tx.request("tools/call", `{"name":"list_tools"}`))
 		assert.Equal(t, "READ_ONLY", listed.Get(`tools.#(name=="kv.get").kind`).Str)
 		assert.Contains(t, listed.text, "shout (CANNOT be undone)")
-		assert.Len(t, tx.call("list_tools", `{"name":"KV."}`).Get("tools").Array(), 4)
+		assert.Len(t, tx.call("list_tools", `{"name":"KV."}`).Get("tools").Array(), 5)
 	})
 
 	w.overBoth(t, "a jump and its replay", func(t *testing.T, tx transaction) {
@@ -81,6 +81,21 @@ func TestTools(t *testing.T) {
 		replayed := tx.must("run_step", `"replay":true,`+step("kv.put", fmt.Sprintf(`{"key":"customer","value":%q}`, tx.id)))
 		assert.Contains(t, replayed.text, `Step 2 (record.insert "inv-1") was replayed`)
 		assert.Contains(t, replayed.text, "Next: step 3")
+	})
+
+	w.overBoth(t, "a conflict keeps the work, and one step can be undone", func(t *testing.T, tx transaction) {
+		tx.must("run_step", put(tx.id+"/unwanted"))
+		tx.must("run_step", put(tx.id))
+		other := tx.begin()
+		other.must("run_step", put(tx.id))
+		other.must("commit_transaction", "")
+		refused := tx.do("commit_transaction", "")
+		assert.Contains(t, refused.text, "Next: run_step with replaces: 2.")
+		assert.EqualValues(t, 2, refused.Get("stale_step").Int())
+
+		assert.Contains(t, tx.must("undo_step", `"step":1`).text, "Next: step 3")
+		tx.must("run_step", `"replaces":2,`+put(tx.id))
+		assert.Contains(t, tx.must("commit_transaction", "").text, "Committed 1 step")
 	})
 
 	w.overBoth(t, "strings and large numbers", func(t *testing.T, tx transaction) {

@@ -22,7 +22,7 @@ func ExampleHub() {
 		step <- hub.Run(ctx, tools.Call{Transaction: "order-7", Holder: "laptop", ID: "try-1", Tool: "seat.book", Args: []byte(`{"seat":"12A"}`)})
 	}()
 
-	call, err := hub.Next(ctx, "order-7", "laptop")
+	call, err := hub.Next(ctx, "order-7", "laptop", nil)
 	if err != nil {
 		log.Fatal(err)
 	}
