@@ -120,13 +120,21 @@ func (held *hold) take(running []string) *agenttxv1.Call {
 
 // Next waits for a call that holder must run, and is not running. It returns nil if ctx ends or the hold is released first.
 func (h *Hub) Next(ctx context.Context, tx, holder string, running []string) (*agenttxv1.Call, error) {
-	for ctxErr := error(nil); ctxErr == nil; ctxErr = ctx.Err() {
+	// unknown are running, and are not waited for. After a restart, the node has yet to offer them again.
+	var unknown []string
+	for ctxErr, first := error(nil), true; ctxErr == nil; ctxErr, first = ctx.Err(), false {
+		outdated := false
 		var call *agenttxv1.Call
 		var offered chan struct{}
 		held, err := h.with(tx, holder, func(held *hold) {
+			if first {
+				unknown = slices.DeleteFunc(slices.Clone(running), func(id string) bool { return held.place(id) >= 0 })
+			}
+			// Its report may have come too early, and been dropped.
+			outdated = slices.ContainsFunc(unknown, func(id string) bool { return held.place(id) >= 0 })
 			offered, call = held.offered, held.take(running)
 		})
-		if err != nil || call != nil {
+		if err != nil || call != nil || outdated {
 			return call, err
 		}
 		select {

@@ -3682,7 +3682,7 @@ type NextCallRequest struct {
 	Running []string `protobuf:"bytes,5,rep,name=running,proto3" json:"running,omitempty"`
 	// Without a transaction_id: the functions that this process serves, of which only the names and kinds
 	// are read, and the one agent whose transactions it serves, or empty for all. It must ask
-	// again within 3 seconds of each answer, also while calls run, or it is taken for dead.
+	// again within 3 seconds of each answer, also while calls run, or it is taken for dead. One that is stopping lists none.
 	Tools         []*Tool `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
 	AgentId       string  `protobuf:"bytes,7,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -14,8 +14,8 @@ import (
 
 // nextServedCall is NextCall for a process that serves every transaction that nobody holds.
 func (s *Service) nextServedCall(ctx context.Context, req *agenttxv1.NextCallRequest) (*agenttxv1.NextCallResponse, error) {
-	if req.Holder == "" || len(req.Tools) == 0 {
-		return nil, fail(connect.CodeInvalidArgument, "without a transaction_id, give a holder and the tools that it serves")
+	if req.Holder == "" {
+		return nil, fail(connect.CodeInvalidArgument, "holder is missing")
 	} else if err := cmp.Or(txn.CheckSize("holder", len(req.Holder), txn.MaxIDBytes), txn.CheckSize("agent_id", len(req.AgentId), txn.MaxIDBytes)); err != nil {
 		return nil, invalid(err)
 	}
@@ -25,7 +25,7 @@ func (s *Service) nextServedCall(ctx context.Context, req *agenttxv1.NextCallReq
 	if report := req.Report; report != nil {
 		_ = s.callers().Report(key, req.Holder, report.Id, resultOf(report)) // it has the hold now
 	}
-	if isNew {
+	if isNew && len(req.Tools) > 0 {
 		if err := s.Sessions.RecheckLeftovers(); err != nil {
 			return nil, refused(session.ErrStopping)
 		}
