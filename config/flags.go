@@ -27,6 +27,7 @@ func (s *Settings) definitions() []definition {
 		{"advertise-addr", text(&s.AdvertiseAddr), "address that other nodes send this one's callers to (default --listen-addr)"},
 		{"token", token(&s.Token), "bearer token of the API; prefer AGENTTX_TOKEN, as other users can read flags"},
 		{"allow-user", list(&s.AllowUsers), "accounts that may use the node besides its own and root: names or ids, repeated or with commas"},
+		{"approver-token", token(&s.ApproverToken), "the only token that may approve a commit; prefer AGENTTX_APPROVER_TOKEN"},
 		{"tls-cert", path(&s.TLSCert), "PEM certificate that the API serves TLS with"},
 		{"tls-key", path(&s.TLSKey), "PEM key of --tls-cert"},
 		{"tls-ca", path(&s.TLSCA), "PEM certificate that client commands check the node against"},

@@ -36,6 +36,8 @@ type Settings struct {
 	// AllowUsers are the names or numeric ids of the accounts that may use the
 	// node's ports, besides its own user and root.
 	AllowUsers []string
+	// ApproverToken, if set, is the only way to approve or reject a commit. It opens the API too.
+	ApproverToken string
 	// TLSCert and TLSKey are the PEM files that the API serves TLS with.
 	TLSCert, TLSKey string
 	// TLSCA is the PEM file that client commands check the node against.
@@ -134,6 +136,8 @@ func (s Settings) Complete() (Settings, error) {
 	switch {
 	case s.DataDir == "":
 		return Settings{}, errors.New("there is no folder to keep data in: name one with --data-dir")
+	case s.ApproverToken != "" && s.ApproverToken == s.Token:
+		return Settings{}, errors.New("--approver-token must differ from --token, which the agents have")
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return Settings{}, errors.New("TLS needs a certificate and its key: set both --tls-cert and --tls-key")
 	}

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -71,7 +73,7 @@ func (n *Node) listen(context.Context) (err error) {
 func (n *Node) frontDoor() http.Handler {
 	mux := http.NewServeMux()
 	gateway.Health(n.health).Serve(mux)
-	mux.Handle("/", gateway.Admit(n.settings.Token, n.allowedUsers, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mux.Handle("/", gateway.Admit(n.settings.Token, n.settings.ApproverToken, n.allowedUsers, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := n.awaitStart(r.Context()); err != nil {
 			gateway.Refuse(w, r, connect.CodeUnavailable, err.Error())
 			return
@@ -120,6 +122,15 @@ func (n *Node) serve() {
 	mcp := mcpserver.New(n.life, mcpserver.Options{API: n.service, DataDir: n.settings.DataDir})
 	n.api.routes.Handle("/mcp", n.service.LimitBodies(mcp.Handler(), mcpserver.MaxMessageBytes))
 	close(n.api.ready)
+}
+
+// pageOf is the link to a transaction's page.
+func (n *Node) pageOf(id string) string {
+	base := n.claim.Address
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	return base + "/transaction?id=" + url.QueryEscape(id)
 }
 
 // close gives the last replies a moment to leave. Calling it again does nothing.

@@ -89,7 +89,7 @@ var tuneSDK = sync.OnceFunc(func() {
 // work starts the worker, the API and the upkeep. They stop in the order that lets calls finish.
 func (n *Node) work(context.Context) error {
 	n.service = gateway.New(gateway.Options{
-		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls,
+		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls, ApproverToken: n.settings.ApproverToken,
 	})
 	if err := errors.Join(n.service.InheritHolds(n.life), n.sessions.InheritLocks()); err != nil {
 		return err

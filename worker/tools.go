@@ -41,7 +41,7 @@ func (n *Node) loadTools(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	toolbox.MarkerIn = file.Secrets.MarkerIn
+	toolbox.MarkerIn, toolbox.Files = file.Secrets.MarkerIn, builtins
 	explainer, err := hints.NewExplainer(file.Hints...)
 	if err != nil {
 		return err
@@ -56,6 +56,8 @@ func (n *Node) loadTools(ctx context.Context) error {
 		Observer:    n.observer,
 		Logger:      n.logger,
 		Starts:      n.claim.Starts,
+		Announcer:   file.Announcer,
+		PageOf:      n.pageOf,
 		Defaults:    n.defaultRules(),
 		StepTimeout: settings.StepTimeout,
 		UndoTries:   settings.CompensationRetries,

@@ -43,7 +43,7 @@ func recall(tx *store.Tx, request *txn.Request) *txn.Outcome {
 		return nil
 	case reply.Digest != request.Digest:
 		return txn.RefuseFor(errinfo.Info{Reason: errinfo.CallIDReused}, fmt.Sprintf("call_id %q was used before with another tool or other arguments", callID))
-	case reply.Entry != 0 && !tx.Stands(reply.Step, reply.Entry):
+	case reply.Entry != 0 && !tx.Stands(reply.Step, reply.Entry) && (reply.Step > tx.Steps() || tx.At(reply.Step).Releases != reply.Entry):
 		return txn.RefuseFor(errinfo.Info{Reason: errinfo.CallUndone}, fmt.Sprintf("call_id %q ran as step %d, which has since been undone; send a new call", callID, reply.Step))
 	}
 	outcome := tx.OutcomeOf(reply)
@@ -56,6 +56,9 @@ func (s *session) recordAnswer(tx *store.Tx) {
 	request := s.state.Doing.Request
 	if failure := s.state.Doing.Outcome.Failure; failure != nil && !s.failedAt.IsZero() {
 		failure.LatencyMillis = float64(time.Since(s.failedAt).Microseconds()) / 1000
+	}
+	if reason := s.state.Return(); reason != "" {
+		noteApproval(tx, txn.Returned, "", reason)
 	}
 	outcome, ran := s.state.Answer()
 	if ran {
@@ -90,7 +93,7 @@ func withOutputs(tx *store.Tx, outcome *txn.Outcome, left room) *txn.Outcome {
 	whole.Outputs = make([]txn.Output, outcome.Succeeded())
 	for i := range whole.Outputs {
 		entry, output := tx.Entry(outcome.FirstEntry+uint32(i)), &whole.Outputs[i]
-		output.Omitted = len(entry.Output)
+		output.Omitted, output.Held = len(entry.Output), entry.Held
 		if output.Omitted <= min(left.each, left.all) {
 			output.JSON, left.all = entry.Output, left.all-output.Omitted
 		}

@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -99,6 +100,9 @@ func nextRow(tx *store.Tx, first, last uint32) Due {
 	entry, due := tx.Entry(first), Due{Op: OpRecord, Position: first}
 	if decision := entry.Decision; decision.GetOnlyStep() != 0 {
 		due.Name = takeBackName(decision.OnlyStep)
+		return due
+	} else if event := decision.GetApproval(); event != nil {
+		due.Name = "approval " + strings.ToLower(event.Event)
 		return due
 	} else if decision != nil {
 		due.Name = txn.MoveName(txn.StrategyOf(decision.Strategy), decision.ToStep)

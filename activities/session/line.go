@@ -253,8 +253,8 @@ func (s *session) nextRequest() (request *txn.Request, w *waiter, err error) {
 func (s *session) dueToAdmit(request *txn.Request) Due {
 	switch call := &request.Call; {
 	case request.Fault != "" || s.state.Over() || s.state.Outcome == txn.Committed:
-	case request.Kind == txn.Commit:
-		return Due{Op: OpAdmit, Name: "commit"}
+	case request.Kind == txn.Commit, request.Kind == txn.Approve, request.Kind == txn.Reject, request.Kind == txn.Revert:
+		return Due{Op: OpAdmit, Name: string(request.Kind)}
 	case call.OnlyStep != 0:
 		return Due{Op: OpAdmit, Name: takeBackName(call.OnlyStep)}
 	case request.Kind == txn.Rollback:

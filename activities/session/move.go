@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/agenttx-go/agenttx/activities/store"
-	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -48,15 +47,11 @@ func (s *session) commit() error {
 	taken, err := s.takeBackFiles()
 	if err == nil && taken == "" {
 		err = s.Store.Commit(s.id, func(tx *store.Tx, verdict store.Verdict) {
-			switch conflict := verdict.Conflict; {
-			case conflict == nil:
+			if verdict.Conflict != nil {
+				s.conflicted(tx, verdict.Conflict)
+			} else {
 				s.state.Published(verdict.Effects)
 				tx.Header.StepsCommitted = s.state.Doing.Outcome.Committed
-			case s.state.KeepsWork():
-				tx.MarkActive()
-				s.state.Stale(trace.NameOf(tx.At(conflict.Step)), builtin.Describe(conflict.Key), crossedAfter(tx, conflict.Step))
-			default:
-				s.state.Conflicted(conflict.Step, builtin.Describe(conflict.Key), s.rewind(tx))
 			}
 			written = s.followUp(tx)
 		})

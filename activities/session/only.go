@@ -33,13 +33,17 @@ func (s *session) undoOnly(tx *store.Tx) {
 		s.state.Stop(txn.Refuse(txn.FailedPrecondition, "%s was not undone, and nothing has changed. %s", name, obstacle))
 		return
 	}
-	reason, next := cmp.Or(call.Reason, "it was asked for"), tx.Steps()+1
-	tx.Blank(&record.Entry{
-		Step: entry.Step, Turn: s.state.Turn, LookUp: true, Call: &record.Call{Tool: txn.Blank, Arguments: "{}"},
-		Decision: &agenttxv1.Decision{Strategy: txn.Manual.API(), FromStep: next, ToStep: next, OnlyStep: entry.Step, Reason: reason},
-	})
-	s.Observer.Moved(s.id, txn.Move{Strategy: txn.Manual, To: next, Reason: fmt.Sprintf("only step %d is undone: %s", entry.Step, reason)})
+	s.blank(tx, entry.Step, cmp.Or(call.Reason, "it was asked for"))
 	s.state.UndidOnly(name, entry.Turn)
+}
+
+func (s *session) blank(tx *store.Tx, step uint32, reason string) {
+	next := tx.Steps() + 1
+	tx.Substitute(&record.Entry{
+		Step: step, Turn: s.state.Turn, LookUp: true, Call: &record.Call{Tool: txn.Blank, Arguments: "{}"},
+		Decision: &agenttxv1.Decision{Strategy: txn.Manual.API(), FromStep: next, ToStep: next, OnlyStep: step, Reason: reason},
+	}, tx.NewView())
+	s.Observer.Moved(s.id, txn.Move{Strategy: txn.Manual, To: next, Reason: fmt.Sprintf("only step %d is undone: %s", step, reason)})
 }
 
 func (j *job) obstacleToUndoing(tx *store.Tx, entry *record.Entry, byModel bool) string {
@@ -49,7 +53,7 @@ func (j *job) obstacleToUndoing(tx *store.Tx, entry *record.Entry, byModel bool)
 	if tx.Noted(irreversibleLabel, entry.Step+1) == entry.Step {
 		return "It cannot be undone."
 	}
-	if action := tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step}); action != nil && tx.WrittenSince(action) != "" {
+	if action := tx.ActionOf(entry); action != nil && tx.WrittenSince(action) != "" {
 		return fmt.Sprintf("Transaction %.64s has written its file since.", tx.WrittenSince(action))
 	}
 	dependents, more := trace.Dependents(tx, entry, txn.MaxListed)

@@ -26,7 +26,7 @@ func (r *runner) perform(ctx context.Context, s *step) error {
 		save = nil
 	}
 	progress := s.action.Progress
-	if err := s.try(ctx, tries{tool: s.tool, action: s.tool.Do, call: call, progress: progress, save: save}); err != nil {
+	if err := s.try(ctx, tries{tool: s.tool, action: s.tool.Do, call: call, progress: progress, save: save, approved: s.entry.Releases != 0}); err != nil {
 		return err
 	}
 	s.entry.Failure = progress.Failure

@@ -14,9 +14,17 @@ const restoredProblem = "the transaction was restored from a backup, and the wor
 // could repeat or contradict what happened in the world after it was taken.
 func MarkRestored(s *store.Store) error {
 	var failed error
+	if err := s.NoteRestore(); err != nil {
+		return err
+	}
 	err := s.Each(true, 0, func(open *store.Tx) bool {
 		failed = s.Update(open.Header.Id, func(tx *store.Tx) error {
-			tx.Header.Restored = tx.Header.Outcome != txn.Committed && anyToUndo(tx, 1)
+			tx.Header.Restored = tx.Header.Outcome != txn.Committed && (anyToUndo(tx, 1) || len(tx.State().Approval.Held) > 0 || tx.Header.Reverts != "")
+			if tx.Header.Reverts != "" && tx.Header.Outcome == txn.Committed {
+				if err := holdUndos(tx); err != nil {
+					return err
+				}
+			}
 			tx.Header.RestoredLength, tx.Header.Unseen = tx.Length(), true
 			tx.Touch()
 			for effect := range tx.Effects(0) {

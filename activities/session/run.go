@@ -60,8 +60,9 @@ func (r *runner) runInside(tx *store.Tx) *step {
 		if s == nil {
 			break
 		}
-		s.awaitsLocks = s.entry.Failure == nil && s.action == nil && r.lacksLocks(s)
-		if s.awaitsLocks || s.entry.Failure == nil && !s.tryInside(r.life, tx) {
+		runs := s.entry.Failure == nil && !s.entry.Held
+		s.awaitsLocks = runs && !s.asks && s.action == nil && r.lacksLocks(s)
+		if s.asks || s.awaitsLocks || runs && !s.tryInside(r.life, tx) {
 			return s
 		}
 		// A file that was taken is asked for anew, since the step may have read it.
@@ -76,17 +77,22 @@ func (r *runner) runInside(tx *store.Tx) *step {
 // runOutside runs a look-up at once, and a write once the workflow has permitted it.
 func (r *runner) runOutside(s *step) (more bool, err error) {
 	rejoins := s.action.GetProgress().GetInFlight()
-	if s.tool.declared != nil && !rejoins && r.Toolbox.Callers.Holder(r.id) == "" {
-		return r.awaitCaller()
-	} else if r.state.AwaitsCaller() {
+	if s.tool.declared != nil && !rejoins {
+		if holder, err := r.callerFor(s.tool, s.entry.Releases != 0); err != nil {
+			return false, err
+		} else if holder == "" {
+			return r.awaitCaller()
+		}
+	}
+	if r.state.AwaitsCaller() {
 		return true, r.setAwaitsCaller(false)
 	}
 	if gone, err := r.checkWorkflow(); gone || err != nil {
 		return gone, err
 	}
 	// A caller's function is quicker than an activity, and a long call must not fill the history.
-	shares := s.tool.Kind == tools.Reversible && (s.tool.declared != nil || r.named >= maxNamed)
-	if s.tool.Kind != tools.ReadOnly {
+	shares := !s.asks && s.tool.Kind == tools.Reversible && (s.tool.declared != nil || r.named >= maxNamed)
+	if s.tool.Kind != tools.ReadOnly && !s.asks {
 		due := Due{Op: OpStep}
 		due.Name, due.Summary = stepName(s.entry)
 		if r.needOrLease(due, shares) == nil {
@@ -101,6 +107,9 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 	}
 
 	err = r.leaveStore(func() error {
+		if s.asks {
+			return r.ask(s)
+		}
 		run := r.perform
 		if s.tool.Kind == tools.ReadOnly {
 			run = r.lookUp
@@ -120,6 +129,9 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 // next prepares the next step, or returns nil if the call has stopped instead.
 func (r *runner) next(tx *store.Tx) *step {
 	state, request := &r.state, r.state.Doing.Request
+	if state.Releasing() {
+		return r.nextHeld(tx)
+	}
 	// Before a crash, this step may have begun outside.
 	var begun *record.Action
 	if request == r.saved.request {
@@ -163,6 +175,8 @@ func (r *runner) next(tx *store.Tx) *step {
 	if conflict := r.conflictOf(tx, s); conflict != "" {
 		s.args = nil // no argument is to blame
 		s.badCall(hints.New(hints.Conflict, "", "", conflict))
+	} else {
+		r.holdIfNeeded(s)
 	}
 	return s
 }
@@ -172,6 +186,12 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 	entry := s.entry
 	r.stopWaitingForLocks()
 	s.settleAction(tx)
+	if entry.Releases != 0 {
+		s.append(tx)
+		r.state.Released(trace.NameOf(entry), entry.Failure.GetHint())
+		r.Observer.Stepped(r.id, entry, time.Since(s.began))
+		return
+	}
 	if entry.Failure != nil && s.args != nil {
 		cause := trace.Blame(tx, entry)
 		entry.Failure.CauseStep, entry.Failure.Why, entry.Failure.CauseIsGuess = cause.Step, cause.Why, cause.Guess
@@ -191,7 +211,7 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 		noteModelCall(tx, entry.Call, entry.Id)
 	}
 
-	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Blank: s.tool == blankTool, Updated: entry.Updated, NoRepair: s.noRepair}
+	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Blank: s.tool == blankTool, Held: entry.Held, Stores: entry.Held && s.writesStore(), Updated: entry.Updated, NoRepair: s.noRepair}
 	if entry.Failure != nil {
 		result.Fault, r.failedAt = faultOf(tx, entry), time.Now()
 	}

@@ -38,7 +38,9 @@ type session struct {
 	undoPass *pass
 	// lockWait is set while the next step waits for a lock, and early has look-ups by their keys.
 	lockWait *lockWait
-	early    map[string]early
+	// asked is the caller's answer on whether a step, by its key, needs approval.
+	asked map[string]bool
+	early map[string]early
 	// failedAt is when the failure in progress was recorded.
 	failedAt time.Time
 	// retryAt is when to look at residue and deliveries again, after retries looks that did not clear them.
@@ -159,6 +161,12 @@ func (s *session) advance() (more bool, err error) {
 		return true, s.update(func(tx *store.Tx) { s.state.RollBack(s.rewind(tx)) })
 	case txn.Undo:
 		return s.undo()
+	case txn.SeekApproval:
+		return true, s.update(s.seekApproval)
+	case txn.Announce:
+		return s.announce()
+	case txn.Mirror:
+		return true, s.update(s.mirror)
 	case txn.Publish:
 		return true, s.commit()
 	case txn.Deliver:
@@ -190,7 +198,7 @@ func (s *session) giveUp(cause error) (more bool) {
 				s.state.Inbox.Take(request)
 			}
 			s.state.Admit(&txn.Request{Kind: request.Kind, By: request.By, Update: request.Update}, txn.Known{Recalled: refusal})
-		case work == txn.Vet || work == txn.RunSteps || work == txn.Decide || work == txn.RollBack && s.state.Doing.Call.OnlyStep != 0:
+		case work == txn.SeekApproval || work == txn.Mirror || work == txn.Vet || work == txn.RunSteps || work == txn.Decide || work == txn.RollBack && s.state.Doing.Call.OnlyStep != 0:
 			s.state.Stop(refusal)
 		default:
 			return cause

@@ -21,6 +21,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/outbox"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
@@ -33,6 +34,9 @@ type Options struct {
 	Workflows Workflows
 	Observer  Observer
 	Logger    *slog.Logger
+	// Announcer, if set, is the channel that tells of a transaction which awaits approval, and PageOf gives the link to it.
+	Announcer *tools.Tool
+	PageOf    func(id string) string
 	// Starts counts the times that a node has run on the store.
 	Starts uint64
 	// Defaults are the rules of a transaction that sets none.

@@ -15,17 +15,22 @@ import (
 
 // These checks refuse a write while the agent can still correct it.
 
+// senderOf is the tool or channel that a call goes to in the end, and what that gets. It is nil for the outbox file.
+func (b *Toolbox) senderOf(tool *tool, args []byte) (*tools.Tool, []byte) {
+	if !tool.builtin || tool.Name != "effect.stage" {
+		return tool.Tool, args
+	}
+	staged := jsonval.Parse(args)
+	return b.channels[staged.Get("channel").Text()], []byte(cmp.Or(staged.Get("payload").Raw(), "null"))
+}
+
 // checkStaged returns a hint for an effect that could not be delivered after the commit.
 func (b *Toolbox) checkStaged(tool *tool, call tools.Call) *hints.Hint {
-	sender := tool.Tool
-	if tool.builtin && tool.Name == "effect.stage" {
-		args := jsonval.Parse(call.Args)
-		name := args.Get("channel").Text()
-		sender, call.Args = b.channels[name], []byte(cmp.Or(args.Get("payload").Raw(), "null"))
-		if sender == nil {
-			return b.refuseNearMiss(name)
-		}
+	sender, args := b.senderOf(tool, call.Args)
+	if sender == nil {
+		return b.refuseNearMiss(jsonval.Parse(call.Args).Get("channel").Text())
 	}
+	call.Args = args
 	if checker, ok := sender.Do.(tools.Checker); ok && sender.Kind == tools.Deferred {
 		return checker.Check(call)
 	}

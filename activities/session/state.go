@@ -40,7 +40,7 @@ type shown struct {
 // stateOf reads a transaction's state.
 func stateOf(tx *store.Tx) txn.State {
 	header, state := tx.Header, tx.State()
-	state.Facts = txn.Facts{ID: header.Id, Rules: tx.Rules(), Turn: header.Turn, Outcome: header.Outcome, Reason: header.Reason}
+	state.Facts = txn.Facts{ID: header.Id, Reverts: header.Reverts, Rules: tx.Rules(), Turn: header.Turn, Outcome: header.Outcome, Reason: header.Reason}
 	if header.Outcome == "" {
 		state.Next = tx.Steps() + 1
 	}
@@ -48,7 +48,7 @@ func stateOf(tx *store.Tx) txn.State {
 		state.Last = &txn.Answered{Digest: last.Digest, RequestID: last.RequestId, Outcome: tx.OutcomeOf(last)}
 	}
 	state.Delivery.Sent = header.Delivered
-	if !header.Closed && header.Turn > 0 {
+	if !header.Closed && (header.Turn > 0 || header.Restored) {
 		state.Residue, state.Delivery = residueOf(tx), deliveryOf(tx)
 	}
 	return state
@@ -116,7 +116,7 @@ func (s *session) followUp(tx *store.Tx) *store.Tx {
 		case txn.Answer:
 			s.recordAnswer(tx)
 		case txn.Undo:
-			done = s.undoPass != nil || s.state.Undoing.OnlyStep != 0 || anyToUndo(tx, s.state.Undoing.From)
+			done = s.undoPass != nil || s.state.Undoing.OnlyStep != 0 || s.state.Undoing.TakenOver || anyToUndo(tx, s.state.Undoing.From)
 			if !done {
 				s.endPass(tx)
 			}
@@ -175,7 +175,7 @@ func (s *session) show(header *record.Header, length uint32) {
 		ending: s.state.Outcome != "" || s.state.Ending != nil, cancelled: s.state.Ending != nil && s.state.Ending.Cancelled,
 	}
 	now.view.AgentID = header.AgentId
-	if s.state.Outcome == "" && !s.state.NeedsAttention() {
+	if s.state.Idles() {
 		now.idleTimeout = s.state.IdleTimeout
 	}
 	if now.idleTimeout > 0 && now.atRest {
@@ -227,7 +227,7 @@ func (all *Sessions) Status(tx *store.Tx) string {
 	if s := all.find(tx.Header.Id); s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if request := s.inProgress; request != nil && request.Kind == txn.Commit {
+		if request := s.inProgress; request != nil && (request.Kind == txn.Commit || request.Kind == txn.Approve) {
 			return txn.Committing
 		} else if request != nil {
 			return txn.Executing

@@ -37,9 +37,11 @@ type step struct {
 	key  string
 	data stepData
 	// locks are those that it needs, and may await. alongside means that it runs beside other look-ups.
-	locks       []string
-	awaitsLocks bool
-	alongside   bool
+	locks []string
+	// refersToHeld means that its arguments are not all known, and asks that its caller must say whether it needs approval.
+	refersToHeld, asks bool
+	awaitsLocks        bool
+	alongside          bool
 	// action is set for a step that may change something outside the store.
 	action *record.Action
 	// inPlaceOf is the kept call whose place the step takes, or nil.
@@ -95,7 +97,10 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 	s := &step{job: j, entry: entry, key: derive(tx.Header.Nonce, entry.Turn, entry.Step), action: begun, began: time.Now()}
 	var unknown hints.Hint
 	s.tool, unknown = j.Toolbox.toolFor(tx, entry.Call)
-	if entry.Replayed && entry.Call.Tool == txn.Blank {
+	if entry.Releases != 0 {
+		// The turn that made the call may be over, and its tools replaced.
+		s.tool = j.Toolbox.find(entry.Call.Tool, tx.Entry(entry.Releases).Declared)
+	} else if entry.Replayed && entry.Call.Tool == txn.Blank {
 		s.tool = blankTool
 	}
 	entry.LookUp = s.tool == nil || s.tool.publicKind() == tools.ReadOnly
@@ -121,6 +126,13 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 			fmt.Sprintf("With their references put in, the arguments are over %d MiB. Pass less, or refer to a part of the output.", limit>>20)))
 	}
 	s.args = args
+	s.refersToHeld = trace.RefersTo(entry.Call, func(step uint32) bool { return step < entry.Step && tx.At(step).Held })
+	if s.refersToHeld && entry.LookUp {
+		s.args = nil // that step is not at fault
+		return s.badCall(hints.New(hints.UnresolvedReference, "", "", "It refers to a step that is held for approval, and so has no output yet. Go on without this look-up."))
+	} else if s.refersToHeld {
+		return s // it is checked when it runs
+	}
 	if hint := s.tool.Schema.CheckWithin(cmp.Or(s.tool.Timeout, j.StepTimeout), args); hint != nil {
 		return s.badCall(*hint)
 	}
@@ -255,7 +267,10 @@ func (s *step) append(tx *store.Tx) {
 		// To find that a file has gone is to read it too.
 		tx.Accept(s.data.filesRead[0])
 	}
-	if entry.Failure != nil {
+	if entry.Releases != 0 && entry.Failure != nil {
+		tx.Substitute(entry, tx.NewView())
+		return
+	} else if entry.Failure != nil {
 		entry.Irreversible = tx.Noted(irreversibleLabel, entry.Step)
 		tx.AppendStep(entry, nil)
 		return
@@ -265,12 +280,16 @@ func (s *step) append(tx *store.Tx) {
 			entry.Sources = append(entry.Sources, writer)
 		}
 	}
-	tx.AppendStep(entry, cmp.Or(s.data.View, tx.NewView()))
-	trace.Index(tx, entry)
+	if view := cmp.Or(s.data.View, tx.NewView()); entry.Releases != 0 {
+		tx.Substitute(entry, view) // the index is in the order of the steps, and nobody has seen this output to copy it
+	} else {
+		tx.AppendStep(entry, view)
+		trace.Index(tx, entry)
+	}
 	for _, path := range s.data.filesWritten {
 		trace.NoteFile(tx, entry, path)
 	}
-	if s.tool.Kind == tools.Irreversible {
+	if s.tool.Kind == tools.Irreversible && !entry.Held {
 		tx.Note(irreversibleLabel, entry)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/tools/caller"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -21,6 +22,8 @@ type Toolbox struct {
 	// MarkerIn, if set, returns the first of the node's markers for secrets in a text, or "".
 	MarkerIn func(text string) string
 
+	// Files is the sandbox.
+	Files    *builtin.Set
 	tools    []*tool
 	byName   map[string]*tool
 	channels map[string]*tools.Tool
@@ -72,7 +75,7 @@ func (b *Toolbox) CheckDeclared(declared *agenttxv1.Tool) error {
 
 func (b *Toolbox) compile(declared *agenttxv1.Tool) (*tools.Tool, error) {
 	const maxCached = 512
-	if declared.InputSchemaJson == "" {
+	if declared.InputSchemaJson == "" && declared.ApprovalSchemaJson == "" {
 		return b.Callers.Tool(declared)
 	}
 	id := declared.String()
@@ -138,6 +141,10 @@ func (b *Toolbox) List() (listed []*agenttxv1.Tool, channels []string) {
 			OnFailure:   t.OnFailure,
 			UndoByKey:   t.UndoByKey,
 			Locks:       t.Locks,
+		}
+		described.Approval = t.Approval == tools.Always
+		if t.Approval != nil && !described.Approval {
+			described.ApprovalSchemaJson = string(t.Approval.JSON)
 		}
 		if t.Schema != nil {
 			described.InputSchemaJson = string(t.Schema.JSON)

@@ -36,6 +36,8 @@ type tries struct {
 	action   tools.Action
 	call     tools.Call
 	progress *record.Progress
+	// approved marks a held call, which its agent may no longer wait for.
+	approved bool
 	// limit is 0 for the tool's own.
 	limit int
 	// save stores the progress before each try. It is nil if repeating a try does no harm.
@@ -68,7 +70,7 @@ func (j *job) try(ctx context.Context, t tries) error {
 		run := rejoin(t)
 		if !progress.InFlight {
 			if t.tool.declared != nil {
-				holder, err := j.callerFor(t)
+				holder, err := j.callerFor(t.tool, t.approved || t.call.Phase == tools.PhaseUndo || t.call.Phase == tools.PhaseDo && t.tool.Kind == tools.Deferred)
 				if holder == "" {
 					return cmp.Or(err, errNoCaller)
 				}

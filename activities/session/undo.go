@@ -55,6 +55,11 @@ func (s *session) undo() (more bool, err error) {
 	if s.undoPass == nil {
 		for more := undoing.From > 0; more; {
 			err := s.apply(func(tx *store.Tx) error {
+				if undoing.TakenOver {
+					tx.MarkTakenOver()
+					more = false
+					return nil
+				}
 				tx.MarkOneToUndo(store.ActionID{Turn: undoing.OnlyTurn, Step: undoing.OnlyStep})
 				more = tx.MarkToUndo(undoing.From)
 				return nil

@@ -26,7 +26,7 @@ func (s *session) attend() (more bool, err error) {
 			s.takeLeftovers(tx)
 			s.state.Retry()
 		})
-	case idle && s.state.IdleTimeout > 0 && s.state.Outcome == "" && !s.state.NeedsAttention():
+	case idle && s.state.Idles():
 		err := s.update(func(tx *store.Tx) {
 			timeout := s.state.IdleTimeout
 			if s.untilIdle(time.UnixMilli(tx.Header.ActiveUnixMilli).Add(timeout), timeout) <= 0 {
@@ -50,6 +50,7 @@ func (s *session) untilIdle(idleAt time.Time, timeout time.Duration) time.Durati
 // takeLeftovers reads what is left to undo and deliver.
 func (s *session) takeLeftovers(tx *store.Tx) {
 	waited := s.state.NeedsAttention()
+	s.state.Reverts = tx.Header.Reverts
 	s.state.Residue, s.state.Delivery = residueOf(tx), deliveryOf(tx)
 	if waited && !s.state.NeedsAttention() {
 		tx.MarkActive()

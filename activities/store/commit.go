@@ -79,7 +79,7 @@ func (s *Store) decide(b *batch, c *commit) error {
 	if tx.Header.Outcome != "" {
 		return fmt.Errorf("it has already ended as %s", tx.Header.Outcome)
 	}
-	verdict := Verdict{Conflict: tx.firstConflict()}
+	verdict := Verdict{Conflict: tx.FirstConflict()}
 	if verdict.Conflict == nil {
 		tx.Header.StepsCommitted = tx.Steps()
 		tx.Settle(txn.Committed, "")
@@ -105,7 +105,8 @@ func (s *Store) decide(b *batch, c *commit) error {
 	return nil
 }
 
-func (tx *Tx) firstConflict() *Conflict {
+// FirstConflict is what a commit would meet now, or nil.
+func (tx *Tx) FirstConflict() *Conflict {
 	d := tx.committed()
 	if d.clock == tx.Header.Clock {
 		return nil

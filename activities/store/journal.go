@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -88,6 +89,9 @@ func (tx *Tx) Stands(step, id uint32) bool {
 func (tx *Tx) append(entry *record.Entry, steps uint32) {
 	cursor := tx.position()
 	cursor.Length++
+	if steps < cursor.Steps || entry.Call != nil && entry.Failure == nil && !entry.LookUp || entry.Decision.GetOnlyStep() != 0 {
+		cursor.LastChange = cursor.Length
+	}
 	tx.MarkActive()
 	cursor.Steps, entry.Id = steps, cursor.Length
 	tx.write(txEntry+small(entry.Id), tx.encode(entry))
@@ -111,9 +115,12 @@ func (tx *Tx) AppendStep(entry *record.Entry, view *View) {
 		tx.append(entry, entry.Step)
 	}
 	tx.write(key, []byte(small(entry.Id)+entry.Call.Tool))
-	if entry.Failure != nil {
-		return
+	if entry.Failure == nil {
+		tx.stand(entry, view)
 	}
+}
+
+func (tx *Tx) stand(entry *record.Entry, view *View) {
 	view.keep(mark{entry.Step, entry.Id})
 	if entry.Origin != 0 {
 		tx.push(originIndex(entry.Origin), mark{entry.Step, entry.Id})
@@ -125,11 +132,23 @@ func (tx *Tx) Rewind(decision *agenttxv1.Decision) {
 	tx.append(&record.Entry{Decision: decision}, max(decision.ToStep, 1)-1)
 }
 
-// Blank records a decision that also takes the place of a step that stands.
-func (tx *Tx) Blank(entry *record.Entry) {
+// Substitute records an entry that takes the place of a step that stands, with whatever it did to view, unless it has failed.
+func (tx *Tx) Substitute(entry *record.Entry, view *View) {
 	entry.Displaced, _ = tx.Slot(entry.Step)
+	entry.Sources = append(entry.Sources, view.sources...)
 	tx.append(entry, tx.Steps())
-	tx.write(txSlot+small(entry.Step), []byte(small(entry.Id)+entry.Call.Tool))
+	if entry.Failure == nil {
+		tx.write(txSlot+small(entry.Step), []byte(small(entry.Id)+entry.Call.Tool))
+		tx.stand(entry, view)
+	}
+}
+
+// NoteApproval records an event of the transaction's approval.
+func (tx *Tx) NoteApproval(event *agenttxv1.Approval) {
+	next := tx.Steps() + 1
+	entry := &record.Entry{Decision: &agenttxv1.Decision{Strategy: txn.None.API(), FromStep: next, ToStep: next, Reason: event.Reason, Approval: event}}
+	tx.append(entry, next-1)
+	tx.Header.ApprovalEntry = entry.Id
 }
 
 // Overlaps returns a test of whether another entry's step wrote or listed a key that this one's wrote.
@@ -189,18 +208,18 @@ func (tx *Tx) latest(key string) mark {
 	return m
 }
 
-// push puts a mark at the head of a key's chain, and reports whether the key is new.
-func (tx *Tx) push(key string, m mark) (fresh bool) {
+// push puts a mark at the head of a key's chain, and returns the one before and whether the key is new.
+func (tx *Tx) push(key string, m mark) (previous mark, fresh bool) {
 	head := tx.read(key)
-	previous := tx.standing(key, head)
+	previous = tx.standing(key, head)
 	if previous == m {
-		return false
+		return previous, false
 	}
 	if previous.step > 0 {
 		tx.write(txEarlier+small(m.entry)+hash(key), previous.bytes())
 	}
 	tx.write(key, m.bytes())
-	return head == nil
+	return previous, head == nil
 }
 
 // Note indexes a standing entry under a name.

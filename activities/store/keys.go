@@ -11,6 +11,7 @@ const (
 	keyStoreID    = "mid"
 	keyClock      = "mclock"      // the number of commits that wrote something, then Publishing
 	keyPublishing = "mpublishing" // in format 1, the id whose commit is being written
+	keyRestored   = "mrestored"   // the number of the last transaction that came from a backup
 	keyPurged     = "mpurged"     // the bytes deleted since the last forced compaction
 
 	prefixHeader    = "h" // id: Header

@@ -29,6 +29,29 @@ func (tx *Tx) Action(id ActionID) *record.Action {
 	return decode[record.Action](tx.batch, value)
 }
 
+// ActionOf returns the action of an entry, or nil.
+func (tx *Tx) ActionOf(entry *record.Entry) *record.Action {
+	if !entry.Acted {
+		return nil
+	}
+	return tx.Action(ActionID{entry.Turn, entry.Step})
+}
+
+// TakeOver stores another transaction's action, which nothing undoes before MarkTakenOver.
+func (tx *Tx) TakeOver(action *record.Action) {
+	tx.write(txAction+IDOf(action).key(), tx.encode(action))
+}
+
+// MarkTakenOver marks all such actions as to be undone, but for those that have been.
+func (tx *Tx) MarkTakenOver() {
+	for id := range tx.actions(txAction, nil) {
+		if tx.Action(id).Settled == "" {
+			tx.set(tx.prefix+txToUndo+id.key(), present)
+			tx.Spill()
+		}
+	}
+}
+
 // SetAction stores the action of a step that stands or is running.
 func (tx *Tx) SetAction(action *record.Action) {
 	key := IDOf(action).key()

@@ -73,7 +73,7 @@ func (tx *Tx) stored() *record.Header {
 	return &record.Header{
 		Number: h.Number, Outcome: h.Outcome, Reason: h.Reason, Closed: true, Purged: true, AgentId: h.AgentId,
 		BeganUnixMilli: h.BeganUnixMilli, EndedUnixMilli: h.EndedUnixMilli,
-		StepsCommitted: h.StepsCommitted, Delivered: h.Delivered, GivenUp: h.GivenUp,
+		StepsCommitted: h.StepsCommitted, Delivered: h.Delivered, GivenUp: h.GivenUp, Reverts: h.Reverts, RevertedBy: h.RevertedBy,
 	}
 }
 
@@ -208,6 +208,14 @@ func (tx *Tx) SetToolset(set *record.Toolset) { tx.set(tx.prefix+txToolset, tx.e
 func (tx *Tx) MarkActive() {
 	tx.Header.ActiveUnixMilli = steady.Now().UnixMilli()
 	tx.Touch()
+}
+
+// CameFromBackup reports that the transaction was in the store when that was last restored.
+func (tx *Tx) CameFromBackup() bool { return tx.Header.Number <= tx.getNumber(keyRestored) }
+
+// NoteRestore records that all the transactions so far have come from a backup.
+func (s *Store) NoteRestore() error {
+	return s.run(func(b *batch) error { b.set(keyRestored, []byte(number(s.numbers.Load()))); return nil })
 }
 
 // Each visits transactions, newest first, below a number if that is not 0, until visit returns false.

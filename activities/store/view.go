@@ -72,6 +72,9 @@ func (v *View) Put(key string, value []byte) { v.change(&record.Write{Key: []byt
 // Delete removes a key.
 func (v *View) Delete(key string) { v.change(&record.Write{Key: []byte(key), Deleted: true}) }
 
+// Has reports whether a key exists, without reading it.
+func (v *View) Has(key string) bool { seen, _ := v.see(key); return seen.live }
+
 func (v *View) change(write *record.Write) {
 	if earlier := v.written[string(write.Key)]; earlier != nil {
 		earlier.Value, earlier.Deleted, earlier.Added = write.Value, write.Deleted, write.Added
@@ -202,7 +205,13 @@ func (v *View) keep(m mark) {
 	}
 	footprint.Clock = tx.committed().clock
 	for _, write := range footprint.Writes {
-		if key := string(write.Key); tx.push(txWrite+key, m) {
+		key := string(write.Key)
+		previous, fresh := tx.push(txWrite+key, m)
+		if !write.Added && (previous.step == 0 || tx.writeOf(previous, key).Added) {
+			was := tx.committed().row(key)
+			write.Earlier = &record.Earlier{Live: was.live, Value: was.value}
+		}
+		if fresh {
 			at, _ := slices.BinarySearch(tx.freshWrites, key)
 			tx.freshWrites = slices.Insert(tx.freshWrites, at, key)
 		}

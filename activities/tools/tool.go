@@ -47,6 +47,8 @@ type Tool struct {
 	OnFailure string
 	// Locks name what a call must have to itself, such as "order:${args.order_id}". Its transaction keeps them until it ends.
 	Locks []string
+	// Approval, if set, holds each call whose arguments match it until a person approves the commit. See Always.
+	Approval *Schema
 	// MaxArgumentBytes, if set, lowers the limit on resolved arguments.
 	MaxArgumentBytes int
 

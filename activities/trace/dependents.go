@@ -26,7 +26,7 @@ func RefersTo(call *record.Call, meant func(step uint32) bool) (refers bool) {
 
 // Dependents describes the first few standing steps that are known to depend on an earlier one, and reports whether there are more.
 func Dependents(tx *store.Tx, on *record.Entry, most int) (described []string, more bool) {
-	d := dependence{journal: journal{tx: tx}, on: on, action: actionOf(tx, on), overlaps: tx.Overlaps(on.Id), made: map[string]bool{}}
+	d := dependence{journal: journal{tx: tx}, on: on, action: tx.ActionOf(on), overlaps: tx.Overlaps(on.Id), made: map[string]bool{}}
 	for label := range labelled(on) {
 		d.made[label] = true
 	}
@@ -48,13 +48,6 @@ type dependence struct {
 	overlaps func(later uint32) bool
 	// made has the labels of the step's output, less those that it has been found not to be the first to have.
 	made map[string]bool
-}
-
-func actionOf(tx *store.Tx, entry *record.Entry) *record.Action {
-	if !entry.Acted {
-		return nil
-	}
-	return tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step})
 }
 
 func (d *dependence) of(later *record.Entry) (how string) {
@@ -79,7 +72,7 @@ func (d *dependence) of(later *record.Entry) (how string) {
 // overwrites is true for the same file. A tool that restores what it read does not say what that is, so its subject stands in.
 func (d *dependence) overwrites(later *record.Entry) bool {
 	resource := d.action.GetResource()
-	if resource == "" || actionOf(d.tx, later).GetResource() != resource {
+	if resource == "" || d.tx.ActionOf(later).GetResource() != resource {
 		return false
 	}
 	subject, other := NameOf(d.on).Subject, NameOf(later).Subject

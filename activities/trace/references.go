@@ -137,10 +137,14 @@ func (j *journal) at(step uint32) parsedStep {
 
 // lookUp is what a reference in a step stands for, or nil.
 func (j *journal) lookUp(ref template.Ref, step uint32) *jsonval.Value {
-	if from := Referent(ref, step); from > 0 && j.at(from).Call.GetTool() != txn.Blank {
+	switch from := Referent(ref, step); {
+	case from == 0 || j.at(from).Call.GetTool() == txn.Blank:
+		return nil
+	case j.at(from).Held:
+		return jsonval.Parse(jsonval.Quote(ref.String())) // it has no value yet, and stays as it is
+	default:
 		return template.Select(j.at(from).output, ref.Path[1:])
 	}
-	return nil
 }
 
 func (j *journal) resolve(step uint32, args *jsonval.Value, maxBytes int) ([]byte, error) {

@@ -62,16 +62,17 @@ func parse(path string, deps Deps) (*parser, error) {
 	for _, entry := range p.Pairs(sections["channels"], "channels") {
 		p.file.Channels[entry.Key.Value] = p.channel(entry)
 	}
+	p.file.Announcer = p.announcer(sections["approvals"])
 	p.file.Hints = p.hintRules(sections["hints"])
 	return p, p.Err()
 }
 
 func (r *reader) sections(root *yaml.Node) yamltree.Fields {
-	return r.Fields(root, "a tools file", "tools", "channels", "mcpServers", "hints")
+	return r.Fields(root, "a tools file", "tools", "channels", "mcpServers", "hints", "approvals")
 }
 
 func (p *parser) tool(n *yaml.Node) *tools.Tool {
-	f := p.Fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure", "locks",
+	f := p.Fields(n, "a tool", "name", "description", "input_schema", "idempotent", "timeout", "tries", "on_failure", "locks", "approval",
 		"read_only", "deferred", "irreversible", "auth", "before", "do", "undo")
 	p.Require(n, "a tool", f, "name", "do")
 	tool := &tools.Tool{
@@ -96,16 +97,8 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	if n.Kind == yaml.MappingNode {
 		tool.Kind = p.kind(n, tool.Name, f)
 	}
-	if schema := f["input_schema"]; schema != nil {
-		text := p.JSON(schema, nil)
-		err := tools.CheckSchemaSize(text)
-		if err == nil {
-			tool.Schema, err = tools.NewSchema(text)
-		}
-		if err != nil {
-			p.Fail(schema, "input_schema: %v", err)
-		}
-	}
+	tool.Schema = p.schema(f["input_schema"], "input_schema")
+	p.approval(tool, f["approval"])
 
 	shared := p.requests(f["auth"])
 	read := func(phase tools.Phase) (tools.Action, site) {
@@ -162,9 +155,10 @@ func (p *parser) tries(tool *tools.Tool, f yamltree.Fields) {
 
 func (p *parser) channel(entry yamltree.Pair) *tools.Tool {
 	channel := &tools.Tool{Name: entry.Key.Value, Kind: tools.Deferred}
-	f := p.Fields(entry.Value, "a channel", "description", "idempotent", "timeout", "tries", "auth", "http", "smtp", "activity", "mcp", "outcomes")
+	f := p.Fields(entry.Value, "a channel", "description", "approval", "idempotent", "timeout", "tries", "auth", "http", "smtp", "activity", "mcp", "outcomes")
 	channel.Description = p.Text(f["description"], "description")
 	p.tries(channel, f)
+	p.approval(channel, f["approval"])
 	shared := p.requests(f["auth"])
 	channel.Do = p.action(entry.Key, f, role{channel, "", actionSite(tools.PhaseDo, false), shared})
 	p.connect(shared)

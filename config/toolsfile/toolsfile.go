@@ -33,7 +33,9 @@ type File struct {
 	Tools []*tools.Tool
 	// Channels deliver staged effects. Each one's Do gets the payload as Call.Args.
 	Channels map[string]*tools.Tool
-	Hints    []hints.Rule
+	// Announcer, if set, tells of a transaction that awaits approval.
+	Announcer *tools.Tool
+	Hints     []hints.Rule
 	// Secrets are the values that the file takes from the environment.
 	Secrets *remote.Secrets
 

@@ -30,6 +30,10 @@ const (
 	StaleStep Reason = "STALE_STEP"
 	// Held means that another caller has kept the hold for as long as this one would wait.
 	Held Reason = "HELD"
+	// DiffChanged means that the transaction no longer has the diff that was named.
+	DiffChanged Reason = "DIFF_CHANGED"
+	// Returned means that an approved transaction could not commit, and is open again.
+	Returned Reason = "RETURNED"
 )
 
 const (

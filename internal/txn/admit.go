@@ -16,6 +16,10 @@ type Doing struct {
 	Wrote bool `json:"wrote,omitempty"`
 	// AwaitsCaller means that the next step is a caller's function, and nobody holds the transaction.
 	AwaitsCaller bool `json:"awaits_caller,omitempty"`
+	// Approved means that a person has approved the commit, in this call.
+	Approved bool `json:"approved,omitempty"`
+	// Mirrored is the last step that a revert has dealt with.
+	Mirrored uint32 `json:"mirrored,omitempty"`
 	// NextKept names the kept call that was to run last.
 	NextKept Name `json:"next_kept,omitzero"`
 }
@@ -28,6 +32,9 @@ const (
 	running     Phase = "running"
 	deciding    Phase = "deciding"
 	rollingBack Phase = "rolling back"
+	seeking     Phase = "seeking approval"
+	releasing   Phase = "releasing"
+	mirroring   Phase = "mirroring"
 	publishing  Phase = "publishing"
 	answering   Phase = "answering"
 )
@@ -36,8 +43,12 @@ func (p Phase) work() Work {
 	switch p {
 	case vetting:
 		return Vet
-	case running:
+	case running, releasing:
 		return RunSteps
+	case seeking:
+		return SeekApproval
+	case mirroring:
+		return Mirror
 	case deciding:
 		return Decide
 	case rollingBack:
@@ -65,6 +76,10 @@ func (s *State) Admit(r *Request, known Known) {
 	}
 	s.Turn++
 	switch {
+	case r.Kind == Approve, r.Kind == Reject, r.Kind == Commit && s.needsApproval():
+		s.Doing.Phase = seeking
+	case r.Kind == Revert:
+		s.Doing.Phase = mirroring
 	case r.Kind == Commit:
 		s.Doing.Phase = publishing
 	case r.Kind == Rollback:
@@ -90,7 +105,7 @@ func (s *State) answerWithoutRunning(r *Request, known Known) *Outcome {
 	case known.Recalled != nil:
 		return known.Recalled
 	}
-	if refusal := s.objection(r); refusal != nil || known.NoRoom == nil || r.Kind == Rollback || r.Kind == Commit {
+	if refusal := s.objection(r); refusal != nil || known.NoRoom == nil || r.Kind == Rollback || r.Kind == Reject || r.Kind == Commit {
 		return refusal
 	}
 	return Refuse(ResourceExhausted, "%v", known.NoRoom)
@@ -108,6 +123,8 @@ func (s *State) repeats(r *Request) bool {
 	case call.RequestID != "" && call.RequestID == last.RequestID:
 		return true
 	case r.Kind == Commit:
+		return !last.Outcome.AwaitsApproval || s.Approval.Awaited
+	case r.Kind == Approve, r.Kind == Reject, r.Kind == Revert:
 		return true
 	case r.Kind == Rollback:
 		// With residue, asking again is worth another try at the undos.
@@ -142,6 +159,9 @@ func (s *State) objection(r *Request) *Outcome {
 		return nil
 	case s.NeedsAttention():
 		return s.refuseForResidue()
+	case (r.Kind == Revert) != (s.Reverts != "") || r.Kind == Revert && s.Next != 1:
+		return Refuse(FailedPrecondition, "this transaction only takes another back: run agenttx revert again, or roll it back")
+	case r.Kind == Approve, r.Kind == Reject, r.Kind == Revert:
 	case r.Kind != Commit:
 		return s.stepObjection(r)
 	case r.Behind.Failure || r.Behind.Refusal:

@@ -46,7 +46,7 @@ func (i *Inbox) Take(r *Request) {
 func (s *State) Answer() (outcome *Outcome, ran bool) {
 	r, outcome := s.Doing.Request, &s.Doing.Outcome
 	s.Doing = nil
-	conflict := r.Kind == Commit && outcome.Refusal != nil && outcome.Refusal.Code == Aborted && s.Outcome != ""
+	conflict := r.Kind.commits() && outcome.Refusal != nil && outcome.Refusal.Code == Aborted && s.Outcome != ""
 	switch {
 	case outcome.Resent, outcome.Recalled:
 	case conflict && s.NeedsAttention():
@@ -54,7 +54,8 @@ func (s *State) Answer() (outcome *Outcome, ran bool) {
 	case conflict:
 		outcome.Refusal.Message += "; the transaction has been undone"
 	case outcome.Refusal != nil:
-	case r.Kind == Commit:
+	case r.Kind == Reject:
+	case r.Kind.commits():
 		outcome.Delivered = s.Delivery
 	case r.Kind == Rollback:
 		outcome.Next, outcome.Residue = s.Next, s.Residue.Lines
@@ -64,7 +65,7 @@ func (s *State) Answer() (outcome *Outcome, ran bool) {
 	if outcome.Refusal != nil {
 		s.noteRefusal(r, outcome.Refusal)
 	}
-	if r.By != BySignal && r.Kind != Commit && outcome.Refusal == nil {
+	if r.By != BySignal && !r.Kind.commits() && outcome.Refusal == nil {
 		s.Unwatched = false
 	} else if r.By == BySignal && (r.Kind == OneStep || r.Kind == Steps) {
 		s.Unwatched = s.Tripped

@@ -30,6 +30,8 @@ type Undoing struct {
 	// OnlyStep and OnlyTurn name one earlier step's action that is undone too.
 	OnlyStep uint32 `json:"only_step,omitempty"`
 	OnlyTurn uint64 `json:"only_turn,omitempty"`
+	// TakenOver means that all the actions which a revert has taken over are.
+	TakenOver bool `json:"taken_over,omitempty"`
 	// Ran counts the undos that have succeeded in it.
 	Ran uint32 `json:"ran,omitempty"`
 }
@@ -146,6 +148,9 @@ func (s *State) End(rewind Rewind) {
 func (s *State) goBack(move Move, rewind Rewind) (undone Undone, crossed Listed) {
 	if s.Outcome == "" {
 		undone, crossed = rewind(move)
+		if move.To < s.Next {
+			s.Approval.drop(func(step uint32) bool { return step >= move.To })
+		}
 		s.Furthest, s.Next = max(s.Furthest, s.Next-1), move.To
 		s.Blanks = slices.DeleteFunc(slices.Clone(s.Blanks), func(step uint32) bool { return step >= move.To })
 		if move.Outcome != "" {
@@ -176,6 +181,9 @@ func (s *State) Retry() {
 func (s *State) Published(effects bool) {
 	s.Doing.Outcome.Committed, s.Doing.Phase = s.Next-1-uint32(len(s.Blanks)), answering
 	s.Outcome, s.Next, s.Delivering = Committed, 0, effects
+	if s.Reverts != "" {
+		s.Undoing = &Undoing{From: 1, TakenOver: true}
+	}
 }
 
 // FileTaken is the refusal of a commit whose file was used while the transaction was idle.

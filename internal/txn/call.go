@@ -61,17 +61,18 @@ type Call struct {
 	// StepID is 0 for "the next one".
 	StepID uint32 `json:"step_id,omitempty"`
 	Step
-	CallID       string `json:"call_id,omitempty"`
-	Replay       bool   `json:"replay,omitempty"`
-	Replaces     uint32 `json:"replaces,omitempty"`
-	UpdateCopies bool   `json:"update_copies,omitempty"`
-	Careful      bool   `json:"careful,omitempty"`
-	Steps        []Step `json:"steps,omitempty"`
-	ToStep       uint32 `json:"to_step,omitempty"`
-	OnlyStep     uint32 `json:"only_step,omitempty"`
-	KeepWork     bool   `json:"keep_work,omitempty"`
-	Reason       string `json:"reason,omitempty"`
-	RequestID    string `json:"request_id,omitempty"`
+	CallID       string  `json:"call_id,omitempty"`
+	Replay       bool    `json:"replay,omitempty"`
+	Replaces     uint32  `json:"replaces,omitempty"`
+	UpdateCopies bool    `json:"update_copies,omitempty"`
+	Careful      bool    `json:"careful,omitempty"`
+	Steps        []Step  `json:"steps,omitempty"`
+	ToStep       uint32  `json:"to_step,omitempty"`
+	OnlyStep     uint32  `json:"only_step,omitempty"`
+	KeepWork     bool    `json:"keep_work,omitempty"`
+	Reason       string  `json:"reason,omitempty"`
+	RequestID    string  `json:"request_id,omitempty"`
+	Verdict      Verdict `json:"verdict,omitzero"`
 	// Following are calls that the sender will make next. They are only a hint, and are not stored.
 	Following []Call `json:"-"`
 }
@@ -106,7 +107,7 @@ type Request struct {
 
 // NewRequest makes the request for a call. One with a call id is known by its tool and arguments.
 func NewRequest(kind Kind, call Call, by Channel) *Request {
-	same := Call{StepID: call.StepID, Step: call.Step, Replay: call.Replay, Steps: call.Steps, ToStep: call.ToStep, OnlyStep: call.OnlyStep}
+	same := Call{StepID: call.StepID, Step: call.Step, Replay: call.Replay, Steps: call.Steps, ToStep: call.ToStep, OnlyStep: call.OnlyStep, Verdict: call.Verdict}
 	if call.CallID != "" {
 		same = Call{CallID: call.CallID, Step: Step{Tool: call.Tool, Arguments: call.Arguments}}
 	}

@@ -14,7 +14,7 @@ const (
 
 // KeepsWork reports that a conflict of the commit in progress leaves the transaction open.
 func (s *State) KeepsWork() bool {
-	return !s.AllOrNothing && (s.OnConflict == OnConflictKeep || s.OnConflict == "" && s.Doing.Call.KeepWork)
+	return !s.AllOrNothing && (s.Doing.Approved || s.OnConflict == OnConflictKeep || s.OnConflict == "" && s.Doing.Call.KeepWork)
 }
 
 // Stale refuses the commit in progress, since another has changed what a step used. crossed are the outside writes after that step.

@@ -17,15 +17,22 @@ const (
 	Steps    Kind = "steps"
 	Commit   Kind = "commit"
 	Rollback Kind = "rollback"
+	// These come only through the API.
+	Approve Kind = "approve"
+	Reject  Kind = "reject"
+	Revert  Kind = "revert"
 )
+
+func (k Kind) commits() bool { return k == Commit || k == Approve || k == Revert }
 
 // The statuses of an open transaction.
 const (
-	Active         = "ACTIVE"
-	Executing      = "EXECUTING"
-	RollingBack    = "ROLLING_BACK"
-	Committing     = "COMMITTING"
-	NeedsAttention = "NEEDS_ATTENTION"
+	Active           = "ACTIVE"
+	Executing        = "EXECUTING"
+	RollingBack      = "ROLLING_BACK"
+	Committing       = "COMMITTING"
+	NeedsAttention   = "NEEDS_ATTENTION"
+	AwaitingApproval = "AWAITING_APPROVAL"
 	// Idle is Active past the node's idle timeout.
 	Idle = "IDLE"
 )

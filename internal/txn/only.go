@@ -17,6 +17,7 @@ func (s *State) UndidOnly(step Name, turn uint64) {
 	if turn != 0 {
 		s.Undoing.OnlyStep, s.Undoing.OnlyTurn = step.Step, turn
 		s.Blanks = append(slices.Clone(s.Blanks), step.Step)
+		s.Approval.drop(func(held uint32) bool { return held == step.Step })
 	}
 }
 

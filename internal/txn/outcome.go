@@ -51,6 +51,9 @@ type Outcome struct {
 	// For a commit.
 	Committed uint32   `json:"steps_committed,omitempty"`
 	Delivered Delivery `json:"delivered,omitzero"`
+	// AwaitsApproval means that it has not committed. Dropped counts the held calls of a rejection.
+	AwaitsApproval bool   `json:"awaits_approval,omitempty"`
+	Dropped        uint32 `json:"dropped,omitempty"`
 }
 
 // Output is a step's output, or its size if a reply has no room for it.
@@ -59,6 +62,7 @@ type Output struct {
 	Omitted int
 	// Name is a replayed step's tool and subject.
 	Name string
+	Held bool
 }
 
 // Fault is what is known of a failed step.
@@ -137,12 +141,12 @@ func (o *Outcome) Setbacks(kind Kind) Setbacks {
 	case o.Yielded:
 		return Setbacks{Refusal: true, Rewind: true}
 	case o.Refusal != nil || o.CutShort:
-		return Setbacks{Refusal: kind != Commit, Rewind: o.Replaced != nil}
+		return Setbacks{Refusal: !kind.commits() && kind != Reject, Rewind: o.Replaced != nil}
 	case o.Recalled:
 		return Setbacks{}
 	}
 	wentBack := o.Replaced != nil || o.Failure != nil && (o.Failure.Strategy != None || o.Failure.Replayed)
-	return Setbacks{Failure: o.Failure != nil, Rewind: kind == Rollback || wentBack}
+	return Setbacks{Failure: o.Failure != nil, Rewind: kind == Rollback || kind == Reject || wentBack}
 }
 
 // Latest is the outcome of the last step alone.

@@ -47,6 +47,7 @@ type Policy struct {
 	IdleTimeoutSecs    *uint32  `json:"idle_timeout_secs,omitempty"`
 	OnFailure          string   `json:"on_failure,omitempty"`
 	OnConflict         string   `json:"on_conflict,omitempty"`
+	Approval           bool     `json:"approval,omitempty"`
 }
 
 // Rules are a transaction's settings, which are fixed when it begins.
@@ -54,6 +55,7 @@ type Rules struct {
 	Limits         Limits        `json:"policy"`
 	OnFailure      string        `json:"on_failure,omitempty"`
 	OnConflict     string        `json:"on_conflict,omitempty"`
+	NeedsApproval  bool          `json:"approval,omitempty"`
 	IdleTimeout    time.Duration `json:"idle_timeout_ns"`
 	MaxConstraints int           `json:"max_constraints"`
 	// AllOrNothing means that the first failure or refused signal ends the transaction.
@@ -64,6 +66,7 @@ type Rules struct {
 func (s Start) Rules(node Rules) Rules {
 	p, rules := s.Policy, node
 	rules.OnFailure, rules.OnConflict, rules.AllOrNothing = p.OnFailure, p.OnConflict, s.Commit
+	rules.NeedsApproval = p.Approval
 	rules.Limits = Limits{
 		MaxLocalDepth:   *cmp.Or(p.MaxLocalDepth, &node.Limits.MaxLocalDepth),
 		MaxGlobalResets: *cmp.Or(p.MaxGlobalResets, &node.Limits.MaxGlobalResets),

@@ -29,8 +29,13 @@ func (o *Outcome) output(i int) string {
 }
 
 func (o *Outcome) success(i int) *agenttxv1.ExecuteStepResponse {
-	step := o.FirstStep + uint32(i)
+	step, message := o.FirstStep+uint32(i), ""
+	if o.Outputs[i].Held {
+		message = heldMessage(step)
+	}
 	return &agenttxv1.ExecuteStepResponse{
+		Held:        o.Outputs[i].Held,
+		Message:     message,
 		Status:      agenttxv1.StepStatus_STEP_STATUS_SUCCESS,
 		Strategy:    agenttxv1.RollbackStrategy_ROLLBACK_STRATEGY_NONE,
 		OutputJson:  o.output(i),
@@ -92,7 +97,7 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 	var reply *agenttxv1.ExecuteStepResponse
 	if o.Failure == nil {
 		reply = o.success(0)
-		reply.Message, reply.Repeated, reply.CompensationErrors = o.successMessage(), o.Repeated, o.Residue
+		reply.Message, reply.Repeated, reply.CompensationErrors = strings.TrimSpace(reply.Message+"\n"+o.successMessage()), o.Repeated, o.Residue
 	} else {
 		reply = o.failure()
 		if len(o.Outputs) > 0 {
@@ -120,7 +125,8 @@ func (o *Outcome) StepsReply() *agenttxv1.ExecuteStepsResponse {
 	if o.Failure != nil {
 		reply.Results = append(reply.Results, o.failure())
 	} else if len(reply.Results) > 0 {
-		reply.Results[len(reply.Results)-1].Message = o.successMessage()
+		last := reply.Results[len(reply.Results)-1]
+		last.Message = strings.TrimSpace(last.Message + "\n" + o.successMessage())
 	}
 	size := 0
 	for _, constraint := range o.Constraints {
@@ -136,6 +142,9 @@ func (o *Outcome) StepsReply() *agenttxv1.ExecuteStepsResponse {
 
 // CommitReply is the reply to a commit.
 func (o *Outcome) CommitReply() *agenttxv1.CommitTransactionResponse {
+	if o.AwaitsApproval {
+		return &agenttxv1.CommitTransactionResponse{AwaitingApproval: true, Message: awaitingMessage}
+	}
 	return &agenttxv1.CommitTransactionResponse{
 		Committed:         true,
 		StepsCommitted:    o.Committed,

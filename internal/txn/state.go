@@ -23,7 +23,8 @@ type State struct {
 	// Blanks are the steps that were undone alone.
 	Blanks []uint32 `json:"blanks,omitempty"`
 	// Overtaken means that a commit has met a conflict, and the work was kept.
-	Overtaken bool `json:"overtaken,omitempty"`
+	Overtaken bool     `json:"overtaken,omitempty"`
+	Approval  Approval `json:"approval,omitzero"`
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.
 	Tripped bool            `json:"tripped,omitempty"`
 	Refused []RefusedSignal `json:"refused,omitempty"`
@@ -44,6 +45,8 @@ type State struct {
 // Facts are the parts of a State that other records of the store hold.
 type Facts struct {
 	ID string
+	// Reverts is the transaction that this one takes back, or is empty.
+	Reverts string
 	Rules
 	// Turn counts the calls that were admitted, and Next is 0 once there is an outcome.
 	Turn uint64
@@ -101,6 +104,10 @@ const (
 	RunSteps
 	Decide
 	RollBack
+	SeekApproval
+	Announce
+	// Mirror takes the steps of a revert.
+	Mirror
 	Publish
 	Answer
 )
@@ -116,6 +123,8 @@ func (s *State) Work() Work {
 		return s.Doing.Phase.work()
 	case s.Ending != nil && s.Outcome == "":
 		return End
+	case s.Approval.Announce && s.Approval.Awaited:
+		return Announce
 	}
 	return TakeCall
 }
@@ -134,7 +143,11 @@ func (s *State) Over() bool {
 // Status is the transaction's status in the API.
 func (s *State) Status() string {
 	switch work := s.Work(); {
-	case s.Doing != nil && s.Doing.Kind == Commit && (s.Outcome == "" || s.Outcome == Committed):
+	case s.Reverts != "" && s.Outcome == Committed && s.NeedsAttention() && s.Doing == nil:
+		return NeedsAttention
+	case s.Reverts != "" && s.Outcome == Committed && work == Undo:
+		return RollingBack
+	case s.Doing != nil && s.Doing.Kind.commits() && (s.Outcome == "" || s.Outcome == Committed):
 		return Committing
 	case s.Outcome == Committed:
 		return Committed
@@ -144,13 +157,15 @@ func (s *State) Status() string {
 		return NeedsAttention
 	case s.Doing != nil:
 		return Executing
+	case s.Approval.Awaited:
+		return AwaitingApproval
 	}
 	return cmp.Or(s.Outcome, Active)
 }
 
 // NeedsAttention reports that residue stops the transaction.
 func (s *State) NeedsAttention() bool {
-	ending := s.Outcome != "" && s.Outcome != Committed
+	ending := s.Outcome != "" && (s.Outcome != Committed || s.Reverts != "")
 	return s.Outcome == "" && s.Residue.Blocking || ending && len(s.Residue.Lines) > 0
 }
 

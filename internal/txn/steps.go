@@ -60,6 +60,8 @@ type Result struct {
 	LookUp bool
 	// Blank means that it stands in again for a step that was undone alone.
 	Blank bool
+	// Held means that it has not run, and Stores that it writes to the store.
+	Held, Stores bool
 	// Fault is set if it failed.
 	Fault *Fault
 	// Updated says which of a replayed call's copies were updated.
@@ -85,6 +87,10 @@ func (s *State) Stepped(result Result) {
 		if result.Blank {
 			s.Blanks = append(slices.Clone(s.Blanks), s.Next)
 		}
+		if result.Held {
+			s.Approval.Held, s.Approval.StoreHeld = append(slices.Clone(s.Approval.Held), s.Next), s.Approval.StoreHeld || result.Stores
+		}
+		s.Approval.Awaited = s.Approval.Awaited && result.LookUp
 		s.Next++
 		outcome.FirstEntry, d.Wrote = cmp.Or(outcome.FirstEntry, result.Entry), d.Wrote || !result.LookUp
 	}
@@ -146,6 +152,9 @@ func (s *State) Stop(instead *Outcome) {
 	// An earlier try of its next step may have happened.
 	if s.Outcome == "" && (d.Phase == running || d.Phase == deciding) {
 		s.Undoing = &Undoing{From: s.Next}
+	}
+	if d.Phase == releasing {
+		s.Undoing = &Undoing{From: s.Next, OnlyStep: s.Approval.Held[0], OnlyTurn: s.Turn}
 	}
 	if d.Phase == running && s.stepsDone() > 0 {
 		d.Outcome.CutShort, d.Outcome.Yielded = true, instead.Yielded

@@ -80,8 +80,13 @@ type Header struct {
 	HasLocks bool `protobuf:"varint,31,opt,name=has_locks,json=hasLocks,proto3" json:"has_locks,omitempty"`
 	// So many steps stood when the latest turn began.
 	EarlierTurnsSteps uint32 `protobuf:"varint,32,opt,name=earlier_turns_steps,json=earlierTurnsSteps,proto3" json:"earlier_turns_steps,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The transaction that it takes back, and the latest that was begun to take it back.
+	Reverts    string `protobuf:"bytes,33,opt,name=reverts,proto3" json:"reverts,omitempty"`
+	RevertedBy string `protobuf:"bytes,34,opt,name=reverted_by,json=revertedBy,proto3" json:"reverted_by,omitempty"`
+	// Its latest entry that is an event of its approval.
+	ApprovalEntry uint32 `protobuf:"varint,35,opt,name=approval_entry,json=approvalEntry,proto3" json:"approval_entry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -324,6 +329,27 @@ func (x *Header) GetEarlierTurnsSteps() uint32 {
 	return 0
 }
 
+func (x *Header) GetReverts() string {
+	if x != nil {
+		return x.Reverts
+	}
+	return ""
+}
+
+func (x *Header) GetRevertedBy() string {
+	if x != nil {
+		return x.RevertedBy
+	}
+	return ""
+}
+
+func (x *Header) GetApprovalEntry() uint32 {
+	if x != nil {
+		return x.ApprovalEntry
+	}
+	return 0
+}
+
 // Setup is what a transaction was begun with.
 type Setup struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -519,7 +545,9 @@ type Cursor struct {
 	// Steps 1 to `steps` stand.
 	Steps uint32 `protobuf:"varint,1,opt,name=steps,proto3" json:"steps,omitempty"`
 	// The number of entries.
-	Length        uint32 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	Length uint32 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	// The latest entry that changed what the transaction would commit.
+	LastChange    uint32 `protobuf:"varint,3,opt,name=last_change,json=lastChange,proto3" json:"last_change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -564,6 +592,13 @@ func (x *Cursor) GetSteps() uint32 {
 func (x *Cursor) GetLength() uint32 {
 	if x != nil {
 		return x.Length
+	}
+	return 0
+}
+
+func (x *Cursor) GetLastChange() uint32 {
+	if x != nil {
+		return x.LastChange
 	}
 	return 0
 }
@@ -707,7 +742,13 @@ type Entry struct {
 	// Its tool only reads.
 	LookUp bool `protobuf:"varint,19,opt,name=look_up,json=lookUp,proto3" json:"look_up,omitempty"`
 	// For a replayed step: which of its copies were updated.
-	Updated       string `protobuf:"bytes,20,opt,name=updated,proto3" json:"updated,omitempty"`
+	Updated string `protobuf:"bytes,20,opt,name=updated,proto3" json:"updated,omitempty"`
+	// The call has not run, and waits for approval.
+	Held bool `protobuf:"varint,21,opt,name=held,proto3" json:"held,omitempty"`
+	// The held entry whose place this one takes, or has tried to.
+	Releases uint32 `protobuf:"varint,22,opt,name=releases,proto3" json:"releases,omitempty"`
+	// For a held call: its function.
+	Declared      *v1.Tool `protobuf:"bytes,23,opt,name=declared,proto3" json:"declared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -880,6 +921,27 @@ func (x *Entry) GetUpdated() string {
 		return x.Updated
 	}
 	return ""
+}
+
+func (x *Entry) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
+func (x *Entry) GetReleases() uint32 {
+	if x != nil {
+		return x.Releases
+	}
+	return 0
+}
+
+func (x *Entry) GetDeclared() *v1.Tool {
+	if x != nil {
+		return x.Declared
+	}
+	return nil
 }
 
 // ModelCall is the call that a model's id names.
@@ -1199,7 +1261,10 @@ type Write struct {
 	Deleted bool                   `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	Value   []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	// The value is to be added to the committed one.
-	Added         bool `protobuf:"varint,4,opt,name=added,proto3" json:"added,omitempty"`
+	Added bool `protobuf:"varint,4,opt,name=added,proto3" json:"added,omitempty"`
+	// The committed row, in the transaction's first write of the key that is no addition.
+	// No commit of that write finds another, since that would be a conflict.
+	Earlier       *Earlier `protobuf:"bytes,5,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1262,6 +1327,65 @@ func (x *Write) GetAdded() bool {
 	return false
 }
 
+func (x *Write) GetEarlier() *Earlier {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+type Earlier struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Live          bool                   `protobuf:"varint,1,opt,name=live,proto3" json:"live,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Earlier) Reset() {
+	*x = Earlier{}
+	mi := &file_record_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Earlier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Earlier) ProtoMessage() {}
+
+func (x *Earlier) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Earlier.ProtoReflect.Descriptor instead.
+func (*Earlier) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Earlier) GetLive() bool {
+	if x != nil {
+		return x.Live
+	}
+	return false
+}
+
+func (x *Earlier) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // Effect is something to deliver after commit.
 type Effect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1286,7 +1410,7 @@ type Effect struct {
 
 func (x *Effect) Reset() {
 	*x = Effect{}
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1422,7 @@ func (x *Effect) String() string {
 func (*Effect) ProtoMessage() {}
 
 func (x *Effect) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1435,7 @@ func (x *Effect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Effect.ProtoReflect.Descriptor instead.
 func (*Effect) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{13}
+	return file_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Effect) GetStep() uint32 {
@@ -1423,7 +1547,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1559,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1572,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{14}
+	return file_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Progress) GetBegun() uint32 {
@@ -1590,7 +1714,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_record_proto_msgTypes[15]
+	mi := &file_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1726,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[15]
+	mi := &file_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1739,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{15}
+	return file_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Action) GetTurn() uint64 {
@@ -1789,7 +1913,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1925,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1938,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{16}
+	return file_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reply) GetDigest() string {
@@ -1864,7 +1988,7 @@ type Changed struct {
 
 func (x *Changed) Reset() {
 	*x = Changed{}
-	mi := &file_record_proto_msgTypes[17]
+	mi := &file_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +2000,7 @@ func (x *Changed) String() string {
 func (*Changed) ProtoMessage() {}
 
 func (x *Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[17]
+	mi := &file_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +2013,7 @@ func (x *Changed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed.ProtoReflect.Descriptor instead.
 func (*Changed) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{17}
+	return file_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Changed) GetValues() []*Changed_Value {
@@ -1916,7 +2040,7 @@ type Publishing struct {
 
 func (x *Publishing) Reset() {
 	*x = Publishing{}
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2052,7 @@ func (x *Publishing) String() string {
 func (*Publishing) ProtoMessage() {}
 
 func (x *Publishing) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2065,7 @@ func (x *Publishing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publishing.ProtoReflect.Descriptor instead.
 func (*Publishing) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{18}
+	return file_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Publishing) GetCommits() []*Pending {
@@ -1964,7 +2088,7 @@ type Pending struct {
 
 func (x *Pending) Reset() {
 	*x = Pending{}
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2100,7 @@ func (x *Pending) String() string {
 func (*Pending) ProtoMessage() {}
 
 func (x *Pending) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2113,7 @@ func (x *Pending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pending.ProtoReflect.Descriptor instead.
 func (*Pending) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{19}
+	return file_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pending) GetId() string {
@@ -2036,7 +2160,7 @@ type Changed_Value struct {
 
 func (x *Changed_Value) Reset() {
 	*x = Changed_Value{}
-	mi := &file_record_proto_msgTypes[21]
+	mi := &file_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2048,7 +2172,7 @@ func (x *Changed_Value) String() string {
 func (*Changed_Value) ProtoMessage() {}
 
 func (x *Changed_Value) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[21]
+	mi := &file_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2061,7 +2185,7 @@ func (x *Changed_Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed_Value.ProtoReflect.Descriptor instead.
 func (*Changed_Value) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{17, 0}
+	return file_record_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Changed_Value) GetName() string {
@@ -2103,7 +2227,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x85\a\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xe7\a\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -2135,7 +2259,11 @@ const file_record_proto_rawDesc = "" +
 	"\asignals\x18\x1d \x01(\x04R\asignals\x12\x1b\n" +
 	"\thas_files\x18\x1e \x01(\bR\bhasFiles\x12\x1b\n" +
 	"\thas_locks\x18\x1f \x01(\bR\bhasLocks\x12.\n" +
-	"\x13earlier_turns_steps\x18  \x01(\rR\x11earlierTurnsStepsJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
+	"\x13earlier_turns_steps\x18  \x01(\rR\x11earlierTurnsSteps\x12\x18\n" +
+	"\areverts\x18! \x01(\tR\areverts\x12\x1f\n" +
+	"\vreverted_by\x18\" \x01(\tR\n" +
+	"revertedBy\x12%\n" +
+	"\x0eapproval_entry\x18# \x01(\rR\rapprovalEntryJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x12\x14\n" +
 	"\x05rules\x18\x02 \x01(\fR\x05rules\x1a;\n" +
@@ -2151,10 +2279,12 @@ const file_record_proto_rawDesc = "" +
 	"\bRevision\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\x04R\x06parent\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x16\n" +
-	"\x06values\x18\x03 \x03(\fR\x06values\"6\n" +
+	"\x06values\x18\x03 \x03(\fR\x06values\"W\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\rR\x06length\"\x80\x02\n" +
+	"\x06length\x18\x02 \x01(\rR\x06length\x12\x1f\n" +
+	"\vlast_change\x18\x03 \x01(\rR\n" +
+	"lastChange\"\x80\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x02 \x01(\tR\targuments\x12\x18\n" +
@@ -2164,7 +2294,7 @@ const file_record_proto_rawDesc = "" +
 	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x18\n" +
 	"\aliteral\x18\x06 \x01(\bR\aliteral\x12\"\n" +
 	"\rmodel_call_id\x18\a \x01(\tR\vmodelCallId\x12!\n" +
-	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xc1\x04\n" +
+	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\x9f\x05\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -2187,7 +2317,10 @@ const file_record_proto_rawDesc = "" +
 	"\tdisplaced\x18\x11 \x01(\rR\tdisplaced\x12\x16\n" +
 	"\x06origin\x18\x12 \x01(\rR\x06origin\x12\x17\n" +
 	"\alook_up\x18\x13 \x01(\bR\x06lookUp\x12\x18\n" +
-	"\aupdated\x18\x14 \x01(\tR\aupdated\"Q\n" +
+	"\aupdated\x18\x14 \x01(\tR\aupdated\x12\x12\n" +
+	"\x04held\x18\x15 \x01(\bR\x04held\x12\x1a\n" +
+	"\breleases\x18\x16 \x01(\rR\breleases\x12,\n" +
+	"\bdeclared\x18\x17 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\"Q\n" +
 	"\tModelCall\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\x12\x16\n" +
@@ -2207,12 +2340,16 @@ const file_record_proto_rawDesc = "" +
 	"\x05Range\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x12\n" +
-	"\x04last\x18\x03 \x01(\fR\x04last\"_\n" +
+	"\x04last\x18\x03 \x01(\fR\x04last\"\x91\x01\n" +
 	"\x05Write\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12\x14\n" +
-	"\x05added\x18\x04 \x01(\bR\x05added\"\xf7\x02\n" +
+	"\x05added\x18\x04 \x01(\bR\x05added\x120\n" +
+	"\aearlier\x18\x05 \x01(\v2\x16.agenttx.store.EarlierR\aearlier\"3\n" +
+	"\aEarlier\x12\x12\n" +
+	"\x04live\x18\x01 \x01(\bR\x04live\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xf7\x02\n" +
 	"\x06Effect\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -2309,7 +2446,7 @@ func file_record_proto_rawDescGZIP() []byte {
 	return file_record_proto_rawDescData
 }
 
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_record_proto_goTypes = []any{
 	(*Header)(nil),        // 0: agenttx.store.Header
 	(*Setup)(nil),         // 1: agenttx.store.Setup
@@ -2324,44 +2461,47 @@ var file_record_proto_goTypes = []any{
 	(*Footprint)(nil),     // 10: agenttx.store.Footprint
 	(*Range)(nil),         // 11: agenttx.store.Range
 	(*Write)(nil),         // 12: agenttx.store.Write
-	(*Effect)(nil),        // 13: agenttx.store.Effect
-	(*Progress)(nil),      // 14: agenttx.store.Progress
-	(*Action)(nil),        // 15: agenttx.store.Action
-	(*Reply)(nil),         // 16: agenttx.store.Reply
-	(*Changed)(nil),       // 17: agenttx.store.Changed
-	(*Publishing)(nil),    // 18: agenttx.store.Publishing
-	(*Pending)(nil),       // 19: agenttx.store.Pending
-	nil,                   // 20: agenttx.store.Setup.MetadataEntry
-	(*Changed_Value)(nil), // 21: agenttx.store.Changed.Value
-	(*v1.Tool)(nil),       // 22: agenttx.v1.Tool
-	(*v1.ModelTools)(nil), // 23: agenttx.v1.ModelTools
-	(*v1.Failure)(nil),    // 24: agenttx.v1.Failure
-	(*v1.Decision)(nil),   // 25: agenttx.v1.Decision
+	(*Earlier)(nil),       // 13: agenttx.store.Earlier
+	(*Effect)(nil),        // 14: agenttx.store.Effect
+	(*Progress)(nil),      // 15: agenttx.store.Progress
+	(*Action)(nil),        // 16: agenttx.store.Action
+	(*Reply)(nil),         // 17: agenttx.store.Reply
+	(*Changed)(nil),       // 18: agenttx.store.Changed
+	(*Publishing)(nil),    // 19: agenttx.store.Publishing
+	(*Pending)(nil),       // 20: agenttx.store.Pending
+	nil,                   // 21: agenttx.store.Setup.MetadataEntry
+	(*Changed_Value)(nil), // 22: agenttx.store.Changed.Value
+	(*v1.Tool)(nil),       // 23: agenttx.v1.Tool
+	(*v1.ModelTools)(nil), // 24: agenttx.v1.ModelTools
+	(*v1.Failure)(nil),    // 25: agenttx.v1.Failure
+	(*v1.Decision)(nil),   // 26: agenttx.v1.Decision
 }
 var file_record_proto_depIdxs = []int32{
-	20, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
-	22, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
-	23, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
-	22, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
+	21, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
+	23, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
+	24, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
+	23, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
 	5,  // 4: agenttx.store.Entry.call:type_name -> agenttx.store.Call
-	24, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
-	25, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
-	11, // 7: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
-	12, // 8: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
-	13, // 9: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
-	22, // 10: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
-	14, // 11: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
-	24, // 12: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
-	22, // 13: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
-	14, // 14: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
-	6,  // 15: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
-	21, // 16: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
-	19, // 17: agenttx.store.Publishing.commits:type_name -> agenttx.store.Pending
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	25, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
+	26, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
+	23, // 7: agenttx.store.Entry.declared:type_name -> agenttx.v1.Tool
+	11, // 8: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
+	12, // 9: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
+	14, // 10: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
+	13, // 11: agenttx.store.Write.earlier:type_name -> agenttx.store.Earlier
+	23, // 12: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
+	15, // 13: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
+	25, // 14: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
+	23, // 15: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
+	15, // 16: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
+	6,  // 17: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
+	22, // 18: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
+	20, // 19: agenttx.store.Publishing.commits:type_name -> agenttx.store.Pending
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -2369,14 +2509,14 @@ func file_record_proto_init() {
 	if File_record_proto != nil {
 		return
 	}
-	file_record_proto_msgTypes[13].OneofWrappers = []any{}
+	file_record_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,6 +36,7 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 		Id:            call.ID,
 		ToolName:      call.Tool,
 		Undo:          call.Phase == tools.PhaseUndo,
+		AskApproval:   call.Phase == tools.PhaseBefore,
 		StepId:        call.Step,
 		ArgumentsJson: string(call.Args),
 		ResultJson:    string(call.Result),

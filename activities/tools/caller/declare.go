@@ -39,12 +39,21 @@ func (h *Hub) Tool(declared *agenttxv1.Tool) (*tools.Tool, error) {
 		return nil, errors.New("it has no kind: say whether it is read-only, reversible, deferred or irreversible")
 	case tool.Tries > maxTries:
 		return nil, fmt.Errorf("tries must be at most %d", maxTries)
+	case tool.Kind == tools.ReadOnly && (declared.Approval || declared.ApprovalAsked || declared.ApprovalSchemaJson != ""):
+		return nil, errors.New("a read-only tool cannot wait for approval, since the agent needs its answer")
 	case tool.Kind == tools.Reversible:
 		tool.Undo = h
 	}
 	err := tools.CheckLocks(tool.Locks)
 	if err == nil && declared.InputSchemaJson != "" {
 		tool.Schema, err = tools.NewSchema([]byte(declared.InputSchemaJson))
+	}
+	if declared.Approval {
+		tool.Approval = tools.Always
+	} else if err == nil && declared.ApprovalSchemaJson != "" {
+		if err = tools.CheckSchemaSize([]byte(declared.ApprovalSchemaJson)); err == nil {
+			tool.Approval, err = tools.NewSchema([]byte(declared.ApprovalSchemaJson))
+		}
 	}
 	return tool, err
 }

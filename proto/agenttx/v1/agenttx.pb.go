@@ -273,7 +273,9 @@ type RollbackPolicy struct {
 	// "rewind", "report", or empty for the planner's own rules.
 	OnFailure string `protobuf:"bytes,101,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
 	// What a commit conflict does: "keep" the work, "abort", or empty to follow the commit's keep_work.
-	OnConflict    string `protobuf:"bytes,102,opt,name=on_conflict,json=onConflict,proto3" json:"on_conflict,omitempty"`
+	OnConflict string `protobuf:"bytes,102,opt,name=on_conflict,json=onConflict,proto3" json:"on_conflict,omitempty"`
+	// The commit waits for a person.
+	Approval      bool `protobuf:"varint,103,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -350,6 +352,13 @@ func (x *RollbackPolicy) GetOnConflict() string {
 	return ""
 }
 
+func (x *RollbackPolicy) GetApproval() bool {
+	if x != nil {
+		return x.Approval
+	}
+	return false
+}
+
 // Tool describes a tool of the node, or one that the caller runs itself.
 type Tool struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -372,9 +381,14 @@ type Tool struct {
 	// The locks that a call takes first, such as "order:${args.order_id}".
 	Locks []string `protobuf:"bytes,10,rep,name=locks,proto3" json:"locks,omitempty"`
 	// For a read-only function: its caller can run it beside others. See Call.alongside.
-	Concurrent    bool `protobuf:"varint,11,opt,name=concurrent,proto3" json:"concurrent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Concurrent bool `protobuf:"varint,11,opt,name=concurrent,proto3" json:"concurrent,omitempty"`
+	// Which calls are held until a person approves: all, those whose arguments match a JSON Schema,
+	// or those for which the caller says so when it is asked. See Call.ask_approval.
+	Approval           bool   `protobuf:"varint,12,opt,name=approval,proto3" json:"approval,omitempty"`
+	ApprovalSchemaJson string `protobuf:"bytes,13,opt,name=approval_schema_json,json=approvalSchemaJson,proto3" json:"approval_schema_json,omitempty"`
+	ApprovalAsked      bool   `protobuf:"varint,14,opt,name=approval_asked,json=approvalAsked,proto3" json:"approval_asked,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Tool) Reset() {
@@ -480,6 +494,27 @@ func (x *Tool) GetLocks() []string {
 func (x *Tool) GetConcurrent() bool {
 	if x != nil {
 		return x.Concurrent
+	}
+	return false
+}
+
+func (x *Tool) GetApproval() bool {
+	if x != nil {
+		return x.Approval
+	}
+	return false
+}
+
+func (x *Tool) GetApprovalSchemaJson() string {
+	if x != nil {
+		return x.ApprovalSchemaJson
+	}
+	return ""
+}
+
+func (x *Tool) GetApprovalAsked() bool {
+	if x != nil {
+		return x.ApprovalAsked
 	}
 	return false
 }
@@ -973,7 +1008,9 @@ type ExecuteStepResponse struct {
 	// The failure is only an answer: that of a careful look-up, or of on_failure "report".
 	Reported bool `protobuf:"varint,112,opt,name=reported,proto3" json:"reported,omitempty"`
 	// If set, nothing else is: run this call, and send the request again with a report.
-	Call          *Call `protobuf:"bytes,113,opt,name=call,proto3" json:"call,omitempty"`
+	Call *Call `protobuf:"bytes,113,opt,name=call,proto3" json:"call,omitempty"`
+	// The call has not run: it waits for a person's approval of the commit. output_json is {"held": true}.
+	Held          bool `protobuf:"varint,114,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1188,6 +1225,13 @@ func (x *ExecuteStepResponse) GetCall() *Call {
 		return x.Call
 	}
 	return nil
+}
+
+func (x *ExecuteStepResponse) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
 }
 
 // Offer is what a step with replaces would do.
@@ -1654,8 +1698,11 @@ type CommitTransactionResponse struct {
 	EffectsDispatched uint32                 `protobuf:"varint,3,opt,name=effects_dispatched,json=effectsDispatched,proto3" json:"effects_dispatched,omitempty"`
 	// The effects that are still to be delivered, or are parked.
 	DispatchErrors []string `protobuf:"bytes,4,rep,name=dispatch_errors,json=dispatchErrors,proto3" json:"dispatch_errors,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Nothing is committed yet, since a person must approve. message says so to a model.
+	AwaitingApproval bool   `protobuf:"varint,100,opt,name=awaiting_approval,json=awaitingApproval,proto3" json:"awaiting_approval,omitempty"`
+	Message          string `protobuf:"bytes,101,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CommitTransactionResponse) Reset() {
@@ -1714,6 +1761,20 @@ func (x *CommitTransactionResponse) GetDispatchErrors() []string {
 		return x.DispatchErrors
 	}
 	return nil
+}
+
+func (x *CommitTransactionResponse) GetAwaitingApproval() bool {
+	if x != nil {
+		return x.AwaitingApproval
+	}
+	return false
+}
+
+func (x *CommitTransactionResponse) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 type RollbackTransactionRequest struct {
@@ -1903,7 +1964,7 @@ func (x *GetTransactionRequest) GetTransactionId() string {
 type GetTransactionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
-	// ACTIVE, EXECUTING, ROLLING_BACK, COMMITTING or NEEDS_ATTENTION.
+	// ACTIVE, EXECUTING, ROLLING_BACK, COMMITTING, AWAITING_APPROVAL or NEEDS_ATTENTION.
 	Status       string   `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
 	NextStepId   uint32   `protobuf:"varint,3,opt,name=next_step_id,json=nextStepId,proto3" json:"next_step_id,omitempty"`
 	Constraints  []string `protobuf:"bytes,4,rep,name=constraints,proto3" json:"constraints,omitempty"`
@@ -1914,7 +1975,9 @@ type GetTransactionResponse struct {
 	// How many of the oldest entries were left out to keep the reply under 4 MiB.
 	ContextOmitted uint32 `protobuf:"varint,100,opt,name=context_omitted,json=contextOmitted,proto3" json:"context_omitted,omitempty"`
 	// What was taken back and has not been made up for. While this is set, a careful commit is refused.
-	Missing       string `protobuf:"bytes,101,opt,name=missing,proto3" json:"missing,omitempty"`
+	Missing string `protobuf:"bytes,101,opt,name=missing,proto3" json:"missing,omitempty"`
+	// The latest event of its approval, if any.
+	Approval      *Approval `protobuf:"bytes,102,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2010,6 +2073,13 @@ func (x *GetTransactionResponse) GetMissing() string {
 		return x.Missing
 	}
 	return ""
+}
+
+func (x *GetTransactionResponse) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
 }
 
 type ContextEntry struct {
@@ -2158,7 +2228,12 @@ type InspectTransactionResponse struct {
 	// The retention time has passed, and only the outcome is kept.
 	DetailsRemoved bool `protobuf:"varint,15,opt,name=details_removed,json=detailsRemoved,proto3" json:"details_removed,omitempty"`
 	// The first 100 effects that a person has given up.
-	Dropped       []*Delivery `protobuf:"bytes,16,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped []*Delivery `protobuf:"bytes,16,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	// The latest event of its approval, if any. decisions has them all.
+	Approval *Approval `protobuf:"bytes,17,opt,name=approval,proto3" json:"approval,omitempty"`
+	// The transaction that this one takes back, and the one that has taken this one back.
+	Reverts       string `protobuf:"bytes,18,opt,name=reverts,proto3" json:"reverts,omitempty"`
+	RevertedBy    string `protobuf:"bytes,19,opt,name=reverted_by,json=revertedBy,proto3" json:"reverted_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2305,6 +2380,27 @@ func (x *InspectTransactionResponse) GetDropped() []*Delivery {
 	return nil
 }
 
+func (x *InspectTransactionResponse) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *InspectTransactionResponse) GetReverts() string {
+	if x != nil {
+		return x.Reverts
+	}
+	return ""
+}
+
+func (x *InspectTransactionResponse) GetRevertedBy() string {
+	if x != nil {
+		return x.RevertedBy
+	}
+	return ""
+}
+
 // StepRecord is one try of a step by the agent.
 type StepRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2314,7 +2410,7 @@ type StepRecord struct {
 	ToolName string `protobuf:"bytes,3,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
 	// The model_call_id, if the call had one.
 	CallId string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
-	// COMPLETED, FAILED or UNDONE.
+	// COMPLETED, FAILED or UNDONE; or HELD while it waits for approval, and APPROVED once a later record has run it.
 	State         string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	ArgumentsJson string `protobuf:"bytes,6,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
 	RawContext    string `protobuf:"bytes,7,opt,name=raw_context,json=rawContext,proto3" json:"raw_context,omitempty"`
@@ -2635,7 +2731,9 @@ type Decision struct {
 	ToStep uint32 `protobuf:"varint,4,opt,name=to_step,json=toStep,proto3" json:"to_step,omitempty"`
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The one step that was undone, if the later ones were kept.
-	OnlyStep      uint32 `protobuf:"varint,6,opt,name=only_step,json=onlyStep,proto3" json:"only_step,omitempty"`
+	OnlyStep uint32 `protobuf:"varint,6,opt,name=only_step,json=onlyStep,proto3" json:"only_step,omitempty"`
+	// If set, this is no move, but an event of the transaction's approval.
+	Approval      *Approval `protobuf:"bytes,7,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2712,6 +2810,96 @@ func (x *Decision) GetOnlyStep() uint32 {
 	return 0
 }
 
+func (x *Decision) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+// Approval is one event on a commit's way past a person.
+type Approval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// REQUESTED, APPROVED or REJECTED; or RETURNED, if it was approved and could not be carried out.
+	// A request is withdrawn by the next change, and the status is then ACTIVE again.
+	Event string `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// Who decided, as the node knows and as they said.
+	By string `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	// RFC 3339.
+	At string `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
+	// The person's, or for RETURNED what failed. It is fit to show the model.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The diff that it was about.
+	Digest        string `protobuf:"bytes,5,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Approval) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *Approval) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Approval) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
+func (x *Approval) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Approval) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 type PendingChange struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	StepId uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
@@ -2725,7 +2913,7 @@ type PendingChange struct {
 
 func (x *PendingChange) Reset() {
 	*x = PendingChange{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2737,7 +2925,7 @@ func (x *PendingChange) String() string {
 func (*PendingChange) ProtoMessage() {}
 
 func (x *PendingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[26]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2750,7 +2938,7 @@ func (x *PendingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
 func (*PendingChange) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{26}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PendingChange) GetStepId() uint32 {
@@ -2793,7 +2981,7 @@ type Residue struct {
 
 func (x *Residue) Reset() {
 	*x = Residue{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2805,7 +2993,7 @@ func (x *Residue) String() string {
 func (*Residue) ProtoMessage() {}
 
 func (x *Residue) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[27]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2818,7 +3006,7 @@ func (x *Residue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Residue.ProtoReflect.Descriptor instead.
 func (*Residue) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{27}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Residue) GetStepId() uint32 {
@@ -2887,7 +3075,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +3087,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[28]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +3100,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{28}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Delivery) GetStepId() uint32 {
@@ -2966,7 +3154,7 @@ type ListTransactionsRequest struct {
 
 func (x *ListTransactionsRequest) Reset() {
 	*x = ListTransactionsRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2978,7 +3166,7 @@ func (x *ListTransactionsRequest) String() string {
 func (*ListTransactionsRequest) ProtoMessage() {}
 
 func (x *ListTransactionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[29]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2991,7 +3179,7 @@ func (x *ListTransactionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTransactionsRequest.ProtoReflect.Descriptor instead.
 func (*ListTransactionsRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{29}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListTransactionsRequest) GetStatus() string {
@@ -3039,7 +3227,7 @@ type ListTransactionsResponse struct {
 
 func (x *ListTransactionsResponse) Reset() {
 	*x = ListTransactionsResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3051,7 +3239,7 @@ func (x *ListTransactionsResponse) String() string {
 func (*ListTransactionsResponse) ProtoMessage() {}
 
 func (x *ListTransactionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[30]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3064,7 +3252,7 @@ func (x *ListTransactionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTransactionsResponse.ProtoReflect.Descriptor instead.
 func (*ListTransactionsResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{30}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListTransactionsResponse) GetTransactions() []*TransactionSummary {
@@ -3097,13 +3285,15 @@ type TransactionSummary struct {
 	Dropped uint32 `protobuf:"varint,10,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// The start of the metadata entry "goal".
 	Goal          string `protobuf:"bytes,11,opt,name=goal,proto3" json:"goal,omitempty"`
+	Reverts       string `protobuf:"bytes,12,opt,name=reverts,proto3" json:"reverts,omitempty"`
+	RevertedBy    string `protobuf:"bytes,13,opt,name=reverted_by,json=revertedBy,proto3" json:"reverted_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TransactionSummary) Reset() {
 	*x = TransactionSummary{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3115,7 +3305,7 @@ func (x *TransactionSummary) String() string {
 func (*TransactionSummary) ProtoMessage() {}
 
 func (x *TransactionSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[31]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3128,7 +3318,7 @@ func (x *TransactionSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactionSummary.ProtoReflect.Descriptor instead.
 func (*TransactionSummary) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{31}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TransactionSummary) GetTransactionId() string {
@@ -3208,6 +3398,20 @@ func (x *TransactionSummary) GetGoal() string {
 	return ""
 }
 
+func (x *TransactionSummary) GetReverts() string {
+	if x != nil {
+		return x.Reverts
+	}
+	return ""
+}
+
+func (x *TransactionSummary) GetRevertedBy() string {
+	if x != nil {
+		return x.RevertedBy
+	}
+	return ""
+}
+
 type ListToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If given, this transaction's caller's tools are listed too.
@@ -3220,7 +3424,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3232,7 +3436,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[32]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3245,7 +3449,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{32}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListToolsRequest) GetTransactionId() string {
@@ -3273,7 +3477,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3285,7 +3489,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[33]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3298,7 +3502,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{33}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListToolsResponse) GetTools() []*Tool {
@@ -3334,7 +3538,7 @@ type ResolveTransactionRequest struct {
 
 func (x *ResolveTransactionRequest) Reset() {
 	*x = ResolveTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3346,7 +3550,7 @@ func (x *ResolveTransactionRequest) String() string {
 func (*ResolveTransactionRequest) ProtoMessage() {}
 
 func (x *ResolveTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[34]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3359,7 +3563,7 @@ func (x *ResolveTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveTransactionRequest.ProtoReflect.Descriptor instead.
 func (*ResolveTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{34}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ResolveTransactionRequest) GetTransactionId() string {
@@ -3409,7 +3613,7 @@ type ResolveTransactionResponse struct {
 
 func (x *ResolveTransactionResponse) Reset() {
 	*x = ResolveTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3421,7 +3625,7 @@ func (x *ResolveTransactionResponse) String() string {
 func (*ResolveTransactionResponse) ProtoMessage() {}
 
 func (x *ResolveTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[35]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3434,7 +3638,7 @@ func (x *ResolveTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveTransactionResponse.ProtoReflect.Descriptor instead.
 func (*ResolveTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{35}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ResolveTransactionResponse) GetResolved() uint32 {
@@ -3465,6 +3669,780 @@ func (x *ResolveTransactionResponse) GetUndelivered() []*Delivery {
 	return nil
 }
 
+type DiffTransactionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// Changes on a page: 100 if 0, and at most 1,000. A page stays under 4 MiB.
+	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// It is refused if the transaction has changed since the first page.
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Count every change and list none. That takes time in proportion to the steps.
+	Stat          bool `protobuf:"varint,4,opt,name=stat,proto3" json:"stat,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffTransactionRequest) Reset() {
+	*x = DiffTransactionRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffTransactionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffTransactionRequest) ProtoMessage() {}
+
+func (x *DiffTransactionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffTransactionRequest.ProtoReflect.Descriptor instead.
+func (*DiffTransactionRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *DiffTransactionRequest) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *DiffTransactionRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *DiffTransactionRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *DiffTransactionRequest) GetStat() bool {
+	if x != nil {
+		return x.Stat
+	}
+	return false
+}
+
+type DiffTransactionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	Status        string                 `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	// Names this diff in an approval.
+	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	// In the order of the steps that last made them.
+	Changes       []*Change `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	NextPageToken string    `protobuf:"bytes,5,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// On the first page, the number of changes of each kind that the first counted_steps of the steps make.
+	Counts       map[string]uint32 `protobuf:"bytes,6,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	CountedSteps uint32            `protobuf:"varint,7,opt,name=counted_steps,json=countedSteps,proto3" json:"counted_steps,omitempty"`
+	Steps        uint32            `protobuf:"varint,8,opt,name=steps,proto3" json:"steps,omitempty"`
+	// The first 100 things that were taken back and may remain.
+	Residue       []*Residue `protobuf:"bytes,9,rep,name=residue,proto3" json:"residue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffTransactionResponse) Reset() {
+	*x = DiffTransactionResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffTransactionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffTransactionResponse) ProtoMessage() {}
+
+func (x *DiffTransactionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffTransactionResponse.ProtoReflect.Descriptor instead.
+func (*DiffTransactionResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *DiffTransactionResponse) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *DiffTransactionResponse) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *DiffTransactionResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *DiffTransactionResponse) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *DiffTransactionResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *DiffTransactionResponse) GetCounts() map[string]uint32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *DiffTransactionResponse) GetCountedSteps() uint32 {
+	if x != nil {
+		return x.CountedSteps
+	}
+	return 0
+}
+
+func (x *DiffTransactionResponse) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *DiffTransactionResponse) GetResidue() []*Residue {
+	if x != nil {
+		return x.Residue
+	}
+	return nil
+}
+
+// Change is a thing with its value before and after, or a call of something outside.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "key", "record" or "file"; "call" for an outside call that is done, "held" for one that
+	// waits for approval, and "effect" for one that leaves after the commit.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The key, "table/id", the path, or the tool or channel.
+	Name   string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	StepId uint32 `protobuf:"varint,3,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	// For a key or a record, JSON. Each is absent if the thing is.
+	Before *string `protobuf:"bytes,4,opt,name=before,proto3,oneof" json:"before,omitempty"`
+	After  *string `protobuf:"bytes,5,opt,name=after,proto3,oneof" json:"after,omitempty"`
+	// For a key that was only added to, in place of those.
+	Added string `protobuf:"bytes,6,opt,name=added,proto3" json:"added,omitempty"`
+	// For a file: "created", "changed" or "deleted", and its unified diff, which is empty unless it is text.
+	FileAction  string `protobuf:"bytes,7,opt,name=file_action,json=fileAction,proto3" json:"file_action,omitempty"`
+	UnifiedDiff string `protobuf:"bytes,8,opt,name=unified_diff,json=unifiedDiff,proto3" json:"unified_diff,omitempty"`
+	// A call's arguments or an effect's payload, with references filled in, except those to held calls.
+	ArgumentsJson string `protobuf:"bytes,9,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
+	// For a call: its result. For one that is done or held: whether it can be undone.
+	OutputJson string `protobuf:"bytes,10,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
+	Reversible bool   `protobuf:"varint,11,opt,name=reversible,proto3" json:"reversible,omitempty"`
+	// For an effect of a committed transaction: "sent", "undelivered" or "dropped".
+	Delivery string `protobuf:"bytes,12,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	// So many bytes were left out of texts that are over 256 KiB.
+	OmittedBytes uint64 `protobuf:"varint,13,opt,name=omitted_bytes,json=omittedBytes,proto3" json:"omitted_bytes,omitempty"`
+	// The value before is not known, since an earlier release made the change.
+	BeforeUnknown bool `protobuf:"varint,14,opt,name=before_unknown,json=beforeUnknown,proto3" json:"before_unknown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Change) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Change) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Change) GetStepId() uint32 {
+	if x != nil {
+		return x.StepId
+	}
+	return 0
+}
+
+func (x *Change) GetBefore() string {
+	if x != nil && x.Before != nil {
+		return *x.Before
+	}
+	return ""
+}
+
+func (x *Change) GetAfter() string {
+	if x != nil && x.After != nil {
+		return *x.After
+	}
+	return ""
+}
+
+func (x *Change) GetAdded() string {
+	if x != nil {
+		return x.Added
+	}
+	return ""
+}
+
+func (x *Change) GetFileAction() string {
+	if x != nil {
+		return x.FileAction
+	}
+	return ""
+}
+
+func (x *Change) GetUnifiedDiff() string {
+	if x != nil {
+		return x.UnifiedDiff
+	}
+	return ""
+}
+
+func (x *Change) GetArgumentsJson() string {
+	if x != nil {
+		return x.ArgumentsJson
+	}
+	return ""
+}
+
+func (x *Change) GetOutputJson() string {
+	if x != nil {
+		return x.OutputJson
+	}
+	return ""
+}
+
+func (x *Change) GetReversible() bool {
+	if x != nil {
+		return x.Reversible
+	}
+	return false
+}
+
+func (x *Change) GetDelivery() string {
+	if x != nil {
+		return x.Delivery
+	}
+	return ""
+}
+
+func (x *Change) GetOmittedBytes() uint64 {
+	if x != nil {
+		return x.OmittedBytes
+	}
+	return 0
+}
+
+func (x *Change) GetBeforeUnknown() bool {
+	if x != nil {
+		return x.BeforeUnknown
+	}
+	return false
+}
+
+type ApproveTransactionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// The diff that was seen. If the transaction has another, the call fails with FAILED_PRECONDITION and the reason DIFF_CHANGED.
+	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// These are kept with the decision.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveTransactionRequest) Reset() {
+	*x = ApproveTransactionRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveTransactionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveTransactionRequest) ProtoMessage() {}
+
+func (x *ApproveTransactionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveTransactionRequest.ProtoReflect.Descriptor instead.
+func (*ApproveTransactionRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ApproveTransactionRequest) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *ApproveTransactionRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ApproveTransactionRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ApproveTransactionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type ApproveTransactionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If false, the transaction has gone back to its agent, or waits for a caller to run a function, as message says.
+	Committed bool   `protobuf:"varint,1,opt,name=committed,proto3" json:"committed,omitempty"`
+	Status    string `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	Message   string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// As in CommitTransactionResponse.
+	DispatchErrors []string `protobuf:"bytes,4,rep,name=dispatch_errors,json=dispatchErrors,proto3" json:"dispatch_errors,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ApproveTransactionResponse) Reset() {
+	*x = ApproveTransactionResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveTransactionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveTransactionResponse) ProtoMessage() {}
+
+func (x *ApproveTransactionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveTransactionResponse.ProtoReflect.Descriptor instead.
+func (*ApproveTransactionResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *ApproveTransactionResponse) GetCommitted() bool {
+	if x != nil {
+		return x.Committed
+	}
+	return false
+}
+
+func (x *ApproveTransactionResponse) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *ApproveTransactionResponse) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ApproveTransactionResponse) GetDispatchErrors() []string {
+	if x != nil {
+		return x.DispatchErrors
+	}
+	return nil
+}
+
+type RejectTransactionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// For the agent. It is required.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Name   string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// If given, as in ApproveTransactionRequest.
+	Digest        string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectTransactionRequest) Reset() {
+	*x = RejectTransactionRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectTransactionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectTransactionRequest) ProtoMessage() {}
+
+func (x *RejectTransactionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectTransactionRequest.ProtoReflect.Descriptor instead.
+func (*RejectTransactionRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *RejectTransactionRequest) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *RejectTransactionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RejectTransactionRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RejectTransactionRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+type RejectTransactionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The held calls that were dropped.
+	Dropped       uint32 `protobuf:"varint,1,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectTransactionResponse) Reset() {
+	*x = RejectTransactionResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectTransactionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectTransactionResponse) ProtoMessage() {}
+
+func (x *RejectTransactionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectTransactionResponse.ProtoReflect.Descriptor instead.
+func (*RejectTransactionResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *RejectTransactionResponse) GetDropped() uint32 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+type RevertTransactionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// Only say what would happen.
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Go ahead although some of it cannot be taken back.
+	Partial       bool   `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevertTransactionRequest) Reset() {
+	*x = RevertTransactionRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevertTransactionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevertTransactionRequest) ProtoMessage() {}
+
+func (x *RevertTransactionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevertTransactionRequest.ProtoReflect.Descriptor instead.
+func (*RevertTransactionRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *RevertTransactionRequest) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *RevertTransactionRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *RevertTransactionRequest) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *RevertTransactionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type RevertTransactionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All that can be taken back is, now or earlier, and nothing is left to undo.
+	Reverted bool `protobuf:"varint,1,opt,name=reverted,proto3" json:"reverted,omitempty"`
+	// The transaction that takes it back, if one has been begun. Its status and residue follow.
+	RevertId string     `protobuf:"bytes,2,opt,name=revert_id,json=revertId,proto3" json:"revert_id,omitempty"`
+	Status   string     `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	Residue  []*Residue `protobuf:"bytes,4,rep,name=residue,proto3" json:"residue,omitempty"`
+	// The first 100 things that have been changed since. With any, nothing is done.
+	Conflicts []string `protobuf:"bytes,5,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// The first 100 that cannot be taken back. With any, nothing is done without partial.
+	Irreversible []string `protobuf:"bytes,6,rep,name=irreversible,proto3" json:"irreversible,omitempty"`
+	// How many of each kind of change go back.
+	Counts map[string]uint32 `protobuf:"bytes,7,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// What happened, and what to do next.
+	Message       string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevertTransactionResponse) Reset() {
+	*x = RevertTransactionResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevertTransactionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevertTransactionResponse) ProtoMessage() {}
+
+func (x *RevertTransactionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevertTransactionResponse.ProtoReflect.Descriptor instead.
+func (*RevertTransactionResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *RevertTransactionResponse) GetReverted() bool {
+	if x != nil {
+		return x.Reverted
+	}
+	return false
+}
+
+func (x *RevertTransactionResponse) GetRevertId() string {
+	if x != nil {
+		return x.RevertId
+	}
+	return ""
+}
+
+func (x *RevertTransactionResponse) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *RevertTransactionResponse) GetResidue() []*Residue {
+	if x != nil {
+		return x.Residue
+	}
+	return nil
+}
+
+func (x *RevertTransactionResponse) GetConflicts() []string {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+func (x *RevertTransactionResponse) GetIrreversible() []string {
+	if x != nil {
+		return x.Irreversible
+	}
+	return nil
+}
+
+func (x *RevertTransactionResponse) GetCounts() map[string]uint32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *RevertTransactionResponse) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type HoldTransactionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -3478,7 +4456,7 @@ type HoldTransactionRequest struct {
 
 func (x *HoldTransactionRequest) Reset() {
 	*x = HoldTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3490,7 +4468,7 @@ func (x *HoldTransactionRequest) String() string {
 func (*HoldTransactionRequest) ProtoMessage() {}
 
 func (x *HoldTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[36]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3503,7 +4481,7 @@ func (x *HoldTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldTransactionRequest.ProtoReflect.Descriptor instead.
 func (*HoldTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{36}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *HoldTransactionRequest) GetTransactionId() string {
@@ -3537,7 +4515,7 @@ type HoldTransactionResponse struct {
 
 func (x *HoldTransactionResponse) Reset() {
 	*x = HoldTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3549,7 +4527,7 @@ func (x *HoldTransactionResponse) String() string {
 func (*HoldTransactionResponse) ProtoMessage() {}
 
 func (x *HoldTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[37]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3562,7 +4540,7 @@ func (x *HoldTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldTransactionResponse.ProtoReflect.Descriptor instead.
 func (*HoldTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{37}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *HoldTransactionResponse) GetHeld() bool {
@@ -3584,7 +4562,7 @@ type KeepHoldRequest struct {
 
 func (x *KeepHoldRequest) Reset() {
 	*x = KeepHoldRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3596,7 +4574,7 @@ func (x *KeepHoldRequest) String() string {
 func (*KeepHoldRequest) ProtoMessage() {}
 
 func (x *KeepHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[38]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3609,7 +4587,7 @@ func (x *KeepHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepHoldRequest.ProtoReflect.Descriptor instead.
 func (*KeepHoldRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{38}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *KeepHoldRequest) GetTransactionId() string {
@@ -3641,7 +4619,7 @@ type KeepHoldResponse struct {
 
 func (x *KeepHoldResponse) Reset() {
 	*x = KeepHoldResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3653,7 +4631,7 @@ func (x *KeepHoldResponse) String() string {
 func (*KeepHoldResponse) ProtoMessage() {}
 
 func (x *KeepHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[39]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3666,7 +4644,7 @@ func (x *KeepHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepHoldResponse.ProtoReflect.Descriptor instead.
 func (*KeepHoldResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{39}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{49}
 }
 
 type NextCallRequest struct {
@@ -3691,7 +4669,7 @@ type NextCallRequest struct {
 
 func (x *NextCallRequest) Reset() {
 	*x = NextCallRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3703,7 +4681,7 @@ func (x *NextCallRequest) String() string {
 func (*NextCallRequest) ProtoMessage() {}
 
 func (x *NextCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[40]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3716,7 +4694,7 @@ func (x *NextCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextCallRequest.ProtoReflect.Descriptor instead.
 func (*NextCallRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{40}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *NextCallRequest) GetTransactionId() string {
@@ -3778,7 +4756,7 @@ type NextCallResponse struct {
 
 func (x *NextCallResponse) Reset() {
 	*x = NextCallResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3790,7 +4768,7 @@ func (x *NextCallResponse) String() string {
 func (*NextCallResponse) ProtoMessage() {}
 
 func (x *NextCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[41]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3803,7 +4781,7 @@ func (x *NextCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextCallResponse.ProtoReflect.Descriptor instead.
 func (*NextCallResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{41}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *NextCallResponse) GetCall() *Call {
@@ -3834,13 +4812,15 @@ type Call struct {
 	// run together, and for every call that is served without a hold.
 	Alongside     bool   `protobuf:"varint,10,opt,name=alongside,proto3" json:"alongside,omitempty"`
 	TransactionId string `protobuf:"bytes,11,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// Do not run the function, but report as output_json whether this call needs approval: true or false.
+	AskApproval   bool `protobuf:"varint,12,opt,name=ask_approval,json=askApproval,proto3" json:"ask_approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3852,7 +4832,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[42]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3865,7 +4845,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{42}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Call) GetId() string {
@@ -3945,6 +4925,13 @@ func (x *Call) GetTransactionId() string {
 	return ""
 }
 
+func (x *Call) GetAskApproval() bool {
+	if x != nil {
+		return x.AskApproval
+	}
+	return false
+}
+
 type ReportCallRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As in the NextCall that brought the call, so empty without a hold.
@@ -3968,7 +4955,7 @@ type ReportCallRequest struct {
 
 func (x *ReportCallRequest) Reset() {
 	*x = ReportCallRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[43]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3980,7 +4967,7 @@ func (x *ReportCallRequest) String() string {
 func (*ReportCallRequest) ProtoMessage() {}
 
 func (x *ReportCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[43]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3993,7 +4980,7 @@ func (x *ReportCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallRequest.ProtoReflect.Descriptor instead.
 func (*ReportCallRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{43}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ReportCallRequest) GetTransactionId() string {
@@ -4067,7 +5054,7 @@ type ReportCallResponse struct {
 
 func (x *ReportCallResponse) Reset() {
 	*x = ReportCallResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[44]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4079,7 +5066,7 @@ func (x *ReportCallResponse) String() string {
 func (*ReportCallResponse) ProtoMessage() {}
 
 func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[44]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4092,7 +5079,7 @@ func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallResponse.ProtoReflect.Descriptor instead.
 func (*ReportCallResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{44}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{54}
 }
 
 // Facts describes one error. Every field is optional.
@@ -4124,7 +5111,7 @@ type ReportCallRequest_Facts struct {
 
 func (x *ReportCallRequest_Facts) Reset() {
 	*x = ReportCallRequest_Facts{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4136,7 +5123,7 @@ func (x *ReportCallRequest_Facts) String() string {
 func (*ReportCallRequest_Facts) ProtoMessage() {}
 
 func (x *ReportCallRequest_Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4149,7 +5136,7 @@ func (x *ReportCallRequest_Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallRequest_Facts.ProtoReflect.Descriptor instead.
 func (*ReportCallRequest_Facts) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{43, 0}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{53, 0}
 }
 
 func (x *ReportCallRequest_Facts) GetTypes() []string {
@@ -4241,7 +5228,7 @@ var File_agenttx_v1_agenttx_proto protoreflect.FileDescriptor
 const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\n" +
 	"\x18agenttx/v1/agenttx.proto\x12\n" +
-	"agenttx.v1\"\xef\x02\n" +
+	"agenttx.v1\"\x8b\x03\n" +
 	"\x0eRollbackPolicy\x12+\n" +
 	"\x0fmax_local_depth\x18\x01 \x01(\rH\x00R\rmaxLocalDepth\x88\x01\x01\x12/\n" +
 	"\x11max_global_resets\x18\x02 \x01(\rH\x01R\x0fmaxGlobalResets\x88\x01\x01\x125\n" +
@@ -4250,11 +5237,12 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\n" +
 	"on_failure\x18e \x01(\tR\tonFailure\x12\x1f\n" +
 	"\von_conflict\x18f \x01(\tR\n" +
-	"onConflictB\x12\n" +
+	"onConflict\x12\x1a\n" +
+	"\bapproval\x18g \x01(\bR\bapprovalB\x12\n" +
 	"\x10_max_local_depthB\x14\n" +
 	"\x12_max_global_resetsB\x17\n" +
 	"\x15_replay_budget_factorB\x14\n" +
-	"\x12_idle_timeout_secs\"\xdc\x02\n" +
+	"\x12_idle_timeout_secs\"\xd1\x03\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12(\n" +
@@ -4273,7 +5261,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	" \x03(\tR\x05locks\x12\x1e\n" +
 	"\n" +
 	"concurrent\x18\v \x01(\bR\n" +
-	"concurrent\"\xce\x03\n" +
+	"concurrent\x12\x1a\n" +
+	"\bapproval\x18\f \x01(\bR\bapproval\x120\n" +
+	"\x14approval_schema_json\x18\r \x01(\tR\x12approvalSchemaJson\x12%\n" +
+	"\x0eapproval_asked\x18\x0e \x01(\bR\rapprovalAsked\"\xce\x03\n" +
 	"\x17BeginTransactionRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12M\n" +
 	"\bmetadata\x18\x02 \x03(\v21.agenttx.v1.BeginTransactionRequest.MetadataEntryR\bmetadata\x127\n" +
@@ -4323,7 +5314,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x06holder\x18n \x01(\tR\x06holder\x125\n" +
 	"\x06report\x18o \x01(\v2\x1d.agenttx.v1.ReportCallRequestR\x06report\x12:\n" +
 	"\bupcoming\x18p \x03(\v2\x1e.agenttx.v1.ExecuteStepRequestR\bupcomingB\x10\n" +
-	"\x0e_model_call_id\"\xe4\a\n" +
+	"\x0e_model_call_id\"\xf8\a\n" +
 	"\x13ExecuteStepResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.agenttx.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -4355,7 +5346,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05offer\x18n \x01(\v2\x11.agenttx.v1.OfferR\x05offer\x12\x1a\n" +
 	"\brepeated\x18o \x01(\bR\brepeated\x12\x1a\n" +
 	"\breported\x18p \x01(\bR\breported\x12$\n" +
-	"\x04call\x18q \x01(\v2\x10.agenttx.v1.CallR\x04call\"t\n" +
+	"\x04call\x18q \x01(\v2\x10.agenttx.v1.CallR\x04call\x12\x12\n" +
+	"\x04held\x18r \x01(\bR\x04held\"t\n" +
 	"\x05Offer\x12\x1a\n" +
 	"\breplaces\x18\x01 \x01(\rR\breplaces\x12.\n" +
 	"\x06writes\x18\x02 \x03(\v2\x16.agenttx.v1.UndoneStepR\x06writes\x12\x1f\n" +
@@ -4393,12 +5385,14 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x18CommitTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x18\n" +
 	"\acareful\x18d \x01(\bR\acareful\x12\x1b\n" +
-	"\tkeep_work\x18e \x01(\bR\bkeepWork\"\xba\x01\n" +
+	"\tkeep_work\x18e \x01(\bR\bkeepWork\"\x81\x02\n" +
 	"\x19CommitTransactionResponse\x12\x1c\n" +
 	"\tcommitted\x18\x01 \x01(\bR\tcommitted\x12'\n" +
 	"\x0fsteps_committed\x18\x02 \x01(\rR\x0estepsCommitted\x12-\n" +
 	"\x12effects_dispatched\x18\x03 \x01(\rR\x11effectsDispatched\x12'\n" +
-	"\x0fdispatch_errors\x18\x04 \x03(\tR\x0edispatchErrors\"\xa2\x01\n" +
+	"\x0fdispatch_errors\x18\x04 \x03(\tR\x0edispatchErrors\x12+\n" +
+	"\x11awaiting_approval\x18d \x01(\bR\x10awaitingApproval\x12\x18\n" +
+	"\amessage\x18e \x01(\tR\amessage\"\xa2\x01\n" +
 	"\x1aRollbackTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1c\n" +
 	"\ato_step\x18\x02 \x01(\rH\x00R\x06toStep\x88\x01\x01\x12\x16\n" +
@@ -4414,7 +5408,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x11compensations_run\x18\x03 \x01(\rR\x10compensationsRun\x12/\n" +
 	"\x13compensation_errors\x18\x04 \x03(\tR\x12compensationErrors\">\n" +
 	"\x15GetTransactionRequest\x12%\n" +
-	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\"\xd2\x02\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\"\x84\x03\n" +
 	"\x16GetTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12 \n" +
@@ -4425,7 +5419,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\acontext\x18\x06 \x03(\v2\x18.agenttx.v1.ContextEntryR\acontext\x12\x19\n" +
 	"\bagent_id\x18\a \x01(\tR\aagentId\x12'\n" +
 	"\x0fcontext_omitted\x18d \x01(\rR\x0econtextOmitted\x12\x18\n" +
-	"\amissing\x18e \x01(\tR\amissing\"e\n" +
+	"\amissing\x18e \x01(\tR\amissing\x120\n" +
+	"\bapproval\x18f \x01(\v2\x14.agenttx.v1.ApprovalR\bapproval\"e\n" +
 	"\fContextEntry\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x1f\n" +
@@ -4435,7 +5430,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\x8a\x06\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\xf7\x06\n" +
 	"\x1aInspectTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x19\n" +
@@ -4455,7 +5450,11 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\vundelivered\x18\r \x03(\v2\x14.agenttx.v1.DeliveryR\vundelivered\x12&\n" +
 	"\x0fnext_page_token\x18\x0e \x01(\tR\rnextPageToken\x12'\n" +
 	"\x0fdetails_removed\x18\x0f \x01(\bR\x0edetailsRemoved\x12.\n" +
-	"\adropped\x18\x10 \x03(\v2\x14.agenttx.v1.DeliveryR\adropped\x1a;\n" +
+	"\adropped\x18\x10 \x03(\v2\x14.agenttx.v1.DeliveryR\adropped\x120\n" +
+	"\bapproval\x18\x11 \x01(\v2\x14.agenttx.v1.ApprovalR\bapproval\x12\x18\n" +
+	"\areverts\x18\x12 \x01(\tR\areverts\x12\x1f\n" +
+	"\vreverted_by\x18\x13 \x01(\tR\n" +
+	"revertedBy\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
@@ -4491,14 +5490,21 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04Undo\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05tries\x18\x02 \x01(\rR\x05tries\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xcb\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xfd\x01\n" +
 	"\bDecision\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\rR\bsequence\x128\n" +
 	"\bstrategy\x18\x02 \x01(\x0e2\x1c.agenttx.v1.RollbackStrategyR\bstrategy\x12\x1b\n" +
 	"\tfrom_step\x18\x03 \x01(\rR\bfromStep\x12\x17\n" +
 	"\ato_step\x18\x04 \x01(\rR\x06toStep\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x1b\n" +
-	"\tonly_step\x18\x06 \x01(\rR\bonlyStep\"P\n" +
+	"\tonly_step\x18\x06 \x01(\rR\bonlyStep\x120\n" +
+	"\bapproval\x18\a \x01(\v2\x14.agenttx.v1.ApprovalR\bapproval\"p\n" +
+	"\bApproval\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\tR\x05event\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\x12\x0e\n" +
+	"\x02at\x18\x03 \x01(\tR\x02at\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06digest\x18\x05 \x01(\tR\x06digest\"P\n" +
 	"\rPendingChange\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -4529,7 +5535,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x01\n" +
 	"\x18ListTransactionsResponse\x12B\n" +
 	"\ftransactions\x18\x01 \x03(\v2\x1e.agenttx.v1.TransactionSummaryR\ftransactions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc8\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x83\x03\n" +
 	"\x12TransactionSummary\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x16\n" +
@@ -4543,7 +5549,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x06parked\x18\t \x01(\rR\x06parked\x12\x18\n" +
 	"\adropped\x18\n" +
 	" \x01(\rR\adropped\x12\x12\n" +
-	"\x04goal\x18\v \x01(\tR\x04goal\"V\n" +
+	"\x04goal\x18\v \x01(\tR\x04goal\x12\x18\n" +
+	"\areverts\x18\f \x01(\tR\areverts\x12\x1f\n" +
+	"\vreverted_by\x18\r \x01(\tR\n" +
+	"revertedBy\"V\n" +
 	"\x10ListToolsRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tfor_model\x18\x02 \x01(\bR\bforModel\"W\n" +
@@ -4560,7 +5569,82 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\bresolved\x18\x01 \x01(\rR\bresolved\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12-\n" +
 	"\aresidue\x18\x03 \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x126\n" +
-	"\vundelivered\x18\x04 \x03(\v2\x14.agenttx.v1.DeliveryR\vundelivered\"p\n" +
+	"\vundelivered\x18\x04 \x03(\v2\x14.agenttx.v1.DeliveryR\vundelivered\"\x8f\x01\n" +
+	"\x16DiffTransactionRequest\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04stat\x18\x04 \x01(\bR\x04stat\"\xb4\x03\n" +
+	"\x17DiffTransactionResponse\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x12,\n" +
+	"\achanges\x18\x04 \x03(\v2\x12.agenttx.v1.ChangeR\achanges\x12&\n" +
+	"\x0fnext_page_token\x18\x05 \x01(\tR\rnextPageToken\x12G\n" +
+	"\x06counts\x18\x06 \x03(\v2/.agenttx.v1.DiffTransactionResponse.CountsEntryR\x06counts\x12#\n" +
+	"\rcounted_steps\x18\a \x01(\rR\fcountedSteps\x12\x14\n" +
+	"\x05steps\x18\b \x01(\rR\x05steps\x12-\n" +
+	"\aresidue\x18\t \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xc0\x03\n" +
+	"\x06Change\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
+	"\astep_id\x18\x03 \x01(\rR\x06stepId\x12\x1b\n" +
+	"\x06before\x18\x04 \x01(\tH\x00R\x06before\x88\x01\x01\x12\x19\n" +
+	"\x05after\x18\x05 \x01(\tH\x01R\x05after\x88\x01\x01\x12\x14\n" +
+	"\x05added\x18\x06 \x01(\tR\x05added\x12\x1f\n" +
+	"\vfile_action\x18\a \x01(\tR\n" +
+	"fileAction\x12!\n" +
+	"\funified_diff\x18\b \x01(\tR\vunifiedDiff\x12%\n" +
+	"\x0earguments_json\x18\t \x01(\tR\rargumentsJson\x12\x1f\n" +
+	"\voutput_json\x18\n" +
+	" \x01(\tR\n" +
+	"outputJson\x12\x1e\n" +
+	"\n" +
+	"reversible\x18\v \x01(\bR\n" +
+	"reversible\x12\x1a\n" +
+	"\bdelivery\x18\f \x01(\tR\bdelivery\x12#\n" +
+	"\romitted_bytes\x18\r \x01(\x04R\fomittedBytes\x12%\n" +
+	"\x0ebefore_unknown\x18\x0e \x01(\bR\rbeforeUnknownB\t\n" +
+	"\a_beforeB\b\n" +
+	"\x06_after\"\x86\x01\n" +
+	"\x19ApproveTransactionRequest\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\x95\x01\n" +
+	"\x1aApproveTransactionResponse\x12\x1c\n" +
+	"\tcommitted\x18\x01 \x01(\bR\tcommitted\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\tR\x06status\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12'\n" +
+	"\x0fdispatch_errors\x18\x04 \x03(\tR\x0edispatchErrors\"\x85\x01\n" +
+	"\x18RejectTransactionRequest\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x04 \x01(\tR\x06digest\"5\n" +
+	"\x19RejectTransactionResponse\x12\x18\n" +
+	"\adropped\x18\x01 \x01(\rR\adropped\"\x8c\x01\n" +
+	"\x18RevertTransactionRequest\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x18\n" +
+	"\apartial\x18\x03 \x01(\bR\apartial\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xfd\x02\n" +
+	"\x19RevertTransactionResponse\x12\x1a\n" +
+	"\breverted\x18\x01 \x01(\bR\breverted\x12\x1b\n" +
+	"\trevert_id\x18\x02 \x01(\tR\brevertId\x12\x16\n" +
+	"\x06status\x18\x03 \x01(\tR\x06status\x12-\n" +
+	"\aresidue\x18\x04 \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x12\x1c\n" +
+	"\tconflicts\x18\x05 \x03(\tR\tconflicts\x12\"\n" +
+	"\firreversible\x18\x06 \x03(\tR\firreversible\x12I\n" +
+	"\x06counts\x18\a \x03(\v21.agenttx.v1.RevertTransactionResponse.CountsEntryR\x06counts\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"p\n" +
 	"\x16HoldTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x17\n" +
@@ -4581,7 +5665,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x05tools\x18\x06 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x19\n" +
 	"\bagent_id\x18\a \x01(\tR\aagentId\"8\n" +
 	"\x10NextCallResponse\x12$\n" +
-	"\x04call\x18\x01 \x01(\v2\x10.agenttx.v1.CallR\x04call\"\xb9\x02\n" +
+	"\x04call\x18\x01 \x01(\v2\x10.agenttx.v1.CallR\x04call\"\xdc\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x12\n" +
@@ -4596,7 +5680,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"timeout_ms\x18\t \x01(\rR\ttimeoutMs\x12\x1c\n" +
 	"\talongside\x18\n" +
 	" \x01(\bR\talongside\x12%\n" +
-	"\x0etransaction_id\x18\v \x01(\tR\rtransactionId\"\xeb\x05\n" +
+	"\x0etransaction_id\x18\v \x01(\tR\rtransactionId\x12!\n" +
+	"\fask_approval\x18\f \x01(\bR\vaskApproval\"\xeb\x05\n" +
 	"\x11ReportCallRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x0e\n" +
@@ -4651,7 +5736,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0fCALL_OUTCOME_OK\x10\x01\x12\x18\n" +
 	"\x14CALL_OUTCOME_REFUSED\x10\x02\x12\x16\n" +
 	"\x12CALL_OUTCOME_RETRY\x10\x03\x12\x18\n" +
-	"\x14CALL_OUTCOME_UNKNOWN\x10\x042\xdf\t\n" +
+	"\x14CALL_OUTCOME_UNKNOWN\x10\x042\xe4\f\n" +
 	"\x0eAgentTxService\x12]\n" +
 	"\x10BeginTransaction\x12#.agenttx.v1.BeginTransactionRequest\x1a$.agenttx.v1.BeginTransactionResponse\x12N\n" +
 	"\vExecuteStep\x12\x1e.agenttx.v1.ExecuteStepRequest\x1a\x1f.agenttx.v1.ExecuteStepResponse\x12Q\n" +
@@ -4663,6 +5748,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x10ListTransactions\x12#.agenttx.v1.ListTransactionsRequest\x1a$.agenttx.v1.ListTransactionsResponse\x12H\n" +
 	"\tListTools\x12\x1c.agenttx.v1.ListToolsRequest\x1a\x1d.agenttx.v1.ListToolsResponse\x12c\n" +
 	"\x12ResolveTransaction\x12%.agenttx.v1.ResolveTransactionRequest\x1a&.agenttx.v1.ResolveTransactionResponse\x12Z\n" +
+	"\x0fDiffTransaction\x12\".agenttx.v1.DiffTransactionRequest\x1a#.agenttx.v1.DiffTransactionResponse\x12c\n" +
+	"\x12ApproveTransaction\x12%.agenttx.v1.ApproveTransactionRequest\x1a&.agenttx.v1.ApproveTransactionResponse\x12`\n" +
+	"\x11RejectTransaction\x12$.agenttx.v1.RejectTransactionRequest\x1a%.agenttx.v1.RejectTransactionResponse\x12`\n" +
+	"\x11RevertTransaction\x12$.agenttx.v1.RevertTransactionRequest\x1a%.agenttx.v1.RevertTransactionResponse\x12Z\n" +
 	"\x0fHoldTransaction\x12\".agenttx.v1.HoldTransactionRequest\x1a#.agenttx.v1.HoldTransactionResponse\x12E\n" +
 	"\bKeepHold\x12\x1b.agenttx.v1.KeepHoldRequest\x1a\x1c.agenttx.v1.KeepHoldResponse\x12E\n" +
 	"\bNextCall\x12\x1b.agenttx.v1.NextCallRequest\x1a\x1c.agenttx.v1.NextCallResponse\x12K\n" +
@@ -4682,7 +5771,7 @@ func file_agenttx_v1_agenttx_proto_rawDescGZIP() []byte {
 }
 
 var file_agenttx_v1_agenttx_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(StepStatus)(0),                     // 0: agenttx.v1.StepStatus
 	(RollbackStrategy)(0),               // 1: agenttx.v1.RollbackStrategy
@@ -4714,104 +5803,132 @@ var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(*Failure)(nil),                     // 27: agenttx.v1.Failure
 	(*Undo)(nil),                        // 28: agenttx.v1.Undo
 	(*Decision)(nil),                    // 29: agenttx.v1.Decision
-	(*PendingChange)(nil),               // 30: agenttx.v1.PendingChange
-	(*Residue)(nil),                     // 31: agenttx.v1.Residue
-	(*Delivery)(nil),                    // 32: agenttx.v1.Delivery
-	(*ListTransactionsRequest)(nil),     // 33: agenttx.v1.ListTransactionsRequest
-	(*ListTransactionsResponse)(nil),    // 34: agenttx.v1.ListTransactionsResponse
-	(*TransactionSummary)(nil),          // 35: agenttx.v1.TransactionSummary
-	(*ListToolsRequest)(nil),            // 36: agenttx.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),           // 37: agenttx.v1.ListToolsResponse
-	(*ResolveTransactionRequest)(nil),   // 38: agenttx.v1.ResolveTransactionRequest
-	(*ResolveTransactionResponse)(nil),  // 39: agenttx.v1.ResolveTransactionResponse
-	(*HoldTransactionRequest)(nil),      // 40: agenttx.v1.HoldTransactionRequest
-	(*HoldTransactionResponse)(nil),     // 41: agenttx.v1.HoldTransactionResponse
-	(*KeepHoldRequest)(nil),             // 42: agenttx.v1.KeepHoldRequest
-	(*KeepHoldResponse)(nil),            // 43: agenttx.v1.KeepHoldResponse
-	(*NextCallRequest)(nil),             // 44: agenttx.v1.NextCallRequest
-	(*NextCallResponse)(nil),            // 45: agenttx.v1.NextCallResponse
-	(*Call)(nil),                        // 46: agenttx.v1.Call
-	(*ReportCallRequest)(nil),           // 47: agenttx.v1.ReportCallRequest
-	(*ReportCallResponse)(nil),          // 48: agenttx.v1.ReportCallResponse
-	nil,                                 // 49: agenttx.v1.BeginTransactionRequest.MetadataEntry
-	nil,                                 // 50: agenttx.v1.InspectTransactionResponse.MetadataEntry
-	nil,                                 // 51: agenttx.v1.ListTransactionsRequest.MetadataEntry
-	(*ReportCallRequest_Facts)(nil),     // 52: agenttx.v1.ReportCallRequest.Facts
+	(*Approval)(nil),                    // 30: agenttx.v1.Approval
+	(*PendingChange)(nil),               // 31: agenttx.v1.PendingChange
+	(*Residue)(nil),                     // 32: agenttx.v1.Residue
+	(*Delivery)(nil),                    // 33: agenttx.v1.Delivery
+	(*ListTransactionsRequest)(nil),     // 34: agenttx.v1.ListTransactionsRequest
+	(*ListTransactionsResponse)(nil),    // 35: agenttx.v1.ListTransactionsResponse
+	(*TransactionSummary)(nil),          // 36: agenttx.v1.TransactionSummary
+	(*ListToolsRequest)(nil),            // 37: agenttx.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),           // 38: agenttx.v1.ListToolsResponse
+	(*ResolveTransactionRequest)(nil),   // 39: agenttx.v1.ResolveTransactionRequest
+	(*ResolveTransactionResponse)(nil),  // 40: agenttx.v1.ResolveTransactionResponse
+	(*DiffTransactionRequest)(nil),      // 41: agenttx.v1.DiffTransactionRequest
+	(*DiffTransactionResponse)(nil),     // 42: agenttx.v1.DiffTransactionResponse
+	(*Change)(nil),                      // 43: agenttx.v1.Change
+	(*ApproveTransactionRequest)(nil),   // 44: agenttx.v1.ApproveTransactionRequest
+	(*ApproveTransactionResponse)(nil),  // 45: agenttx.v1.ApproveTransactionResponse
+	(*RejectTransactionRequest)(nil),    // 46: agenttx.v1.RejectTransactionRequest
+	(*RejectTransactionResponse)(nil),   // 47: agenttx.v1.RejectTransactionResponse
+	(*RevertTransactionRequest)(nil),    // 48: agenttx.v1.RevertTransactionRequest
+	(*RevertTransactionResponse)(nil),   // 49: agenttx.v1.RevertTransactionResponse
+	(*HoldTransactionRequest)(nil),      // 50: agenttx.v1.HoldTransactionRequest
+	(*HoldTransactionResponse)(nil),     // 51: agenttx.v1.HoldTransactionResponse
+	(*KeepHoldRequest)(nil),             // 52: agenttx.v1.KeepHoldRequest
+	(*KeepHoldResponse)(nil),            // 53: agenttx.v1.KeepHoldResponse
+	(*NextCallRequest)(nil),             // 54: agenttx.v1.NextCallRequest
+	(*NextCallResponse)(nil),            // 55: agenttx.v1.NextCallResponse
+	(*Call)(nil),                        // 56: agenttx.v1.Call
+	(*ReportCallRequest)(nil),           // 57: agenttx.v1.ReportCallRequest
+	(*ReportCallResponse)(nil),          // 58: agenttx.v1.ReportCallResponse
+	nil,                                 // 59: agenttx.v1.BeginTransactionRequest.MetadataEntry
+	nil,                                 // 60: agenttx.v1.InspectTransactionResponse.MetadataEntry
+	nil,                                 // 61: agenttx.v1.ListTransactionsRequest.MetadataEntry
+	nil,                                 // 62: agenttx.v1.DiffTransactionResponse.CountsEntry
+	nil,                                 // 63: agenttx.v1.RevertTransactionResponse.CountsEntry
+	(*ReportCallRequest_Facts)(nil),     // 64: agenttx.v1.ReportCallRequest.Facts
 }
 var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	2,  // 0: agenttx.v1.Tool.kind:type_name -> agenttx.v1.ToolKind
-	49, // 1: agenttx.v1.BeginTransactionRequest.metadata:type_name -> agenttx.v1.BeginTransactionRequest.MetadataEntry
+	59, // 1: agenttx.v1.BeginTransactionRequest.metadata:type_name -> agenttx.v1.BeginTransactionRequest.MetadataEntry
 	4,  // 2: agenttx.v1.BeginTransactionRequest.policy:type_name -> agenttx.v1.RollbackPolicy
 	5,  // 3: agenttx.v1.BeginTransactionRequest.tools:type_name -> agenttx.v1.Tool
 	7,  // 4: agenttx.v1.BeginTransactionRequest.model_tools:type_name -> agenttx.v1.ModelTools
 	5,  // 5: agenttx.v1.ExecuteStepRequest.tool:type_name -> agenttx.v1.Tool
-	47, // 6: agenttx.v1.ExecuteStepRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	57, // 6: agenttx.v1.ExecuteStepRequest.report:type_name -> agenttx.v1.ReportCallRequest
 	9,  // 7: agenttx.v1.ExecuteStepRequest.upcoming:type_name -> agenttx.v1.ExecuteStepRequest
 	0,  // 8: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
 	1,  // 9: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
 	12, // 10: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
 	13, // 11: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
 	11, // 12: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
-	46, // 13: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
+	56, // 13: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
 	12, // 14: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
 	14, // 15: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
 	10, // 16: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
 	23, // 17: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
-	50, // 18: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
-	26, // 19: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
-	29, // 20: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
-	30, // 21: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
-	31, // 22: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 23: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	32, // 24: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
-	27, // 25: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
-	28, // 26: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
-	1,  // 27: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
-	51, // 28: agenttx.v1.ListTransactionsRequest.metadata:type_name -> agenttx.v1.ListTransactionsRequest.MetadataEntry
-	35, // 29: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
-	5,  // 30: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
-	31, // 31: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	32, // 32: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
-	47, // 33: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	5,  // 34: agenttx.v1.NextCallRequest.tools:type_name -> agenttx.v1.Tool
-	46, // 35: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 36: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	52, // 37: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
-	52, // 38: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
-	52, // 39: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
-	6,  // 40: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	9,  // 41: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	15, // 42: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	17, // 43: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	19, // 44: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	21, // 45: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	24, // 46: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	33, // 47: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	36, // 48: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	38, // 49: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	40, // 50: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	42, // 51: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	44, // 52: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	47, // 53: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	8,  // 54: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	10, // 55: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	16, // 56: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	18, // 57: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	20, // 58: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	22, // 59: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	25, // 60: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	34, // 61: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	37, // 62: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	39, // 63: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	41, // 64: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	43, // 65: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	45, // 66: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	48, // 67: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	54, // [54:68] is the sub-list for method output_type
-	40, // [40:54] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	30, // 18: agenttx.v1.GetTransactionResponse.approval:type_name -> agenttx.v1.Approval
+	60, // 19: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
+	26, // 20: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
+	29, // 21: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
+	31, // 22: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
+	32, // 23: agenttx.v1.InspectTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	33, // 24: agenttx.v1.InspectTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	33, // 25: agenttx.v1.InspectTransactionResponse.dropped:type_name -> agenttx.v1.Delivery
+	30, // 26: agenttx.v1.InspectTransactionResponse.approval:type_name -> agenttx.v1.Approval
+	27, // 27: agenttx.v1.StepRecord.failure:type_name -> agenttx.v1.Failure
+	28, // 28: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
+	1,  // 29: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
+	30, // 30: agenttx.v1.Decision.approval:type_name -> agenttx.v1.Approval
+	61, // 31: agenttx.v1.ListTransactionsRequest.metadata:type_name -> agenttx.v1.ListTransactionsRequest.MetadataEntry
+	36, // 32: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
+	5,  // 33: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
+	32, // 34: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	33, // 35: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
+	43, // 36: agenttx.v1.DiffTransactionResponse.changes:type_name -> agenttx.v1.Change
+	62, // 37: agenttx.v1.DiffTransactionResponse.counts:type_name -> agenttx.v1.DiffTransactionResponse.CountsEntry
+	32, // 38: agenttx.v1.DiffTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	32, // 39: agenttx.v1.RevertTransactionResponse.residue:type_name -> agenttx.v1.Residue
+	63, // 40: agenttx.v1.RevertTransactionResponse.counts:type_name -> agenttx.v1.RevertTransactionResponse.CountsEntry
+	57, // 41: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	5,  // 42: agenttx.v1.NextCallRequest.tools:type_name -> agenttx.v1.Tool
+	56, // 43: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 44: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	64, // 45: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
+	64, // 46: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
+	64, // 47: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
+	6,  // 48: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 49: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 50: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 51: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 52: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 53: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 54: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	34, // 55: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	37, // 56: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	39, // 57: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	41, // 58: agenttx.v1.AgentTxService.DiffTransaction:input_type -> agenttx.v1.DiffTransactionRequest
+	44, // 59: agenttx.v1.AgentTxService.ApproveTransaction:input_type -> agenttx.v1.ApproveTransactionRequest
+	46, // 60: agenttx.v1.AgentTxService.RejectTransaction:input_type -> agenttx.v1.RejectTransactionRequest
+	48, // 61: agenttx.v1.AgentTxService.RevertTransaction:input_type -> agenttx.v1.RevertTransactionRequest
+	50, // 62: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	52, // 63: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	54, // 64: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	57, // 65: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 66: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 67: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 68: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 69: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 70: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 71: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 72: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	35, // 73: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	38, // 74: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	40, // 75: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	42, // 76: agenttx.v1.AgentTxService.DiffTransaction:output_type -> agenttx.v1.DiffTransactionResponse
+	45, // 77: agenttx.v1.AgentTxService.ApproveTransaction:output_type -> agenttx.v1.ApproveTransactionResponse
+	47, // 78: agenttx.v1.AgentTxService.RejectTransaction:output_type -> agenttx.v1.RejectTransactionResponse
+	49, // 79: agenttx.v1.AgentTxService.RevertTransaction:output_type -> agenttx.v1.RevertTransactionResponse
+	51, // 80: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	53, // 81: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	55, // 82: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	58, // 83: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	66, // [66:84] is the sub-list for method output_type
+	48, // [48:66] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
@@ -4823,13 +5940,14 @@ func file_agenttx_v1_agenttx_proto_init() {
 	file_agenttx_v1_agenttx_proto_msgTypes[2].OneofWrappers = []any{}
 	file_agenttx_v1_agenttx_proto_msgTypes[5].OneofWrappers = []any{}
 	file_agenttx_v1_agenttx_proto_msgTypes[15].OneofWrappers = []any{}
+	file_agenttx_v1_agenttx_proto_msgTypes[39].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agenttx_v1_agenttx_proto_rawDesc), len(file_agenttx_v1_agenttx_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   49,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

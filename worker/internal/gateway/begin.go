@@ -44,6 +44,7 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 			IdleTimeoutSecs:    policy.IdleTimeoutSecs,
 			OnFailure:          policy.OnFailure,
 			OnConflict:         policy.OnConflict,
+			Approval:           policy.Approval,
 		}
 	}
 	if err := cmp.Or(checkID(id), invalid(start.Check()), invalid(s.checkTools(req.Tools...)),

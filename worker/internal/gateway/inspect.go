@@ -41,11 +41,13 @@ func (s *Service) InspectTransaction(ctx context.Context, req *agenttxv1.Inspect
 			EndedAt:        summary.EndedAt,
 			EndReason:      tx.Header.Reason,
 			DetailsRemoved: tx.Header.Purged,
+			Reverts:        summary.Reverts,
+			RevertedBy:     summary.RevertedBy,
 		}
 		if tx.Header.Purged {
 			return nil
 		}
-		reply.Metadata = tx.Setup().Metadata
+		reply.Metadata, reply.Approval = tx.Setup().Metadata, session.LatestApproval(tx)
 		reply.Residue, reply.Undelivered = firstFew(session.ResidueIn(tx)), firstFew(session.Undelivered(tx))
 		reply.Dropped = firstFew(session.Dropped(tx))
 		return fillPage(tx, reply, from, min(cmp.Or(req.PageSize, 1000), 10_000))
@@ -106,13 +108,18 @@ func describe(tx *store.Tx, entry *record.Entry, offset int) *agenttxv1.InspectT
 	}
 	part := &agenttxv1.InspectTransactionResponse{Steps: []*agenttxv1.StepRecord{step}}
 	stands := entry.Failure == nil && tx.Stands(entry.Step, entry.Id)
-	if stands {
+	switch {
+	case stands && entry.Held:
+		step.State = "HELD"
+	case stands:
 		step.State = "COMPLETED"
-	} else if entry.Failure != nil {
+	case entry.Failure != nil:
 		step.State = "FAILED"
+	case entry.Held && tx.At(entry.Step).Releases == entry.Id:
+		step.State = "APPROVED"
 	}
-	if entry.Acted && !stands {
-		if action := tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step}); action.GetSettled()+action.GetProblem() != "" {
+	if !stands || tx.Header.Reverts != "" {
+		if action := tx.ActionOf(entry); action.GetSettled()+action.GetProblem() != "" {
 			step.Undo = &agenttxv1.Undo{State: cmp.Or(action.Settled, "RESIDUE"), Tries: action.UndoTries, Error: action.Problem}
 		}
 	}

@@ -37,6 +37,7 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 	}
 	err = s.store.View(req.TransactionId, func(tx *store.Tx) error {
 		const framing = 8
+		reply.Approval = session.LatestApproval(tx)
 		room := maxReplyBytes - proto.Size(reply) - framing
 		for step := max(view.NextStepID, 1) - 1; step > 0; step-- {
 			call := tx.At(step).Call
@@ -80,6 +81,8 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 		BeganAt:       timestamp(header.BeganUnixMilli),
 		EndedAt:       timestamp(header.EndedUnixMilli),
 		Dropped:       header.GivenUp,
+		Reverts:       header.Reverts,
+		RevertedBy:    revertedBy(tx),
 	}
 	if !header.Purged {
 		const maxRunes = 200
@@ -111,7 +114,7 @@ func timestamp(unixMilli int64) string {
 }
 
 var (
-	openStatuses  = []string{txn.Active, txn.Idle, txn.Executing, txn.RollingBack, txn.Committing, txn.NeedsAttention}
+	openStatuses  = []string{txn.Active, txn.Idle, txn.Executing, txn.RollingBack, txn.Committing, txn.AwaitingApproval, txn.NeedsAttention}
 	finalStatuses = []string{txn.Committed, txn.RolledBack, txn.Failed}
 )
 

@@ -29,6 +29,8 @@ type Options struct {
 	Sessions  *session.Sessions
 	// MaxPendingCalls is how many calls may run or wait before more are refused.
 	MaxPendingCalls int
+	// ApproverToken, if set, takes the place of the node's own user as the one who approves.
+	ApproverToken string
 }
 
 // Service is AgentTxService. Its methods also fit the client's interface, so
@@ -122,7 +124,12 @@ func (s *Service) with(ctx context.Context, id string, use func() error) error {
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		return fail(connect.CodeNotFound, "there is no transaction %q", id)
-	} else if refusal, ok := errors.AsType[*txn.Refusal](err); ok {
+	}
+	return asAPI(err)
+}
+
+func asAPI(err error) error {
+	if refusal, ok := errors.AsType[*txn.Refusal](err); ok {
 		return refused(refusal)
 	}
 	return err

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
@@ -11,38 +12,48 @@ import (
 	"github.com/agenttx-go/agenttx/internal/peer"
 )
 
-// Admit passes on the requests that have the bearer token, whoever sent them. If
-// the token is empty, it passes on those of the node's user, root and users.
-func Admit(token string, users []uint32, next http.Handler) http.Handler {
-	if token == "" {
-		return requireUser(users, next)
-	}
-	return requireToken(token, next)
-}
-
-func requireUser(users []uint32, next http.Handler) http.Handler {
+// Admit passes on the requests that have one of the bearer tokens, whoever sent them.
+// If token is empty, it also passes on those of the node's user, root and users.
+func Admit(token, approverToken string, users []uint32, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := peer.FromContext(r.Context()).Admit(users); err != nil {
-			Refuse(w, r, connect.CodePermissionDenied, err.Error())
+		scheme, sent, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		sent = strings.TrimSpace(sent)
+		switch bearer := strings.EqualFold(scheme, "Bearer"); {
+		case bearer && sameToken(sent, approverToken):
+			r = r.WithContext(Presenting(r.Context(), sent))
+		case token == "":
+			if err := peer.FromContext(r.Context()).Admit(users); err != nil {
+				Refuse(w, r, connect.CodePermissionDenied, err.Error())
+				return
+			}
+		case !bearer || !sameToken(sent, token):
+			w.Header().Set("WWW-Authenticate", `Bearer realm="agenttx"`)
+			Refuse(w, r, connect.CodeUnauthenticated, `the token is missing or wrong: send the node's token as "Authorization: Bearer TOKEN" (commands read AGENTTX_TOKEN)`)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-func requireToken(token string, next http.Handler) http.Handler {
-	// Comparing digests hides the token's length too.
-	want := sha256.Sum256([]byte(token))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, sent, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(sent)))
-		if strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
-			next.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("WWW-Authenticate", `Bearer realm="agenttx"`)
-		Refuse(w, r, connect.CodeUnauthenticated, `the token is missing or wrong: send the node's token as "Authorization: Bearer TOKEN" (commands read AGENTTX_TOKEN)`)
-	})
+// sameToken compares digests, which hides the token's length too. No token is the empty one.
+func sameToken(sent, token string) bool {
+	if token == "" {
+		return false
+	}
+	got, want := sha256.Sum256([]byte(sent)), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+type presentedKey struct{}
+
+// Presenting is the context of a caller who gives this as the approver's token.
+func Presenting(ctx context.Context, token string) context.Context {
+	return context.WithValue(ctx, presentedKey{}, token)
+}
+
+func presented(ctx context.Context) string {
+	token, _ := ctx.Value(presentedKey{}).(string)
+	return token
 }
 
 var refusals = connect.NewErrorWriter()

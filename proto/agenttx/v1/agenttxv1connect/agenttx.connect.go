@@ -68,6 +68,18 @@ const (
 	// AgentTxServiceResolveTransactionProcedure is the fully-qualified name of the AgentTxService's
 	// ResolveTransaction RPC.
 	AgentTxServiceResolveTransactionProcedure = "/agenttx.v1.AgentTxService/ResolveTransaction"
+	// AgentTxServiceDiffTransactionProcedure is the fully-qualified name of the AgentTxService's
+	// DiffTransaction RPC.
+	AgentTxServiceDiffTransactionProcedure = "/agenttx.v1.AgentTxService/DiffTransaction"
+	// AgentTxServiceApproveTransactionProcedure is the fully-qualified name of the AgentTxService's
+	// ApproveTransaction RPC.
+	AgentTxServiceApproveTransactionProcedure = "/agenttx.v1.AgentTxService/ApproveTransaction"
+	// AgentTxServiceRejectTransactionProcedure is the fully-qualified name of the AgentTxService's
+	// RejectTransaction RPC.
+	AgentTxServiceRejectTransactionProcedure = "/agenttx.v1.AgentTxService/RejectTransaction"
+	// AgentTxServiceRevertTransactionProcedure is the fully-qualified name of the AgentTxService's
+	// RevertTransaction RPC.
+	AgentTxServiceRevertTransactionProcedure = "/agenttx.v1.AgentTxService/RevertTransaction"
 	// AgentTxServiceHoldTransactionProcedure is the fully-qualified name of the AgentTxService's
 	// HoldTransaction RPC.
 	AgentTxServiceHoldTransactionProcedure = "/agenttx.v1.AgentTxService/HoldTransaction"
@@ -102,6 +114,14 @@ type AgentTxServiceClient interface {
 	ListTools(context.Context, *v1.ListToolsRequest) (*v1.ListToolsResponse, error)
 	// Records a person's decision on residue or on undelivered effects.
 	ResolveTransaction(context.Context, *v1.ResolveTransactionRequest) (*v1.ResolveTransactionResponse, error)
+	// Returns an open or ended transaction's net changes, a page at a time.
+	DiffTransaction(context.Context, *v1.DiffTransactionRequest) (*v1.DiffTransactionResponse, error)
+	// Runs the held calls of a transaction that awaits approval, and commits it. Only an approver may.
+	ApproveTransaction(context.Context, *v1.ApproveTransactionRequest) (*v1.ApproveTransactionResponse, error)
+	// Drops its held calls, and hands it back to its agent. Only an approver may.
+	RejectTransaction(context.Context, *v1.RejectTransactionRequest) (*v1.RejectTransactionResponse, error)
+	// Takes a committed transaction back, in a new one. It is safe to send again.
+	RevertTransaction(context.Context, *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error)
 	// Takes the hold on a transaction: the right to run its caller's tools. One
 	// holder has it at a time. It lapses unless KeepHold follows within 3 seconds.
 	HoldTransaction(context.Context, *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error)
@@ -190,6 +210,30 @@ func NewAgentTxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(agentTxServiceMethods.ByName("ResolveTransaction")),
 			connect.WithClientOptions(opts...),
 		),
+		diffTransaction: connect.NewClient[v1.DiffTransactionRequest, v1.DiffTransactionResponse](
+			httpClient,
+			baseURL+AgentTxServiceDiffTransactionProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("DiffTransaction")),
+			connect.WithClientOptions(opts...),
+		),
+		approveTransaction: connect.NewClient[v1.ApproveTransactionRequest, v1.ApproveTransactionResponse](
+			httpClient,
+			baseURL+AgentTxServiceApproveTransactionProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("ApproveTransaction")),
+			connect.WithClientOptions(opts...),
+		),
+		rejectTransaction: connect.NewClient[v1.RejectTransactionRequest, v1.RejectTransactionResponse](
+			httpClient,
+			baseURL+AgentTxServiceRejectTransactionProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("RejectTransaction")),
+			connect.WithClientOptions(opts...),
+		),
+		revertTransaction: connect.NewClient[v1.RevertTransactionRequest, v1.RevertTransactionResponse](
+			httpClient,
+			baseURL+AgentTxServiceRevertTransactionProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("RevertTransaction")),
+			connect.WithClientOptions(opts...),
+		),
 		holdTransaction: connect.NewClient[v1.HoldTransactionRequest, v1.HoldTransactionResponse](
 			httpClient,
 			baseURL+AgentTxServiceHoldTransactionProcedure,
@@ -229,6 +273,10 @@ type agentTxServiceClient struct {
 	listTransactions    *connect.Client[v1.ListTransactionsRequest, v1.ListTransactionsResponse]
 	listTools           *connect.Client[v1.ListToolsRequest, v1.ListToolsResponse]
 	resolveTransaction  *connect.Client[v1.ResolveTransactionRequest, v1.ResolveTransactionResponse]
+	diffTransaction     *connect.Client[v1.DiffTransactionRequest, v1.DiffTransactionResponse]
+	approveTransaction  *connect.Client[v1.ApproveTransactionRequest, v1.ApproveTransactionResponse]
+	rejectTransaction   *connect.Client[v1.RejectTransactionRequest, v1.RejectTransactionResponse]
+	revertTransaction   *connect.Client[v1.RevertTransactionRequest, v1.RevertTransactionResponse]
 	holdTransaction     *connect.Client[v1.HoldTransactionRequest, v1.HoldTransactionResponse]
 	keepHold            *connect.Client[v1.KeepHoldRequest, v1.KeepHoldResponse]
 	nextCall            *connect.Client[v1.NextCallRequest, v1.NextCallResponse]
@@ -325,6 +373,42 @@ func (c *agentTxServiceClient) ResolveTransaction(ctx context.Context, req *v1.R
 	return nil, err
 }
 
+// DiffTransaction calls agenttx.v1.AgentTxService.DiffTransaction.
+func (c *agentTxServiceClient) DiffTransaction(ctx context.Context, req *v1.DiffTransactionRequest) (*v1.DiffTransactionResponse, error) {
+	response, err := c.diffTransaction.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ApproveTransaction calls agenttx.v1.AgentTxService.ApproveTransaction.
+func (c *agentTxServiceClient) ApproveTransaction(ctx context.Context, req *v1.ApproveTransactionRequest) (*v1.ApproveTransactionResponse, error) {
+	response, err := c.approveTransaction.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RejectTransaction calls agenttx.v1.AgentTxService.RejectTransaction.
+func (c *agentTxServiceClient) RejectTransaction(ctx context.Context, req *v1.RejectTransactionRequest) (*v1.RejectTransactionResponse, error) {
+	response, err := c.rejectTransaction.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RevertTransaction calls agenttx.v1.AgentTxService.RevertTransaction.
+func (c *agentTxServiceClient) RevertTransaction(ctx context.Context, req *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error) {
+	response, err := c.revertTransaction.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // HoldTransaction calls agenttx.v1.AgentTxService.HoldTransaction.
 func (c *agentTxServiceClient) HoldTransaction(ctx context.Context, req *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error) {
 	response, err := c.holdTransaction.CallUnary(ctx, connect.NewRequest(req))
@@ -383,6 +467,14 @@ type AgentTxServiceHandler interface {
 	ListTools(context.Context, *v1.ListToolsRequest) (*v1.ListToolsResponse, error)
 	// Records a person's decision on residue or on undelivered effects.
 	ResolveTransaction(context.Context, *v1.ResolveTransactionRequest) (*v1.ResolveTransactionResponse, error)
+	// Returns an open or ended transaction's net changes, a page at a time.
+	DiffTransaction(context.Context, *v1.DiffTransactionRequest) (*v1.DiffTransactionResponse, error)
+	// Runs the held calls of a transaction that awaits approval, and commits it. Only an approver may.
+	ApproveTransaction(context.Context, *v1.ApproveTransactionRequest) (*v1.ApproveTransactionResponse, error)
+	// Drops its held calls, and hands it back to its agent. Only an approver may.
+	RejectTransaction(context.Context, *v1.RejectTransactionRequest) (*v1.RejectTransactionResponse, error)
+	// Takes a committed transaction back, in a new one. It is safe to send again.
+	RevertTransaction(context.Context, *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error)
 	// Takes the hold on a transaction: the right to run its caller's tools. One
 	// holder has it at a time. It lapses unless KeepHold follows within 3 seconds.
 	HoldTransaction(context.Context, *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error)
@@ -467,6 +559,30 @@ func NewAgentTxServiceHandler(svc AgentTxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(agentTxServiceMethods.ByName("ResolveTransaction")),
 		connect.WithHandlerOptions(opts...),
 	)
+	agentTxServiceDiffTransactionHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceDiffTransactionProcedure,
+		svc.DiffTransaction,
+		connect.WithSchema(agentTxServiceMethods.ByName("DiffTransaction")),
+		connect.WithHandlerOptions(opts...),
+	)
+	agentTxServiceApproveTransactionHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceApproveTransactionProcedure,
+		svc.ApproveTransaction,
+		connect.WithSchema(agentTxServiceMethods.ByName("ApproveTransaction")),
+		connect.WithHandlerOptions(opts...),
+	)
+	agentTxServiceRejectTransactionHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceRejectTransactionProcedure,
+		svc.RejectTransaction,
+		connect.WithSchema(agentTxServiceMethods.ByName("RejectTransaction")),
+		connect.WithHandlerOptions(opts...),
+	)
+	agentTxServiceRevertTransactionHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceRevertTransactionProcedure,
+		svc.RevertTransaction,
+		connect.WithSchema(agentTxServiceMethods.ByName("RevertTransaction")),
+		connect.WithHandlerOptions(opts...),
+	)
 	agentTxServiceHoldTransactionHandler := connect.NewUnaryHandlerSimple(
 		AgentTxServiceHoldTransactionProcedure,
 		svc.HoldTransaction,
@@ -513,6 +629,14 @@ func NewAgentTxServiceHandler(svc AgentTxServiceHandler, opts ...connect.Handler
 			agentTxServiceListToolsHandler.ServeHTTP(w, r)
 		case AgentTxServiceResolveTransactionProcedure:
 			agentTxServiceResolveTransactionHandler.ServeHTTP(w, r)
+		case AgentTxServiceDiffTransactionProcedure:
+			agentTxServiceDiffTransactionHandler.ServeHTTP(w, r)
+		case AgentTxServiceApproveTransactionProcedure:
+			agentTxServiceApproveTransactionHandler.ServeHTTP(w, r)
+		case AgentTxServiceRejectTransactionProcedure:
+			agentTxServiceRejectTransactionHandler.ServeHTTP(w, r)
+		case AgentTxServiceRevertTransactionProcedure:
+			agentTxServiceRevertTransactionHandler.ServeHTTP(w, r)
 		case AgentTxServiceHoldTransactionProcedure:
 			agentTxServiceHoldTransactionHandler.ServeHTTP(w, r)
 		case AgentTxServiceKeepHoldProcedure:
@@ -568,6 +692,22 @@ func (UnimplementedAgentTxServiceHandler) ListTools(context.Context, *v1.ListToo
 
 func (UnimplementedAgentTxServiceHandler) ResolveTransaction(context.Context, *v1.ResolveTransactionRequest) (*v1.ResolveTransactionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.ResolveTransaction is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) DiffTransaction(context.Context, *v1.DiffTransactionRequest) (*v1.DiffTransactionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.DiffTransaction is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) ApproveTransaction(context.Context, *v1.ApproveTransactionRequest) (*v1.ApproveTransactionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.ApproveTransaction is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) RejectTransaction(context.Context, *v1.RejectTransactionRequest) (*v1.RejectTransactionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.RejectTransaction is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) RevertTransaction(context.Context, *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.RevertTransaction is not implemented"))
 }
 
 func (UnimplementedAgentTxServiceHandler) HoldTransaction(context.Context, *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error) {

@@ -1,0 +1,67 @@
+package session
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/agenttx-go/agenttx/activities/hints"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/txn"
+)
+
+// A held call is a step that stands and has done nothing. Once it is approved,
+// it runs in its own place, so references to it and the order of effects hold.
+
+// holdIfNeeded holds a write that needs approval or must come after one that does, or marks it to be asked about.
+func (r *runner) holdIfNeeded(s *step) {
+	approval := &r.state.Approval
+	sender, args := r.Toolbox.senderOf(s.tool, s.args)
+	answer, answered := r.asked[s.key]
+	switch {
+	case s.refersToHeld, len(approval.Held) > 0 && (approval.StoreHeld || !s.writesStore()), sender != nil && sender.NeedsApproval(args), answer:
+	default:
+		s.asks = s.tool.declared.GetApprovalAsked() && !answered
+		return
+	}
+	if len(approval.Held) == txn.MaxHeld {
+		s.args = nil // no argument is to blame
+		s.badCall(hints.New(hints.InvalidValue, "", "", fmt.Sprintf("%d calls wait for approval, and no more can. Commit these first.", txn.MaxHeld)))
+		return
+	}
+	s.entry.Held, s.entry.Output, s.entry.Declared = true, txn.HeldOutput, s.tool.declared
+}
+
+func (s *step) writesStore() bool {
+	return s.tool.Kind == tools.Private && s.tool.publicKind() == tools.Reversible
+}
+
+// ask has the caller say whether a call of its function needs approval. With no clear answer the step fails.
+func (r *runner) ask(s *step) error {
+	call, asked := s.call(), &record.Progress{}
+	call.Phase = tools.PhaseBefore
+	if err := s.try(r.life, tries{tool: s.tool, action: s.tool.Do, call: call, progress: asked}); err != nil {
+		return err
+	}
+	if answer := jsonval.Parse(asked.Output).Raw(); answer == "true" || answer == "false" {
+		r.asked = map[string]bool{s.key: answer == "true"}
+		return nil
+	}
+	s.args = nil // no argument is to blame
+	s.entry.Failure = cmp.Or(asked.Failure, s.explain(tools.Refuse(hints.New(hints.Unknown, "", "", "The tool's approval check gave neither true nor false, so it was not called."))))
+	return r.update(func(tx *store.Tx) { r.finish(tx, s) })
+}
+
+// nextHeld prepares the first held call to run, or returns nil if the approval has stopped instead.
+func (r *runner) nextHeld(tx *store.Tx) *step {
+	held := tx.At(r.state.Approval.Held[0])
+	begun := tx.Action(store.ActionID{Turn: r.state.Turn, Step: held.Step})
+	if instead := r.state.Obstacle(); instead != nil && (r.state.NeedsAttention() || !begun.GetProgress().GetInFlight()) {
+		r.state.Stop(instead)
+		return nil
+	}
+	entry := &record.Entry{Step: held.Step, Call: held.Call, CallId: held.CallId, Turn: r.state.Turn, Releases: held.Id, Origin: cmp.Or(held.Origin, held.Id)}
+	return r.prepare(tx, entry, begun)
+}

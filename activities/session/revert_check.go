@@ -1,0 +1,145 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/agenttx-go/agenttx/activities/changes"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/txn"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// revertCheck finds out what a revert would do, and changes nothing.
+type revertCheck struct {
+	job
+	found *agenttxv1.RevertTransactionResponse
+	// restoring has, by subject, the last call whose undo writes back what it read. Earlier ones would find its values.
+	restoring map[string]*record.Action
+}
+
+// CheckRevert lists what stands in the way of taking a committed transaction back, and what cannot be.
+func (all *Sessions) CheckRevert(ctx context.Context, id string) (*agenttxv1.RevertTransactionResponse, error) {
+	c := revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}}
+	if err := all.Store.View(id, c.inside); err != nil {
+		return nil, err
+	}
+	for _, action := range c.restoring {
+		if err := c.outside(ctx, action); err != nil {
+			return nil, err
+		}
+	}
+	return c.found, nil
+}
+
+func listed(list []string, line string) []string {
+	const most = 100
+	if line == "" || len(list) == most {
+		return list
+	}
+	return append(list, line)
+}
+
+func (c *revertCheck) inside(tx *store.Tx) error {
+	if refusal := whyNoRevert(tx); refusal != "" {
+		return txn.Refuse(txn.FailedPrecondition, "%s", refusal).Refusal
+	}
+	delivery := DeliveryStates(tx)
+	for step := uint32(1); step <= tx.Steps(); step++ {
+		for change := range changes.At(tx, step) {
+			conflict, irreversible := "", ""
+			switch {
+			case change.Write != nil && change.Write.Before == nil && !change.Write.Added:
+				return txn.Refuse(txn.FailedPrecondition, "%s", fromFormat1).Refusal
+			case change.Write != nil:
+				conflict = change.Revert(tx, tx.Outsider().NewView())
+			case change.Kind == changes.File:
+				conflict = c.fileConflict(tx, change)
+			case change.Kind == changes.Call:
+				irreversible = c.whyIrreversible(change.Entry, change.Action)
+				if tool := c.Toolbox.find(change.Action.Tool, change.Action.Declared); irreversible == "" && len(tool.Restores) > 0 {
+					c.restoring[trace.NameOf(change.Entry).Subject] = change.Action
+				}
+			case delivery(step) == "sent":
+				irreversible = "it has been sent"
+			default:
+				continue
+			}
+			// An index has changed only if its row has, and that is named.
+			if change.Kind != "" {
+				c.found.Conflicts = listed(c.found.Conflicts, conflict)
+			}
+			if irreversible != "" {
+				c.found.Irreversible = listed(c.found.Irreversible, fmt.Sprintf("%s: %s", trace.NameOf(tx.At(step)), irreversible))
+			} else if change.Kind != "" {
+				c.found.Counts[change.Kind]++
+			}
+		}
+	}
+	return nil
+}
+
+const fromFormat1 = "the transaction is from before format 2 of the store, which did not keep the values that it replaced"
+
+func whyNoRevert(tx *store.Tx) string {
+	switch header := tx.Header; {
+	case header.Outcome != txn.Committed:
+		return "only a committed transaction can be reverted; to undo an open one, roll it back"
+	case header.Purged:
+		return "the transaction's details were removed after the retention time, so it can no longer be reverted"
+	case header.Reverts != "":
+		return "the transaction is itself a revert, and the calls that it undid cannot be made again"
+	case tx.InFormat1():
+		return fromFormat1
+	case !header.Closed:
+		return "the transaction still has effects to deliver or residue: wait for them, or settle them with agenttx resolve"
+	}
+	return ""
+}
+
+func (c *revertCheck) fileConflict(tx *store.Tx, change changes.Change) string {
+	if holder := tx.FileHolder(change.Action.Resource); holder != "" {
+		return fmt.Sprintf("file %q has been written by the open transaction %.64s", change.Name, holder)
+	} else if !c.Toolbox.Files.Has(*change.Became) {
+		return fmt.Sprintf("file %q has been changed since", change.Name)
+	}
+	return ""
+}
+
+func (c *revertCheck) outside(ctx context.Context, action *record.Action) error {
+	tool := c.Toolbox.find(action.Tool, action.Declared)
+	now, failure, err := c.readAgain(ctx, tool, action)
+	call := fmt.Sprintf("step %d (%s)", action.Step, action.Tool)
+	switch {
+	case err != nil:
+		return err
+	case failure != nil:
+		c.found.Conflicts = listed(c.found.Conflicts, fmt.Sprintf("what %s changed cannot be read: %s", call, brief(failure)))
+	case len(action.After) > 0 && !slices.Equal(now.digests(), action.After) && !slices.Equal(now.digests(), readingOf(tool, action.Before).digests()):
+		c.found.Conflicts = listed(c.found.Conflicts, fmt.Sprintf("what %s wrote has been changed since", call))
+	}
+	return nil
+}
+
+// DeliveryStates returns what has become of each step's effect. That is empty before the commit.
+func DeliveryStates(tx *store.Tx) func(step uint32) string {
+	if tx.Header.Outcome != txn.Committed {
+		return func(uint32) string { return "" }
+	}
+	states := map[uint32]string{}
+	for effect := range tx.Effects(0) {
+		states[effect.Step] = "undelivered"
+	}
+	for effect := range tx.GivenUp() {
+		states[effect.Step] = "dropped"
+	}
+	return func(step uint32) string {
+		if state, found := states[step]; found {
+			return state
+		}
+		return "sent"
+	}
+}

@@ -1,0 +1,85 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agenttx-go/agenttx/activities/changes"
+	"github.com/agenttx-go/agenttx/activities/session"
+	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
+	"github.com/agenttx-go/agenttx/internal/txn"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// countedSteps is how many steps the first page sums up, so that it takes no longer for a large transaction.
+const countedSteps = 1000
+
+// DiffTransaction reads a page of a transaction's net changes.
+func (s *Service) DiffTransaction(ctx context.Context, req *agenttxv1.DiffTransactionRequest) (reply *agenttxv1.DiffTransactionResponse, err error) {
+	digest, step, skip := "", uint32(1), 0
+	if req.PageToken != "" {
+		if _, err := fmt.Sscanf(req.PageToken, "%d.%d.%s", &step, &skip, &digest); err != nil || step == 0 {
+			return nil, errPageToken
+		}
+	}
+	err = s.view(ctx, req.TransactionId, func(tx *store.Tx) error {
+		if tx.Header.Purged {
+			return fail(connect.CodeFailedPrecondition, "the transaction's details were removed after the retention time")
+		} else if digest != "" && digest != tx.Digest() {
+			return txn.RefuseFor(errinfo.Info{Reason: errinfo.DiffChanged}, "the transaction has changed since the first page: start again").Refusal
+		}
+		reply = &agenttxv1.DiffTransactionResponse{
+			TransactionId: tx.Header.Id, Status: s.Sessions.Status(tx), Digest: tx.Digest(), Steps: tx.Steps(), Residue: firstFew(session.ResidueIn(tx)),
+		}
+		if req.Stat {
+			count(tx, reply, tx.Steps())
+			return nil
+		} else if req.PageToken == "" {
+			count(tx, reply, min(tx.Steps(), countedSteps))
+		}
+		s.fillDiff(tx, reply, step, skip, int(min(cmp.Or(req.PageSize, 100), 1000)))
+		return nil
+	})
+	return reply, err
+}
+
+func count(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, steps uint32) {
+	reply.Counts, reply.CountedSteps = map[string]uint32{}, steps
+	for step := uint32(1); step <= steps; step++ {
+		for change := range changes.At(tx, step) {
+			if change.Kind != "" {
+				reply.Counts[change.Kind]++
+			}
+		}
+	}
+}
+
+// fillDiff starts at a step, after some of its changes.
+func (s *Service) fillDiff(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, step uint32, skip, size int) {
+	const largestChange = 600 << 10
+	room, delivery := maxReplyBytes-proto.Size(reply), session.DeliveryStates(tx)
+	for ; step <= tx.Steps(); step, skip = step+1, 0 {
+		place := 0
+		for change := range changes.At(tx, step) {
+			place++
+			if place <= skip || change.Kind == "" {
+				continue
+			} else if len(reply.Changes) == size || room < largestChange {
+				reply.NextPageToken = fmt.Sprintf("%d.%d.%s", step, place-1, reply.Digest)
+				return
+			}
+			shown := change.Describe(tx)
+			if change.Kind == changes.Effect {
+				shown.Delivery = delivery(step)
+			} else if change.Kind == changes.Call || change.Kind == changes.Held {
+				shown.Reversible = s.Sessions.Reversible(tx, change.Entry)
+			}
+			reply.Changes, room = append(reply.Changes, shown), room-proto.Size(shown)
+		}
+	}
+}
