@@ -79,7 +79,7 @@ func (b *batch) check(err error) {
 }
 
 // Full reports that no more work should be added.
-func (b *batch) Full() bool { return b.load > fullLoad || b.bytes > 16<<20 }
+func (b *batch) Full() bool { return b.load > fullLoad || b.bytes > 4<<20 }
 
 // flush stores the writes so far. Later reads do not see them: they are from the old snapshot.
 func (b *batch) flush() {

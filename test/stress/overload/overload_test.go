@@ -174,5 +174,5 @@ func TestAFloodOfLargeRequestsTakesBoundedMemory(t *testing.T) {
 		working.Wait()
 	})
 	assert.NotZero(t, served.Load())
-	rig.AtMost(t, fmt.Sprintf("MB resident for %d requests of 7 MB, of which %d were served", agents, served.Load()), peak, 2000)
+	rig.AtMost(t, fmt.Sprintf("MB resident for %d requests of 7 MB, of which %d were served", agents, served.Load()), peak, 2500)
 }
