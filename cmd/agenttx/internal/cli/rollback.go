@@ -12,8 +12,10 @@ import (
 
 func newRollback() *cobra.Command {
 	request := &pb.RollbackTransactionRequest{ToStep: new(uint32)}
-	cmd := &cobra.Command{Use: "rollback ID", Short: "Undo a transaction and end it, or take it back to a step", Args: oneArgument}
+	cmd := &cobra.Command{Use: "rollback ID", Short: "Undo a transaction and end it, or undo some of its steps", Args: oneArgument}
 	cmd.Flags().Var((*stepFlag)(request.ToStep), "to-step", "undo this step and later ones, and stay open")
+	cmd.Flags().Var((*stepFlag)(&request.OnlyStep), "only", "undo this step alone, keep the later ones, and stay open")
+	cmd.MarkFlagsMutuallyExclusive("to-step", "only")
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
 	return callsNode(cmd, func(node *client.Client, args []string) error {
 		request.TransactionId = args[0]
@@ -21,6 +23,6 @@ func newRollback() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(show(cmd, reply, report.Rollback(args[0], reply)), exitIf(!reply.RolledBack, exitLeftovers))
+		return cmp.Or(show(cmd, reply, report.Rollback(request, reply)), exitIf(!reply.RolledBack, exitLeftovers))
 	})
 }

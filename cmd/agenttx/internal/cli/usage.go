@@ -73,3 +73,21 @@ func (f *stepFlag) Set(text string) error {
 	*f = stepFlag(step)
 	return nil
 }
+
+// entriesFlag takes one entry each time. Unlike pflag's own map, it leaves commas and quotes in a value alone.
+type entriesFlag map[string]string
+
+func (f entriesFlag) String() string { return "" }
+func (f entriesFlag) Type() string   { return "KEY=VALUE" }
+
+func (f entriesFlag) Set(text string) error {
+	key, value, found := strings.Cut(text, "=")
+	if !found || key == "" {
+		return errors.New("write an entry as KEY=VALUE")
+	}
+	if earlier, given := f[key]; given && earlier != value {
+		return fmt.Errorf("%q is given two values, and a transaction has only one", key)
+	}
+	f[key] = value
+	return nil
+}

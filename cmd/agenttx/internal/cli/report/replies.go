@@ -10,12 +10,13 @@ import (
 
 // Transactions is a table of transactions, with what waits for a person.
 func Transactions(list *pb.ListTransactionsResponse) *Text {
+	const goalWidth = 50
 	text := &Text{}
 	if len(list.Transactions) == 0 {
 		text.Linef("No transactions.")
 		return text
 	}
-	rows := [][]string{{"ID", "STATUS", "AGENT", "BEGAN", "NOTES"}}
+	rows := [][]string{{"ID", "STATUS", "AGENT", "BEGAN", "GOAL", "NOTES"}}
 	for _, tx := range list.Transactions {
 		var notes []string
 		note := func(format string, n uint32) {
@@ -28,7 +29,7 @@ func Transactions(list *pb.ListTransactionsResponse) *Text {
 		note("%d parked", tx.Parked)
 		note("%d to deliver", tx.Undelivered-tx.Parked)
 		note("%d dropped", tx.Dropped)
-		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), strings.Join(notes, ", ")})
+		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), cell(tx.Goal, goalWidth), strings.Join(notes, ", ")})
 	}
 	text.table(rows)
 	if list.NextPageToken != "" {
@@ -42,8 +43,7 @@ func Tools(list *pb.ListToolsResponse) *Text {
 	const descriptionWidth = 80
 	text, rows := &Text{}, [][]string{{"NAME", "KIND", "DESCRIPTION"}}
 	for _, tool := range list.Tools {
-		description := terminal.Clip(strings.Join(strings.Fields(tool.Description), " "), descriptionWidth)
-		rows = append(rows, []string{tool.Name, words(tool.Kind, "TOOL_KIND_"), description})
+		rows = append(rows, []string{tool.Name, words(tool.Kind, "TOOL_KIND_"), cell(tool.Description, descriptionWidth)})
 	}
 	text.table(rows)
 	if len(list.Channels) > 0 {
@@ -52,18 +52,29 @@ func Tools(list *pb.ListToolsResponse) *Text {
 	return text
 }
 
+// cell is the start of some prose, on one line.
+func cell(prose string, width int) string {
+	return terminal.Clip(strings.Join(strings.Fields(prose), " "), width)
+}
+
 // Rollback says how a rollback went.
-func Rollback(id string, reply *pb.RollbackTransactionResponse) *Text {
-	text, undos := &Text{}, Count(reply.CompensationsRun, "undo")
+func Rollback(request *pb.RollbackTransactionRequest, reply *pb.RollbackTransactionResponse) *Text {
+	text, id, undos := &Text{}, request.TransactionId, Count(reply.CompensationsRun, "undo")
+	subject := id
+	if request.OnlyStep != 0 {
+		subject = fmt.Sprintf("Step %d of %s", request.OnlyStep, id)
+	}
 	switch {
 	case !reply.RolledBack:
-		text.Linef("%s is not fully undone: %s ran, and this may remain.", id, undos)
+		text.Linef("%s is not fully undone: %s ran, and this may remain.", subject, undos)
 		var residue branch
 		for _, line := range reply.CompensationErrors {
 			residue.addf("%s", line)
 		}
 		text.tree("", residue.children)
 		text.Linef("See what is left with: agenttx inspect %s", terminal.Argument(id, "ID"))
+	case request.OnlyStep != 0:
+		text.Linef("%s is undone (%s ran). The other steps are as they were, and it stays open.", subject, undos)
 	case reply.NextStepId == 0:
 		text.Linef("%s is rolled back and has ended (%s ran).", id, undos)
 	default:

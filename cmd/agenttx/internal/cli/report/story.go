@@ -180,6 +180,9 @@ func (d *drawing) event(e event) branch {
 }
 
 func move(decision *pb.Decision) string {
+	if decision.OnlyStep != 0 {
+		return fmt.Sprintf("rollback of step %d alone", decision.OnlyStep)
+	}
 	name := words(decision.Strategy, "ROLLBACK_STRATEGY_")
 	switch decision.Strategy {
 	case pb.RollbackStrategy_ROLLBACK_STRATEGY_NONE:
