@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -16,6 +17,8 @@ var (
 	ErrSuspended = errors.New("suspended")
 	// ErrChanged says that the code does not match the steps of an earlier run.
 	ErrChanged = errors.New("the code has changed")
+	// ErrEnded says that [Client.Open] was given the id of a transaction that has been committed or undone.
+	ErrEnded = errors.New("the transaction has ended")
 	// ErrHoldLost says that this process may no longer run the transaction's functions.
 	ErrHoldLost = errors.New("the hold on the transaction was lost")
 )
@@ -37,6 +40,30 @@ type StepError struct {
 }
 
 func (e *StepError) Error() string { return fmt.Sprintf("step %q failed: %s", e.Step, e.Text) }
+
+// BusyError says that another process held a transaction for as long as this one would wait.
+type BusyError struct {
+	TransactionID string
+	Waited        time.Duration
+}
+
+func (e *BusyError) Error() string {
+	return fmt.Sprintf("transaction %q is busy: another caller still held it after %v", e.TransactionID, e.Waited)
+}
+
+// ConflictError says that a commit found that what a step used has changed
+// since. Nothing was committed or undone, and the transaction is still open.
+type ConflictError struct {
+	TransactionID string
+	// StaleStep is the step to send again, with [Replaces].
+	StaleStep uint32
+	// Message is the node's account, which is fit to give a model.
+	Message string
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("transaction %q met a conflict: %s", e.TransactionID, e.Message)
+}
 
 // ResidueError says that something may remain that should not: a call that is
 // in doubt or cannot be undone, or an undo that failed.

@@ -4,45 +4,29 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/agenttx-go/agenttx/internal/errinfo"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-const (
-	longPollMs = 25_000
-	// parting is how long a holder that stops still tries to tell the node something.
-	parting = 2 * time.Second
-)
+// maxRidingBytes is the largest report that goes with a request for the next call. The node never refuses one so small.
+const maxRidingBytes = 32 << 10
 
 // hold is this process's right to run one transaction's functions.
 type hold struct {
-	client      *Client
-	transaction string
-	holder      string
-
-	// ctx is the functions' context. It ends, with the reason as its cause, when they must stop.
-	ctx  context.Context
-	stop context.CancelCauseFunc
-	// over is set once the node has no more calls to hand out.
-	over atomic.Bool
+	*runner
 
 	// serve starts asking the node for calls, unless it has started.
 	serve func()
-	// release stops, waits for the function that is running, and lets go.
+	// release stops, waits for the functions that are running, and lets go.
 	release func()
-	// running is locked while a function runs, and guards ran, the ids of the calls so far, and last, the report on the latest.
-	running sync.Mutex
-	ran     map[string]bool
-	last    *pb.ReportCallRequest
 
-	mu    sync.Mutex
-	tools map[string]function
-	// failedUndos has, by the call's key, the time of each undo whose latest try failed.
+	// failedUndos has, by the call's key, the time of each undo whose latest try failed. Like latest, it is guarded by mu.
 	failedUndos map[string]time.Time
 	// latest is the latest step that a function completed, and its output.
 	latest struct {
@@ -51,27 +35,16 @@ type hold struct {
 	}
 }
 
-// beginHolding begins or resumes a transaction, and waits, until ctx ends, for
-// any other holder to let go. The functions run within life, but the hold itself
-// is kept until it is released. isNew means that the transaction has no steps.
-func (c *Client) beginHolding(ctx, life context.Context, s *setup) (h *hold, isNew bool, err error) {
-	h = &hold{client: c, holder: uuid.NewString(), tools: map[string]function{}, ran: map[string]bool{}, failedUndos: map[string]time.Time{}}
-	for i, tool := range s.functions {
-		h.tools[s.request.Tools[i].Name] = tool
-	}
-	begun, err := c.BeginTransaction(ctx, over(&pb.BeginTransactionRequest{Holder: h.holder}, s.request))
+// beginHolding begins or resumes a transaction, and waits for any other holder to
+// let go. The functions run within life, but the hold itself is kept until it is released.
+func (c *Client) beginHolding(ctx, life context.Context, s *setup) (*hold, *pb.BeginTransactionResponse, error) {
+	holder := uuid.NewString()
+	begun, err := c.takeHold(ctx, holder, s)
 	if err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
-	h.transaction = begun.TransactionId
-	for held := begun.Held; !held; {
-		reply, err := c.HoldTransaction(ctx, &pb.HoldTransactionRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs})
-		if err != nil {
-			return nil, false, err
-		}
-		held = reply.Held
-	}
-	h.ctx, h.stop = context.WithCancelCause(life)
+	h := &hold{runner: newRunner(life, c, begun.TransactionId, holder, s), failedUndos: map[string]time.Time{}}
+	h.needsEveryTool, h.observe = !s.isTurn, h.remember
 	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(life))
 	var keeper, server sync.WaitGroup
 	keeper.Go(func() { h.keep(keeping) })
@@ -79,11 +52,41 @@ func (c *Client) beginHolding(ctx, life context.Context, s *setup) (h *hold, isN
 	h.release = sync.OnceFunc(func() {
 		h.stop(errClosed)
 		server.Wait()
+		h.alongside.Wait()
 		stopKeeping()
 		keeper.Wait()
 		h.letGo()
 	})
-	return h, begun.Held, nil
+	return h, begun, nil
+}
+
+// takeHold asks as often as it takes, since the node limits the wait of one request.
+func (c *Client) takeHold(ctx context.Context, holder string, s *setup) (begun *pb.BeginTransactionResponse, err error) {
+	request := over(&pb.BeginTransactionRequest{Holder: holder}, s.request)
+	if !s.isTurn {
+		if begun, err = c.BeginTransaction(ctx, request); err != nil || begun.Held {
+			return begun, err
+		}
+	}
+	for began := time.Now(); ; {
+		var held bool
+		waitMs := uint32(min(max(s.wait-time.Since(began), 0).Milliseconds(), longPollMs))
+		if s.isTurn {
+			request.WaitMs = &waitMs
+			begun, err = c.BeginTransaction(ctx, request)
+			held = err == nil
+		} else {
+			var reply *pb.HoldTransactionResponse
+			reply, err = c.HoldTransaction(ctx, &pb.HoldTransactionRequest{TransactionId: begun.TransactionId, Holder: holder, WaitMs: waitMs})
+			held = reply.GetHeld()
+		}
+		switch {
+		case held, err != nil && errinfo.Of(err).Reason != errinfo.Held:
+			return begun, err
+		case waitMs < longPollMs:
+			return nil, &BusyError{TransactionID: request.TransactionId, Waited: s.wait}
+		}
+	}
 }
 
 // keep holds one request open. The client sends it again when it breaks.
@@ -137,26 +140,72 @@ func await[Request, Reply any](ctx context.Context, h *hold, send func(context.C
 	return reply, err
 }
 
-// idle waits for the function that is running. What it wrote is then safe to read.
-func (h *hold) idle() {
-	h.running.Lock()
-	defer h.running.Unlock()
+// serveCalls runs the calls that the node hands out, until the hold ends.
+func (h *hold) serveCalls() {
+	// riding is the last report, if it is to go with the next request.
+	var riding *pb.ReportCallRequest
+	for {
+		call, err := h.next(h.ctx, &pb.NextCallRequest{WaitMs: longPollMs, Report: riding})
+		if err != nil && riding != nil && h.ctx.Err() != nil && !h.over.Load() {
+			_ = h.deliver(riding) // the hold has stopped, so nobody would hear of a failure
+		}
+		riding = nil
+		switch {
+		case call.GetAlongside():
+			h.start(call, h.end)
+		case call != nil:
+			riding, err = h.answer(call)
+		case err == nil && h.over.Load():
+			return
+		}
+		if err != nil {
+			h.end(err)
+			return
+		}
+	}
 }
 
-func (h *hold) register(name string, tool function) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.tools[name] = tool
+// executeStep runs a step's calls on this goroutine, as the node's replies bring them.
+func (h *hold) executeStep(ctx context.Context, request *pb.ExecuteStepRequest) (*pb.ExecuteStepResponse, error) {
+	request.Holder, request.RequestId, request.Report = h.holder, uuid.NewString(), nil
+	for {
+		reply, err := h.client.AgentTxServiceClient.ExecuteStep(ctx, request)
+		if err != nil && request.Report != nil && h.ctx.Err() != nil && !h.over.Load() {
+			_ = h.deliver(request.Report) // the hold has stopped, so nobody would hear of a failure
+		}
+		if err != nil || reply.Call == nil {
+			return reply, err
+		}
+		if request.Report, err = h.answer(reply.Call); err != nil {
+			h.end(err)
+			return nil, err
+		}
+	}
 }
 
-func (h *hold) forget(name string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.tools, name)
+// answer runs a call by itself. It returns the report if that is to go with the next request, and otherwise sends it.
+func (h *hold) answer(call *pb.Call) (riding *pb.ReportCallRequest, err error) {
+	h.busy.Lock()
+	report := h.runOnce(call)
+	h.busy.Unlock()
+	switch {
+	case report == nil:
+		return nil, context.Cause(h.ctx)
+	case proto.Size(report) <= maxRidingBytes:
+		return report, nil
+	}
+	return nil, h.deliver(report)
 }
 
-func (h *hold) tool(name string) function {
+func (h *hold) remember(call *pb.Call, report *pb.ReportCallRequest) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.tools[name]
+	switch {
+	case !call.Undo:
+		h.latest.step, h.latest.output = call.StepId, report.OutputJson
+	case report.Outcome == pb.CallOutcome_CALL_OUTCOME_OK:
+		delete(h.failedUndos, call.Key)
+	default:
+		h.failedUndos[call.Key] = time.Now()
+	}
 }

@@ -8,7 +8,7 @@ type StepOption func(*pb.ExecuteStepRequest)
 // Replaces undoes step and the later ones, runs this step in its place, and
 // replays the rest, a failed call too.
 func Replaces(step uint32) StepOption {
-	return func(r *pb.ExecuteStepRequest) { r.Replaces, r.StepId = step, 0 }
+	return func(r *pb.ExecuteStepRequest) { r.Replaces = step }
 }
 
 // Replay asks the node, if this step succeeds, to run again the calls that the

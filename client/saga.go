@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"connectrpc.com/connect"
@@ -55,12 +56,15 @@ func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, 
 		return errors.New("a saga needs an id, to be resumed by")
 	}
 	setup, err := newSetup(slices.Concat(
-		[]TxOption{WithPolicy(&pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))})},
+		[]TxOption{neverIdle()},
 		opts,
 		[]TxOption{WithID(id), WithPolicy(&pb.RollbackPolicy{OnFailure: "report"})},
 	))
 	if err != nil {
 		return err
+	}
+	if strings.EqualFold(setup.request.Policy.OnConflict, "keep") {
+		return errors.New(`a saga never goes back to a stale step, so its policy's OnConflict cannot be "keep"`)
 	}
 	s := &Saga{tx: &Tx{client: c, id: id}, begin: setup.request, names: map[string]bool{}, next: 1}
 	defer s.tx.Close()
@@ -92,9 +96,9 @@ func (s *Saga) Context() context.Context { return s.ctx }
 
 // open takes the hold and reads what earlier runs did.
 func (s *Saga) open(ctx context.Context, setup *setup) error {
-	hold, isNew, err := s.tx.client.beginHolding(ctx, ctx, setup)
+	hold, begun, err := s.tx.client.beginHolding(ctx, ctx, setup)
 	s.tx.hold = hold
-	if err == nil && !isNew {
+	if err == nil && !begun.Held {
 		err = s.readEarlierRuns(ctx)
 	}
 	if err == nil {

@@ -32,7 +32,7 @@ type Action[T any] struct {
 
 func (a Action[T]) tool(name string) function {
 	f := Func[struct{}, T]{
-		Name: name, ReadOnly: a.ReadOnly, Irreversible: a.Irreversible,
+		Name: name, ReadOnly: a.ReadOnly, Serial: true, Irreversible: a.Irreversible,
 		Idempotent: a.Idempotent, UndoByKey: a.UndoByKey, Timeout: a.Timeout, Tries: a.Tries,
 	}
 	if a.Do != nil {
@@ -68,7 +68,7 @@ func step[T any](s *Saga, request *pb.ExecuteStepRequest, args any, opts []StepO
 		return zero, err
 	}
 	if err == nil {
-		if err = decode(output, &result); err == nil {
+		if err = decodeShown(output, &result); err == nil {
 			return result, nil
 		}
 		err = fmt.Errorf("%w: the result of step %q does not fit its type: %w", ErrChanged, request.CallId, err)
@@ -152,8 +152,15 @@ const maxRefusals = 3
 func (s *Saga) execute(request *pb.ExecuteStepRequest, args any, opts []StepOption) (string, error) {
 	// With the id, the node refuses the step if another has taken its place.
 	request.StepId, request.OnFailure, s.unfinished = s.next, "report", false
+	if err := s.tx.prepare(request, args, opts); err != nil {
+		return "", err
+	}
+	send := s.tx.client.ExecuteStep
+	if request.Tool != nil {
+		send = s.tx.hold.executeStep
+	}
 	for refusals := 0; ; {
-		reply, err := s.tx.execute(s.ctx, request, args, opts)
+		reply, err := await(s.ctx, s.tx.hold, send, request)
 		s.tx.hold.idle()
 		switch {
 		case connect.CodeOf(err) == connect.CodeFailedPrecondition && refusals < maxRefusals:

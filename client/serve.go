@@ -1,208 +1,99 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"runtime/debug"
-	"strings"
-	"time"
-	"unicode/utf8"
+	"log/slog"
+	"slices"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/google/uuid"
 
-	"github.com/agenttx-go/agenttx/internal/errfacts"
-	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-const (
-	// maxOutputBytes leaves room for the rest of a report in a request of 8 MiB.
-	maxOutputBytes = 8<<20 - 1<<10
-	maxErrorBytes  = 64 << 10
-	// maxRidingBytes is the largest report that goes with a request for the next call. The node never refuses one so small.
-	maxRidingBytes = 32 << 10
-)
-
-// serveCalls runs the calls that the node hands out, until the hold ends.
-func (h *hold) serveCalls() {
-	// riding is the last report, if it is to go with the next request.
-	var riding *pb.ReportCallRequest
-	for {
-		next, err := h.client.NextCall(h.ctx, &pb.NextCallRequest{TransactionId: h.transaction, Holder: h.holder, WaitMs: longPollMs, Report: riding})
-		if err != nil {
-			if riding != nil && h.ctx.Err() != nil && !h.over.Load() {
-				_ = h.deliver(riding) // the hold has stopped, so nobody would hear of a failure
-			}
-			h.end(err)
-			return
-		}
-		riding = nil
-		if next.Call == nil {
-			if h.over.Load() {
-				return
-			}
-			continue
-		}
-		if riding, err = h.answer(next.Call); err != nil {
-			h.end(err)
-			return
-		}
-	}
-}
-
-// executeStep runs a step's calls on this goroutine, as the node's replies bring them.
-func (h *hold) executeStep(ctx context.Context, request *pb.ExecuteStepRequest) (*pb.ExecuteStepResponse, error) {
-	request.Holder, request.RequestId, request.Report = h.holder, uuid.NewString(), nil
-	for {
-		reply, err := h.client.AgentTxServiceClient.ExecuteStep(ctx, request)
-		if err != nil && request.Report != nil && h.ctx.Err() != nil && !h.over.Load() {
-			_ = h.deliver(request.Report) // the hold has stopped, so nobody would hear of a failure
-		}
-		if err != nil || reply.Call == nil {
-			return reply, err
-		}
-		if request.Report, err = h.answer(reply.Call); err != nil {
-			h.end(err)
-			return nil, err
-		}
-	}
-}
-
-// answer runs a call, unless it has. It returns the report if that is to go with the next request, and otherwise sends it.
-func (h *hold) answer(call *pb.Call) (riding *pb.ReportCallRequest, err error) {
-	h.running.Lock()
-	// A call comes again until its report is taken, and a slow reply can bring it even after that.
-	if !h.ran[call.Id] {
-		h.ran[call.Id] = true
-		h.last = h.run(call)
-	}
-	report := h.last
-	h.running.Unlock()
-	switch {
-	case report == nil:
-		return nil, context.Cause(h.ctx)
-	case report.Id != call.Id:
-		return nil, nil
-	case proto.Size(report) <= maxRidingBytes:
-		return report, nil
-	}
-	return nil, h.deliver(proto.CloneOf(report))
-}
-
-// run returns the report on a call, or nil if the hold has stopped and there is nothing to tell.
-func (h *hold) run(call *pb.Call) *pb.ReportCallRequest {
-	tool := h.tool(call.ToolName)
-	if tool == nil {
-		h.stop(fmt.Errorf("%w: step %d was %q, and this run has no such function", ErrChanged, call.StepId, call.ToolName))
-		return nil
-	}
-	ctx := context.WithValue(h.ctx, callKey{}, call)
-	if call.TimeoutMs > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Duration(call.TimeoutMs)*time.Millisecond)
-		defer cancel()
-	}
-
-	report := &pb.ReportCallRequest{TransactionId: h.transaction, Holder: h.holder, Id: call.Id}
-	err := attempt(ctx, tool, call, report)
-	switch {
-	case err == nil:
-		report.Outcome = pb.CallOutcome_CALL_OUTCOME_OK
-	case h.ctx.Err() != nil:
-		// Being stopped is no failure of the step. The node sees an interruption.
-		return nil
-	default:
-		report.Outcome, report.Facts = outcomeOf(err), errfacts.Of(ctx, err, []byte(call.ArgumentsJson))
-		report.Error = cmp.Or(clip(err.Error(), maxErrorBytes), "an error without a message")
-	}
-	h.remember(call, report)
-	return report
-}
-
-// attempt calls the function and puts its output in report.
-func attempt(ctx context.Context, tool function, call *pb.Call, report *pb.ReportCallRequest) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = Unknown(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
-		}
-	}()
-	result, err := tool.run(ctx, call)
-	if err != nil || call.Undo {
+// Serve runs the undos and deferred calls that fall due in transactions which
+// nobody holds, side by side. Give it their functions with [WithTools]. With
+// [WithAgent] it serves only that agent's transactions. A saga's actions never come to it.
+//
+// It waits for a node that is down or not yet up, and logs that with [slog]. When
+// ctx ends it lets running calls finish, reports them, and returns nil. An error
+// means that the node refuses it, as for a wrong token.
+func (c *Client) Serve(ctx context.Context, opts ...TxOption) error {
+	setup, err := newSetup(opts)
+	if err != nil {
 		return err
 	}
-	if response, ok := result.(*http.Response); ok && response != nil {
-		if err := errfacts.OfResponse(response); err != nil {
+	s := &server{agent: setup.request.AgentId}
+	for _, tool := range setup.request.Tools {
+		if tool.Kind == pb.ToolKind_TOOL_KIND_REVERSIBLE || tool.Kind == pb.ToolKind_TOOL_KIND_DEFERRED {
+			s.served = append(s.served, &pb.Tool{Name: tool.Name, Kind: tool.Kind})
+		}
+	}
+	switch {
+	case len(s.served) == 0:
+		return errors.New("there is nothing to serve: give WithTools a function that has an Undo or is Deferred")
+	case setup.request.TransactionId != "" || len(setup.request.Metadata) > 0:
+		return errors.New("transactions cannot be served by id or by metadata, only by agent")
+	}
+	s.runner = newRunner(context.WithoutCancel(ctx), c, "", uuid.NewString(), setup)
+	defer s.finish()
+	return s.ask(ctx)
+}
+
+type server struct {
+	*runner
+	agent  string
+	served []*pb.Tool
+}
+
+// lasting are the refusals that another try would get too.
+var lasting = []connect.Code{connect.CodeInvalidArgument, connect.CodeUnauthenticated, connect.CodePermissionDenied, connect.CodeUnimplemented}
+
+// ask starts calls as they come, until ctx ends.
+func (s *server) ask(ctx context.Context) error {
+	for down := false; ctx.Err() == nil; {
+		_, err := s.startNext(ctx, s.served, longPollMs)
+		if slices.Contains(lasting, connect.CodeOf(err)) {
 			return err
 		}
-		loseOutput(report, "the function returned an *http.Response, and should return its decoded body")
-		return nil
-	}
-	output, unfit := jsonval.Marshal(result)
-	switch {
-	case unfit != nil:
-		loseOutput(report, "the result is not JSON: "+unfit.Error())
-	case !utf8.Valid(output):
-		loseOutput(report, "the result is not UTF-8")
-	case len(output) > maxOutputBytes:
-		loseOutput(report, fmt.Sprintf("the result has %d bytes, and the limit is 8 MiB", len(output)))
-	default:
-		report.OutputJson = string(output)
-		if lost := tool.checkResult(result, output); lost != nil {
-			loseOutput(report, lost.Error())
+		if err != nil && pause.For(ctx, longestPause) && !down {
+			slog.WarnContext(ctx, "agenttx: cannot serve undos and deferred calls, and will keep trying", "error", err)
 		}
+		down = err != nil
 	}
 	return nil
 }
 
-func loseOutput(report *pb.ReportCallRequest, why string) {
-	report.OutputJson, report.OutputLost, report.Error = "", true, clip(why, maxErrorBytes)
-}
-
-func outcomeOf(err error) pb.CallOutcome {
-	if m, ok := errors.AsType[marked](err); ok {
-		return m.outcome
+func (s *server) startNext(ctx context.Context, tools []*pb.Tool, waitMs uint32) (started bool, err error) {
+	call, err := s.next(ctx, &pb.NextCallRequest{Tools: tools, AgentId: s.agent, WaitMs: waitMs})
+	if call != nil {
+		s.start(call, func(err error) {
+			slog.Warn("agenttx: the node was not told how a call ended", "transaction_id", call.TransactionId, "step", call.StepId, "error", err)
+		})
 	}
-	return pb.CallOutcome_CALL_OUTCOME_UNSPECIFIED
+	return call != nil, err
 }
 
-func (h *hold) remember(call *pb.Call, report *pb.ReportCallRequest) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	switch {
-	case !call.Undo:
-		h.latest.step, h.latest.output = call.StepId, report.OutputJson
-	case report.Outcome == pb.CallOutcome_CALL_OUTCOME_OK:
-		delete(h.failedUndos, call.Key)
-	default:
-		h.failedUndos[call.Key] = time.Now()
-	}
-}
-
-// deliver sends a report until it is taken. It outlasts an interrupt by a
-// moment, so that a function that finished is not left in doubt.
-func (h *hold) deliver(report *pb.ReportCallRequest) error {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(h.ctx))
+// finish sees out the calls that the node has given to this server. With no tools on offer, it gives no more.
+func (s *server) finish() {
+	// The request that was cut short may have had one in its reply.
+	last, cancel := context.WithTimeout(s.ctx, parting)
 	defer cancel()
-	defer context.AfterFunc(h.ctx, func() { time.AfterFunc(parting, cancel) })()
-	for {
-		_, err := h.client.ReportCall(ctx, report)
-		switch code := connect.CodeOf(err); {
-		case code == connect.CodeInvalidArgument && report.OutputJson != "":
-			loseOutput(report, cause(err).Error())
-		case code != connect.CodeResourceExhausted || !pause.For(ctx, longestPause):
-			return err
-		}
+	for more := true; more; {
+		more, _ = s.startNext(last, nil, 0) // without a node there are none
 	}
-}
 
-// clip makes text fit a string field of the API.
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "\uFFFD")
+	// A server that does not ask is taken for dead.
+	alive, cancel := context.WithCancel(context.WithoutCancel(s.ctx))
+	defer cancel()
+	go func() {
+		for pause.For(alive, longestPause) {
+			_, _ = s.next(alive, &pb.NextCallRequest{AgentId: s.agent, WaitMs: shortPollMs})
+		}
+	}()
+	s.idle()
+	s.stop(errClosed)
+	s.alongside.Wait()
 }

@@ -27,29 +27,47 @@ func (r Result) Decode(v any) error { return decode(r.GetOutputJson(), v) }
 // If the step fails the error is a [*StepError]. Its Reply says which step is
 // the cause, and whether any were undone.
 func (tx *Tx) Step(ctx context.Context, tool string, args any, opts ...StepOption) (Result, error) {
-	tx.turn.Lock()
-	defer tx.turn.Unlock()
-	// With a call id, the step id may be unknown.
-	reply, err := tx.execute(ctx, &pb.ExecuteStepRequest{StepId: tx.next.Swap(0), CallId: uuid.NewString(), ToolName: tool, Careful: true}, args, opts)
-	if err != nil {
+	request := &pb.ExecuteStepRequest{CallId: uuid.NewString(), ToolName: tool, Careful: true}
+	if err := tx.prepare(request, args, opts); err != nil {
 		return Result{}, err
 	}
-	tx.next.Store(reply.NextStepId)
-	return tx.result(ctx, tool, reply)
+	return tx.step(ctx, tx.queue.join(request)[0])
 }
 
-func (tx *Tx) execute(ctx context.Context, request *pb.ExecuteStepRequest, args any, opts []StepOption) (_ *pb.ExecuteStepResponse, err error) {
+// prepare completes a request.
+func (tx *Tx) prepare(request *pb.ExecuteStepRequest, args any, opts []StepOption) (err error) {
 	request.TransactionId, request.Literal = tx.id, true
 	for _, opt := range opts {
 		opt(request)
 	}
-	if request.ArgumentsJson, request.Literal, err = encodeArguments(args, request.Literal); err != nil {
-		return nil, err
+	request.ArgumentsJson, request.Literal, err = encodeArguments(args, request.Literal)
+	return err
+}
+
+// step sends the request that has this place in the queue, when it is the first.
+func (tx *Tx) step(ctx context.Context, place *place) (Result, error) {
+	outcome := setback{failed: true}
+	defer func() { tx.queue.leave(place, outcome) }()
+	if err := tx.queue.waitToStep(ctx, place); err != nil {
+		return Result{}, err
 	}
-	if request.Tool != nil {
-		return await(ctx, tx.hold, tx.hold.executeStep, request)
+	request := place.request
+	request.Upcoming = tx.queue.upcoming()
+	// With a call id, the step id may be unknown. A model's call goes wherever the transaction is.
+	if next := tx.next.Swap(0); request.ModelCallId == nil && request.Replaces == 0 {
+		request.StepId = next
 	}
-	return await(ctx, tx.hold, tx.client.ExecuteStep, request)
+	reply, err := await(ctx, tx.hold, tx.client.ExecuteStep, request)
+	if outcome = setbackOf(reply, err); err != nil {
+		return Result{}, err
+	}
+	if request.ModelCallId == nil {
+		tx.next.Store(reply.NextStepId)
+	}
+	if err := cmp.Or(tx.complete(ctx, reply), failure(request.ToolName, reply)); err != nil {
+		return Result{}, err
+	}
+	return Result{reply}, nil
 }
 
 // BatchStep is one step of a batch. Args is as for [Tx.Step].
@@ -60,8 +78,9 @@ type BatchStep struct {
 	TextReferences bool
 }
 
-// Batch runs up to 1,000 steps in one request, in order. At the first failure it
-// stops, and returns the results before it and a [*StepError].
+// Batch runs up to 1,000 steps in one request, in order, and neighbouring look-ups
+// side by side. At the first failure it stops,
+// and returns the results before it and a [*StepError].
 func (tx *Tx) Batch(ctx context.Context, steps ...BatchStep) ([]Result, error) {
 	request := &pb.ExecuteStepsRequest{TransactionId: tx.id, Careful: true}
 	for _, step := range steps {
@@ -71,8 +90,11 @@ func (tx *Tx) Batch(ctx context.Context, steps ...BatchStep) ([]Result, error) {
 		}
 		request.Steps = append(request.Steps, &pb.Step{ToolName: step.Tool, ArgumentsJson: args, Literal: literal})
 	}
-	tx.turn.Lock()
-	defer tx.turn.Unlock()
+	place, outcome := tx.queue.join(nil)[0], setback{failed: true}
+	defer func() { tx.queue.leave(place, outcome) }()
+	if err := tx.queue.waitToStep(ctx, place); err != nil {
+		return nil, err
+	}
 	request.StepId = tx.next.Swap(0)
 	if request.StepId == 0 {
 		state, err := tx.state(ctx)
@@ -86,6 +108,9 @@ func (tx *Tx) Batch(ctx context.Context, steps ...BatchStep) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, step := range reply.Results {
+		outcome = setbackOf(step, nil) // only the last can be one
+	}
 	tx.next.Store(reply.NextStepId)
 	if err := tx.complete(ctx, reply.Results...); err != nil {
 		return nil, err
@@ -98,13 +123,6 @@ func (tx *Tx) Batch(ctx context.Context, steps ...BatchStep) ([]Result, error) {
 		results = append(results, Result{step})
 	}
 	return results, nil
-}
-
-func (tx *Tx) result(ctx context.Context, tool string, reply *pb.ExecuteStepResponse) (Result, error) {
-	if err := cmp.Or(tx.complete(ctx, reply), failure(tool, reply)); err != nil {
-		return Result{}, err
-	}
-	return Result{reply}, nil
 }
 
 func failure(tool string, reply *pb.ExecuteStepResponse) error {

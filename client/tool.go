@@ -1,13 +1,19 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/google/uuid"
+
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/lossless"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -24,14 +30,15 @@ func (t NodeTool) toolName() string { return string(t) }
 type function interface {
 	declare() (*pb.Tool, error)
 	run(ctx context.Context, call *pb.Call) (any, error)
-	// checkResult says what of a result its undo would not get back from output.
-	checkResult(result any, output []byte) error
+	// encode returns a result's JSON and, if that is not what its undo gets, the undo's.
+	encode(result any) (output, undo []byte, err error)
 }
 
 // Func makes a function a tool of one transaction. Its arguments A and result R
 // travel as JSON. It needs exactly one of Undo, ReadOnly, Deferred and Irreversible.
 //
-// A transaction's functions run one at a time, on a goroutine of their own.
+// A transaction's functions run one at a time, on any goroutine, except that
+// ReadOnly ones may run beside each other.
 type Func[A, R any] struct {
 	Name        string
 	Description string
@@ -43,6 +50,8 @@ type Func[A, R any] struct {
 	Undo func(ctx context.Context, args A, result R) error
 	// ReadOnly says that Do changes nothing.
 	ReadOnly bool
+	// Serial keeps a ReadOnly function from running beside others of its transaction.
+	Serial bool
 	// Deferred runs Do only after the commit.
 	Deferred bool
 	// Irreversible says that Do cannot be taken back.
@@ -57,6 +66,9 @@ type Func[A, R any] struct {
 	Timeout time.Duration
 	// Tries limits how often Do is tried. 0 is 3.
 	Tries uint32
+	// Locks are taken before Do runs, and held until the transaction ends or goes
+	// idle. Each is a template, such as "order:${args.order_id}".
+	Locks []string
 }
 
 func (f Func[A, R]) toolName() string { return f.Name }
@@ -65,6 +77,7 @@ func (f Func[A, R]) declare() (*pb.Tool, error) {
 	tool := &pb.Tool{
 		Name: f.Name, Description: f.Description, InputSchemaJson: f.Schema,
 		Idempotent: f.Idempotent, UndoByKey: f.UndoByKey, Tries: f.Tries,
+		Locks: f.Locks, Concurrent: f.ReadOnly && !f.Serial,
 		TimeoutMs: uint32(min(math.Ceil(float64(f.Timeout)/float64(time.Millisecond)), math.MaxUint32)),
 	}
 	kinds := 0
@@ -79,6 +92,7 @@ func (f Func[A, R]) declare() (*pb.Tool, error) {
 			kinds++
 		}
 	}
+	_, keptByPointer := any(*new(R)).(kept)
 	switch {
 	case f.Do == nil:
 		return nil, fmt.Errorf("%q has no Do function", f.Name)
@@ -88,6 +102,8 @@ func (f Func[A, R]) declare() (*pb.Tool, error) {
 		return nil, fmt.Errorf("%q has more than one of Undo, ReadOnly, Deferred and Irreversible", f.Name)
 	case f.UndoByKey && f.Undo == nil:
 		return nil, fmt.Errorf("%q has UndoByKey and no Undo", f.Name)
+	case keptByPointer:
+		return nil, fmt.Errorf("%q returns a pointer to a Kept, and must return the Kept itself", f.Name)
 	case f.Timeout < 0:
 		return nil, fmt.Errorf("%q has a negative Timeout", f.Name)
 	}
@@ -106,18 +122,33 @@ func (f Func[A, R]) run(ctx context.Context, call *pb.Call) (any, error) {
 		return nil, Refused(fmt.Errorf("%w: %q no longer has an Undo", ErrChanged, f.Name))
 	}
 	var result R
-	if err := decode(call.ResultJson, &result); err != nil {
+	if err := decodeForUndo(call.ResultJson, &result); err != nil {
 		return nil, Refused(fmt.Errorf("the stored result does not fit Undo: %w", err))
 	}
 	return nil, f.Undo(ctx, args, result)
 }
 
-func (f Func[A, R]) checkResult(result any, output []byte) error {
-	typed, ok := result.(R)
-	if !ok || f.Undo == nil || f.UndoByKey {
-		return nil
+func (f Func[A, R]) encode(result any) (output, undo []byte, err error) {
+	typed, _ := result.(R) // a nil interface stays nil
+	whole, err := jsonval.Marshal(result)
+	output = whole
+	if parts, ok := any(&typed).(kept); ok && err == nil {
+		output, err = jsonval.Marshal(parts.shown())
+		if f.Undo != nil {
+			undo = whole
+		}
 	}
-	return lossless.Check(typed, output)
+	switch size := len(output) + len(undo); {
+	case err != nil:
+		err = fmt.Errorf("the result is not JSON: %w", err)
+	case !utf8.Valid(whole):
+		err = errors.New("the result is not UTF-8")
+	case size > maxOutputBytes:
+		err = fmt.Errorf("the result has %d bytes, and the limit is 8 MiB", size)
+	case f.Undo != nil && !f.UndoByKey:
+		err = lossless.Check(typed, whole)
+	}
+	return output, undo, err
 }
 
 // decode reads JSON into v and keeps every digit. Empty text leaves v alone.
@@ -135,6 +166,13 @@ type callKey struct{}
 func callOf(ctx context.Context) *pb.Call {
 	call, _ := ctx.Value(callKey{}).(*pb.Call)
 	return call
+}
+
+// ContextWithKey lets a test call a Do or an Undo directly: [Key] returns key
+// or, if that is empty, a random one. Give both the same context to have them share it.
+func ContextWithKey(ctx context.Context, key string) context.Context {
+	key = cmp.Or(key, uuid.NewString())
+	return context.WithValue(ctx, callKey{}, &pb.Call{Key: key, UndoKey: key + "-undo"})
 }
 
 // Key returns the idempotency key of the call that a Do or Undo was given ctx

@@ -19,6 +19,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/agenttx-go/agenttx/internal/apitext"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -67,7 +68,7 @@ func (w *walker) describe(err error) (facts *Facts) {
 	facts = &Facts{Types: []string{strings.TrimPrefix(reflect.TypeOf(err).String(), "*")}}
 	// The methods of a half-filled error may panic. What was read until then stands.
 	defer func() { _ = recover() }()
-	facts.Message = clip(err.Error())
+	facts.Message = apitext.Clip(err.Error(), maxTextBytes)
 
 	var wrapped []error
 	switch e := err.(type) { //nolint:errorlint // Each error of the chain is read by itself.
@@ -103,7 +104,7 @@ func (w *walker) readStandard(err error, facts *Facts) {
 	case *json.SyntaxError:
 		facts.InArguments = failsAlike(w.args, facts.Message)
 	case interface{ SQLState() string }:
-		facts.Sqlstate = clip(e.SQLState())
+		facts.Sqlstate = apitext.Clip(e.SQLState(), maxTextBytes)
 	case interface{ Timeout() bool }:
 		// A wrapper only repeats what its cause says, which may be that it was dialling.
 		if e.Timeout() && len(facts.Causes) == 0 {
@@ -151,9 +152,9 @@ func readLibrary(err reflect.Value, facts *Facts) {
 	}
 	switch body := member(err, "Body"); {
 	case body.Kind() == reflect.String:
-		facts.Body = clip(body.String())
+		facts.Body = apitext.Clip(body.String(), maxTextBytes)
 	case body.Kind() == reflect.Slice && body.Type().Elem().Kind() == reflect.Uint8:
-		facts.Body = clip(string(body.Bytes()))
+		facts.Body = apitext.Clip(string(body.Bytes()), maxTextBytes)
 	}
 }
 
@@ -195,8 +196,4 @@ func number(v reflect.Value) int {
 		return int(v.Uint())
 	}
 	return 0
-}
-
-func clip(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "\uFFFD")
 }

@@ -1,4 +1,4 @@
-// Package tempnode sets up a node that leaves nothing behind, for the demo and the examples.
+// Package tempnode sets up a node that leaves nothing behind, for the demo, the examples and tests.
 package tempnode
 
 import (
@@ -9,8 +9,17 @@ import (
 	"github.com/agenttx-go/agenttx/config"
 )
 
-// With calls use with the settings of a quiet node that has free ports, no web
-// UI, and tools as its tools file. Its data is removed when use returns.
+// Settings are those of a quiet node that has free ports, no web UI, and its data below dir.
+func Settings(dir string) config.Settings {
+	settings := config.Default()
+	settings.DataDir = filepath.Join(dir, "data")
+	settings.ListenAddr, settings.TemporalPort, settings.UIPort = "127.0.0.1:0", 0, 0
+	settings.LogLevel, settings.MinFreeDiskMB = "error", 32
+	settings.SyncWrites = settings.CheckSync() == nil // its data need not last
+	return settings
+}
+
+// With calls use with [Settings] that have tools as their tools file. The data is removed when use returns.
 func With(tools []byte, use func(config.Settings) error) (err error) {
 	dir, err := os.MkdirTemp("", "agenttx-")
 	if err != nil {
@@ -18,11 +27,8 @@ func With(tools []byte, use func(config.Settings) error) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	settings := config.Default()
-	settings.DataDir, settings.ToolsFile = filepath.Join(dir, "data"), filepath.Join(dir, "tools.yaml")
-	settings.ListenAddr, settings.TemporalPort, settings.UIPort = "127.0.0.1:0", 0, 0
-	settings.LogLevel, settings.MinFreeDiskMB = "error", 32
-	settings.SyncWrites = settings.CheckSync() == nil // its data need not last
+	settings := Settings(dir)
+	settings.ToolsFile = filepath.Join(dir, "tools.yaml")
 	if err := os.WriteFile(settings.ToolsFile, tools, 0o600); err != nil {
 		return err
 	}
