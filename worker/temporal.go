@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -90,13 +91,14 @@ func (n *Node) work(context.Context) error {
 	n.service = gateway.New(gateway.Options{
 		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls,
 	})
-	if err := n.service.InheritHolds(n.life); err != nil {
+	if err := errors.Join(n.service.InheritHolds(n.life), n.sessions.InheritLocks()); err != nil {
 		return err
 	}
 	n.reach.Regain() // the time spent starting is no agent's idle time
 	upkeep := n.startUpkeep()
 	n.onClose(func() error {
 		n.end()
+		n.store.StopWaiting()
 		upkeep.Wait()
 		n.sessions.Wait()
 		return n.api.close()

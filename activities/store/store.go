@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -61,8 +62,12 @@ type Store struct {
 	writers keyed.Locks[struct{}]
 	// committing orders all writes of the committed data.
 	committing sync.Mutex
-	// resumed has the commits that were pending at the start. Each channel is closed when that one's rows and effects are written.
-	resumed map[string]chan struct{}
+	// resumed are the commits that were pending at the start, which wait for room until stopping ends.
+	resumed     sync.WaitGroup
+	stopping    context.Context
+	stopWaiting context.CancelFunc
+	// unflushed is about what Badger's memory tables would take of the disk.
+	unflushed atomic.Uint64
 	// writable is locked while Badger would refuse writes.
 	writable sync.RWMutex
 	// fileLocks makes looking at a file's lock and taking it one act.
@@ -87,6 +92,7 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
 	s.valueLog.find(s.db)
+	s.stopping, s.stopWaiting = context.WithCancel(context.Background())
 	s.writer, s.commits = groupcommit.New(s.writeAll), groupcommit.New(s.commitAll)
 	if err = errors.Join(s.run(s.identify), s.run(s.countTransactions)); err == nil {
 		err = s.resumePublishing()
@@ -97,6 +103,16 @@ func Open(options Options) (*Store, error) {
 	return s, nil
 }
 
+// Upgrade makes earlier builds refuse the store, which opening alone does not. Each open transaction shows by itself whether it is converted.
+func (s *Store) Upgrade() error {
+	return s.run(func(b *batch) error {
+		if b.getNumber(keyFormat) < Format {
+			b.set(keyFormat, []byte(number(Format)))
+		}
+		return nil
+	})
+}
+
 // ID tells this store from every other.
 func (s *Store) ID() string { return s.id }
 
@@ -105,11 +121,17 @@ func (s *Store) Broken() error { return s.log.failure() }
 
 // Close flushes and closes the store.
 func (s *Store) Close() error {
-	for _, done := range s.resumed {
-		<-done
+	s.StopWaiting()
+	s.resumed.Wait()
+	// Closing writes the memory tables out. Without that they are read from their logs at the next start.
+	if err := s.room.reserve(2 * min(s.unflushed.Load(), 3*memTableBytes)); errors.Is(err, ErrFull) {
+		return fmt.Errorf("the store is left as after a crash, which loses nothing: %w", err)
 	}
 	return s.db.Close()
 }
+
+// StopWaiting makes a commit that waits for room fail. The next start goes on with it.
+func (s *Store) StopWaiting() { s.stopWaiting() }
 
 const memTableBytes = 16 << 20
 
@@ -154,9 +176,6 @@ func (s *Store) identify(b *batch) error {
 		return fmt.Errorf("the store in %s has format %d, and this agenttx knows only up to %d: upgrade agenttx", s.options.Dir, format, Format)
 	case format == 0:
 		b.set(keyStoreID, []byte(rand.Text()))
-		fallthrough
-	case format < Format:
-		// An earlier build refuses the store from here on. Each open transaction shows by itself whether it is upgraded.
 		b.set(keyFormat, []byte(number(Format)))
 	}
 	s.id = string(b.get(keyStoreID))
