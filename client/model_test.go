@@ -161,7 +161,7 @@ func TestModelHasOnlyTheGivenTools(t *testing.T) {
 	assert.Empty(t, names(begin(t, client.WithTools())))
 
 	tx := begin(t, client.WithTools(client.NodeTool("kv.list")), new(ledger).shop())
-	assert.Equal(t, []string{"bill", "kv_list", "pick", "redo_step", "ship"}, names(tx))
+	assert.Equal(t, []string{"bill", "kv_list", "pick", "redo_step", "ship", "undo_step"}, names(tx))
 	call(t, tx, "1", "kv_list", "null")
 	_, err := tx.Call(t.Context(), "2", "kv.put", item{"k", 1})
 	assert.Equal(t, "unknown_tool", requireFailure(t, err).Category)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
@@ -76,24 +77,36 @@ func (s *server) startNext(ctx context.Context, tools []*pb.Tool, waitMs uint32)
 	return call != nil, err
 }
 
-// finish sees out the calls that the node has given to this server. With no tools on offer, it gives no more.
+// finish sees out the calls that the node has given to this server. It goes on
+// asking meanwhile, or it would be taken for dead, but offers only a tool that matches none.
 func (s *server) finish() {
-	// The request that was cut short may have had one in its reply.
-	last, cancel := context.WithTimeout(s.ctx, parting)
-	defer cancel()
-	for more := true; more; {
-		more, _ = s.startNext(last, nil, 0) // without a node there are none
-	}
-
-	// A server that does not ask is taken for dead.
-	alive, cancel := context.WithCancel(context.WithoutCancel(s.ctx))
-	defer cancel()
-	go func() {
-		for pause.For(alive, longestPause) {
-			_, _ = s.next(alive, &pb.NextCallRequest{AgentId: s.agent, WaitMs: shortPollMs})
+	for {
+		ctx, cancel := context.WithTimeout(s.ctx, parting)
+		started, err := s.startNext(ctx, []*pb.Tool{{}}, 0)
+		cancel()
+		if started {
+			continue
 		}
-	}()
-	s.idle()
+		// Without a node, it waits for the functions but not for their reports.
+		if s.allReported() || err != nil && s.isIdle() {
+			break
+		}
+		time.Sleep(longestPause)
+	}
 	s.stop(errClosed)
 	s.alongside.Wait()
+}
+
+func (s *server) allReported() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.running) == 0
+}
+
+func (s *server) isIdle() bool {
+	idle := s.busy.TryLock()
+	if idle {
+		s.busy.Unlock()
+	}
+	return idle
 }
