@@ -16,7 +16,7 @@ import (
 	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
-// barrier returns a function that waits until it has been called n times.
+// barrier returns a function that waits until n calls of it wait at once.
 func barrier(n int32) func(context.Context) error {
 	var arrived atomic.Int32
 	all := make(chan struct{})
@@ -28,6 +28,7 @@ func barrier(n int32) func(context.Context) error {
 		case <-all:
 			return nil
 		case <-ctx.Done():
+			arrived.Add(-1)
 			return client.Refused(ctx.Err())
 		}
 	}
