@@ -6,7 +6,7 @@ import (
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
-// Kept, as the result type of a [Func] or an [Action], keeps what an undo needs
+// Kept is a result type for a [Func] or an [Action], which keeps what an undo needs
 // apart from what others read. The Undo gets both parts.
 type Kept[S, U any] struct {
 	// Shown is the step's output: for the model, for references and for `agenttx inspect`.
