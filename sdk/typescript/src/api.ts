@@ -5,6 +5,7 @@ export interface Begun {
   status?: string;
   ending?: boolean;
   held?: boolean;
+  resumed?: boolean;
 }
 
 export interface StepReply {
@@ -81,6 +82,7 @@ export interface Call {
   key: string;
   undoKey: string;
   timeoutMs?: number;
+  alongside?: boolean;
 }
 
 export interface Replies {

@@ -2,8 +2,11 @@ import type { Replies } from "./api.js";
 import { quote } from "./errors.js";
 import { type ClientOptions, Node } from "./node.js";
 import { Saga } from "./saga.js";
+import { serve, type ServeOptions } from "./serve.js";
 import type { BeginOptions } from "./session.js";
+import type { Tool } from "./tool.js";
 import { Transaction, type TransactionOptions } from "./transaction.js";
+import { type OpenOptions, Turn } from "./turn.js";
 
 /** A client of one node. It connects at the first request, and needs no closing. */
 export class Client {
@@ -21,6 +24,25 @@ export class Client {
    */
   transaction<Result>(options: TransactionOptions, body: (tx: Transaction) => Result): Promise<Awaited<Result>> {
     return Transaction.run(this.#node, body, options);
+  }
+
+  /**
+   * Begins or resumes the transaction with this id, and holds it for one turn. It has no idle timeout unless the
+   * policy sets one. End the turn with `await using` or detach, which neither commit nor undo.
+   *
+   * @throws {BusyError} if another process still holds it after waitMs.
+   * @throws {NodeError} with the code "already_exists" if it has ended.
+   */
+  open(id: string, tools?: readonly (Tool | string)[], options: OpenOptions = {}): Promise<Turn> {
+    return Turn.open(this.#node, id, { ...options, tools });
+  }
+
+  /**
+   * Runs these functions' undos and deferred calls for the transactions that nobody holds. It waits out any outage of
+   * the node. When it is stopped, it lets the running calls finish.
+   */
+  serve(tools: readonly (Tool | string)[], options: ServeOptions = {}): Promise<void> {
+    return serve(this.#node, tools, options);
   }
 
   /**

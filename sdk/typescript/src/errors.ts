@@ -3,6 +3,7 @@
 import { inspect } from "node:util";
 import type { Answer } from "./answer.js";
 import type { Residue } from "./api.js";
+import type { ErrorInfo } from "./reason.js";
 
 /** The base of the errors that this package throws. */
 export class AgentTxError extends Error {
@@ -16,8 +17,35 @@ export class NodeError extends AgentTxError {
     message: string,
     /** The API's code, such as "not_found" or "unavailable". */
     readonly code: string,
+    /** Tells apart refusals that have the same code. */
+    readonly info: ErrorInfo = {},
   ) {
     super(message);
+  }
+}
+
+/** Another process held the transaction for as long as open would wait. Nothing has changed. */
+export class BusyError extends NodeError {
+  override name = "BusyError";
+  constructor(
+    readonly transactionId: string,
+    { message, code, info }: NodeError,
+  ) {
+    super(message, code, info);
+  }
+}
+
+/** A commit met another transaction's change. Nothing was undone, and the message tells a model what to do. */
+export class ConflictError extends NodeError {
+  override name = "ConflictError";
+  /** The step to send again, with replaces. */
+  readonly staleStep: number;
+  constructor(
+    readonly transactionId: string,
+    { message, code, info }: NodeError,
+  ) {
+    super(message, code, info);
+    this.staleStep = Number(info.metadata?.stale_step ?? 0);
   }
 }
 
@@ -108,6 +136,10 @@ export function changed(how: string): AgentTxError {
 
 export function hasCode(error: unknown, ...codes: string[]): error is NodeError {
   return error instanceof NodeError && codes.includes(error.code);
+}
+
+export function hasReason(error: unknown, reason: string): error is NodeError {
+  return error instanceof NodeError && error.info.reason === reason;
 }
 
 /** Reports whether error comes from the state that the transaction is in. */

@@ -4,8 +4,9 @@ import { inspect } from "node:util";
 import type { Call } from "./api.js";
 import { asError, Refused, Retry, Unknown } from "./errors.js";
 import { type Facts, factsOf } from "./facts.js";
-import { clip, stringify, stringifyWhole } from "./json.js";
+import { clip } from "./json.js";
 import { responsesIn, returnTheBody, throwIfFailed } from "./response.js";
+import { encode, outputOf } from "./result.js";
 import type { Tool } from "./tool.js";
 
 const maxOutputBytes = 2 ** 23 - 1024;
@@ -15,6 +16,7 @@ const maxCauses = 5;
 export interface Report {
   outcome: `CALL_OUTCOME_${"OK" | "REFUSED" | "RETRY" | "UNKNOWN" | "UNSPECIFIED"}`;
   outputJson?: string;
+  undoJson?: string;
   outputLost?: boolean;
   error?: string;
   facts?: Facts;
@@ -30,7 +32,7 @@ export async function invoke(tool: Tool, call: Call, stop: AbortSignal): Promise
   const timer = call.timeoutMs ? setTimeout(timeOut, Math.min(call.timeoutMs, 2 ** 31 - 1)) : undefined;
   try {
     const result = await tool.run(call, { key: call.key, undoKey: call.undoKey, signal: controller.signal });
-    await throwIfFailed(result);
+    await throwIfFailed(outputOf(result));
     return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result, tool);
   } catch (error) {
     const facts = factsOf(error, call.argumentsJson ?? "{}");
@@ -49,14 +51,14 @@ export function lostOutput(why: string): Report {
 }
 
 function withOutput(result: unknown, tool: Tool): Report {
-  const isResponse = responsesIn(result).length > 0;
+  const isResponse = responsesIn(outputOf(result)).length > 0;
   // The JSON of fetch's Response is {}. That does for a write whose result nothing needs, but not for a read.
   if (isResponse && tool.declaration.kind === "TOOL_KIND_READ_ONLY") return lostOutput(returnTheBody);
   try {
-    const outputJson = tool.undoNeedsResult ? stringifyWhole(result) : stringify(result);
-    const size = Buffer.byteLength(outputJson);
+    const { outputJson, undoJson } = encode(result, tool.undoNeedsResult);
+    const size = Buffer.byteLength(outputJson) + Buffer.byteLength(undoJson ?? "");
     if (size > maxOutputBytes) return lostOutput(`the result has ${size} bytes, and the limit is 8 MiB`);
-    return { outcome: "CALL_OUTCOME_OK", outputJson };
+    return { outcome: "CALL_OUTCOME_OK", outputJson, undoJson };
   } catch (unfit) {
     return lostOutput(isResponse ? returnTheBody : `the result is not JSON: ${asError(unfit).message}`);
   }

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "node:tls";
 import type { Replies } from "./api.js";
 import { asError, hasCode, NodeError, quote } from "./errors.js";
+import { type Detail, errorInfo } from "./reason.js";
 
 export const firstPauseMs = 10;
 /** Well within the time that a restarted node keeps a hold. */
@@ -32,8 +33,11 @@ export interface ClientOptions {
   address?: string;
   /** The node's bearer token. By default AGENTTX_TOKEN. */
   token?: string;
-  /** Connect over TLS. By default it trusts the file AGENTTX_TLS_CA or, for an https address, Node's own roots. */
-  tls?: Pick<ConnectionOptions, "ca" | "cert" | "key" | "servername">;
+  /**
+   * Connect over TLS. By default it trusts the file AGENTTX_TLS_CA or, for an https address, Node's own roots.
+   * With false, that variable is not read.
+   */
+  tls?: Pick<ConnectionOptions, "ca" | "cert" | "key" | "servername"> | false;
   /** For how long a request is sent again while the node is out of reach. By default 30,000. */
   resendForMs?: number;
 }
@@ -58,7 +62,7 @@ export class Node {
   constructor(options: ClientOptions) {
     const { AGENTTX_LISTEN_ADDR: address = "", AGENTTX_TOKEN = "", AGENTTX_TLS_CA: authority } = process.env;
     const tls = options.tls ?? (authority ? { ca: readFileSync(authority) } : undefined);
-    this.#url = baseUrl(options.address || address, tls !== undefined);
+    this.#url = baseUrl(options.address || address, Boolean(tls));
     this.#agent = this.#url.startsWith("https:") ? new https.Agent({ ...pool, ...tls }) : plainAgent;
     this.#resendForMs = options.resendForMs ?? 30_000;
     const token = (options.token ?? AGENTTX_TOKEN).trim();
@@ -132,9 +136,9 @@ export class Node {
 
   #read({ statusCode = 0, headers }: http.IncomingMessage, body: string): unknown {
     if (headers["content-type"]?.startsWith("application/json")) {
-      const reply = JSON.parse(body) as { code?: string; message?: string };
+      const reply = JSON.parse(body) as { code?: string; message?: string; details?: Detail[] };
       if (statusCode === 200) return reply;
-      if (reply.code) throw new NodeError(reply.message ?? reply.code, reply.code);
+      if (reply.code) throw new NodeError(reply.message ?? reply.code, reply.code, errorInfo(reply.details));
     }
     throw new NodeError(
       `${this.#url} answered HTTP ${statusCode}: ${quote(body.trim().slice(0, 200))}`,

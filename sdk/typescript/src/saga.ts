@@ -15,9 +15,10 @@ import {
   Suspended,
   UndeliveredError,
 } from "./errors.js";
-import { parse, type Stored } from "./json.js";
+import { parse } from "./json.js";
 import type { Node } from "./node.js";
-import { type BeginOptions, blocks, isUndone, Session, type StepRequest } from "./session.js";
+import type { OutputOf } from "./result.js";
+import { type BeginOptions, blocks, isUndone, Session, type StepRequest, withArguments } from "./session.js";
 import { type Action, type Arguments, Tool } from "./tool.js";
 
 /** Allows for a step that was queued behind a dead holder's call, and then for the undo of that call. */
@@ -83,7 +84,7 @@ export class Saga {
    * @throws {StepError} if it fails, which the code may handle.
    * @throws {Suspended} if this run is over. Every later step throws that too, and nothing is committed.
    */
-  step<Result>(name: string, action: Action<Result>): Promise<Stored<Awaited<Result>>> {
+  step<Result>(name: string, action: Action<Result>): Promise<OutputOf<Result>> {
     return this.#guard(name, async () => {
       const { tools } = this.#session.hold;
       if (tools.has(name)) throw new AgentTxError(`step ${quote(name)} has the name of a tool`);
@@ -91,7 +92,7 @@ export class Saga {
       tools.set(name, tool);
       const output = await this.#output({ callId: name, toolName: name, tool: tool.declaration });
       if (action.readOnly) tools.delete(name); // It will not be asked for again, and may hold on to much.
-      return parse(output) as Stored<Awaited<Result>>;
+      return parse(output) as OutputOf<Result>;
     });
   }
 
@@ -149,7 +150,7 @@ export class Saga {
     for (let refusals = 0; ;) {
       // With its number, the node refuses the step if another has taken its place.
       const reply = await this.#session
-        .execute({ ...request, stepId: this.#next, onFailure: "report" }, args)
+        .execute(withArguments({ ...request, stepId: this.#next, onFailure: "report" }, args))
         .catch(async (error: unknown) => {
           if (!hasCode(error, "failed_precondition") || ++refusals > maxRefusals) throw error;
           await this.#session.settle(blocks);
@@ -228,7 +229,7 @@ export class Saga {
     if ((await this.#session.settleForCommit()).nextStepId !== this.#next) {
       throw new NodeError("another caller has added or undone steps", "failed_precondition");
     }
-    return (await this.#session.ask("CommitTransaction", {})).dispatchErrors;
+    return this.#session.commit({});
   }
 
   /** Rolls back after an error escaped or, without one, goes on with a rollback whose reason is stored. */

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ownStep } from "./answer.js";
 import type { Begun, Replies, Residue, StepRecord, StepReply, Story } from "./api.js";
-import { refusedByNode, ResidueError } from "./errors.js";
+import { BusyError, ConflictError, hasReason, refusedByNode, ResidueError } from "./errors.js";
 import { Hold } from "./hold.js";
 import { clip, stringify } from "./json.js";
 import { firstPauseMs, longestPauseMs, type Node, type SendOptions } from "./node.js";
@@ -24,6 +24,8 @@ export interface Policy {
   replayBudgetFactor?: number;
   idleTimeoutSecs?: number;
   onFailure?: "rewind" | "report";
+  /** What a commit conflict does. By default the work is kept after open, and otherwise undone. */
+  onConflict?: "keep" | "abort";
 }
 
 /** Sets up a transaction or a saga. */
@@ -32,7 +34,7 @@ export interface BeginOptions {
   tools?: readonly (Tool | string)[];
   /** The agent's name, for `agenttx list`. */
   agent?: string;
-  /** The caller's own labels. */
+  /** The caller's own labels. `agenttx list` filters by them, and shows the entry "goal". */
   metadata?: Record<string, string>;
   policy?: Policy;
   /** Aborting it undoes a transaction, and leaves a saga open. */
@@ -42,6 +44,8 @@ export interface BeginOptions {
 export interface StepRequest {
   callId: string;
   toolName: string;
+  argumentsJson?: string;
+  upcoming?: object[];
   stepId?: number;
   tool?: object;
   onFailure?: string;
@@ -93,14 +97,20 @@ export class Session {
     return this.hold.begin(this.#begin, signal);
   }
 
+  /** Begins or resumes, and takes the hold within waitMs. */
+  beginTurn(waitMs: number, signal?: AbortSignal): Promise<Begun> {
+    return this.hold.beginTurn({ ...this.#begin, waitMs }, signal).catch((error: unknown) => {
+      throw hasReason(error, "HELD") ? new BusyError(this.id, error) : error;
+    });
+  }
+
   /** Runs a step. The reply has the whole output, however large. */
-  async execute(request: StepRequest, args: Arguments = {}): Promise<StepReply> {
-    const spelt = spell(typeof args === "string" ? clip(args) : stringify(args), request.literal ?? true);
-    const reply = await this.ask("ExecuteStep", { ...request, ...spelt, requestId: randomUUID() });
+  async execute(request: StepRequest): Promise<StepReply> {
+    const reply = await this.ask("ExecuteStep", { ...request, requestId: randomUUID() });
     if (omitted.test(reply.outputJson ?? "")) {
       const { step, output } = this.hold.latest;
       // Reading a large output back reads every earlier one too.
-      if (output && step === request.stepId) reply.outputJson = output;
+      if (output && step && step === request.stepId) reply.outputJson = output;
       else {
         const stored = (await this.steps()).findLast(({ stepId, failure }) => stepId === ownStep(reply) && !failure);
         reply.outputJson = stored?.outputJson;
@@ -129,6 +139,21 @@ export class Session {
       pageToken = page.nextPageToken;
     } while (pageToken);
     return steps;
+  }
+
+  /** Commits, and returns a line for each effect that has not left. */
+  async commit(request: { careful?: boolean; keepWork?: boolean }): Promise<string[] | undefined> {
+    try {
+      return (await this.ask("CommitTransaction", request)).dispatchErrors;
+    } catch (error) {
+      throw hasReason(error, "STALE_STEP") ? new ConflictError(this.id, error) : error;
+    }
+  }
+
+  /** Undoes one step, or throws a ResidueError. */
+  async undoStep(reason: string, onlyStep: number): Promise<void> {
+    const { rolledBack } = await this.ask("RollbackTransaction", { reason: clip(reason, maxReason), onlyStep });
+    if (!rolledBack) await this.settle(blocks, 0);
   }
 
   /** Undoes, or throws a ResidueError. It is no error that everything has been undone already. */
@@ -167,6 +192,10 @@ export class Session {
     const failedAt = this.hold.failedUndos.get(key);
     return failedAt === undefined || performance.now() - failedAt < patienceMs;
   }
+}
+
+export function withArguments(request: StepRequest, args: Arguments = {}): StepRequest {
+  return { ...request, ...spell(typeof args === "string" ? clip(args) : stringify(args), request.literal ?? true) };
 }
 
 export function blocks(left: Residue): boolean {

@@ -1,9 +1,11 @@
 /** Functions as tools: what the node is told about them, and how JSON reaches them. */
 
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { randomUUID } from "node:crypto";
 import type { Call } from "./api.js";
 import { asError, quote, Refused, Retry } from "./errors.js";
-import { parse, type Stored, stringify } from "./json.js";
+import { parse, stringify } from "./json.js";
+import { encode, type UndoDataOf } from "./result.js";
 
 /** A tool's arguments. A string is sent as the JSON text, so that the node can tell a model what is wrong with it. */
 export type Arguments = object | string;
@@ -31,13 +33,15 @@ interface RunOptions {
   timeoutMs?: number;
   /** By default 3. */
   tries?: number;
+  /** The locks that a call waits for, such as "order:${args.order_id}". The transaction keeps them. */
+  locks?: string | readonly string[];
 }
 
 /** What a saga's step does. It needs exactly one of undo, readOnly and irreversible. */
 export interface Action<Result> extends RunOptions {
   do: (context: CallContext) => Result;
   /** Is given the stored result. It may run more than once, and in a later process that never ran do. */
-  undo?: (result: Stored<Awaited<Result>>, context: CallContext) => unknown;
+  undo?: (result: UndoDataOf<Result>, context: CallContext) => unknown;
 }
 
 /** What a model needs to know about a tool. */
@@ -58,7 +62,7 @@ export interface ToolDefinition<Args, Result, Sent = Args> extends RunOptions {
   schema?: Record<string, unknown>;
   do: (args: Args, context: CallContext) => Result;
   /** Is given the stored result. It may run more than once, and in a later process. */
-  undo?: (result: Stored<Awaited<Result>>, args: Args, context: CallContext) => unknown;
+  undo?: (result: UndoDataOf<Result>, args: Args, context: CallContext) => unknown;
   /** It runs only after the commit. */
   deferred?: boolean;
 }
@@ -73,7 +77,7 @@ export class Tool<Sent = never, Result = unknown> implements ToolInfo {
   /** @internal */
   readonly undoNeedsResult: boolean;
   /** @internal Calls the do or the undo, as the node asks. */
-  readonly run: (call: Call, context: CallContext) => Promise<unknown>;
+  readonly run: (call: Pick<Call, "argumentsJson" | "undo" | "resultJson">, context: CallContext) => Promise<unknown>;
   /** Only carries the types. */
   declare readonly "~types"?: (args: Sent) => Result;
 
@@ -91,15 +95,34 @@ export class Tool<Sent = never, Result = unknown> implements ToolInfo {
       undoByKey: definition.undoByKey,
       timeoutMs: Math.ceil(Math.min(definition.timeoutMs ?? 0, 2 ** 31 - 1)),
       tries: definition.tries,
+      locks: definition.locks === undefined ? undefined : [definition.locks].flat(),
+      concurrent: definition.readOnly,
     };
     this.undoNeedsResult = Boolean(undo) && !definition.undoByKey;
     this.run = async (call, context) => {
       const args = await check(parse(call.argumentsJson ?? "{}"), input);
       if (!call.undo) return definition.do(args, context);
       if (!undo) throw new Refused(`the code has changed: ${quote(name)} no longer has an undo`);
-      return undo((call.resultJson && parse(call.resultJson)) as Stored<Awaited<Result>>, args, context);
+      return undo((call.resultJson && parse(call.resultJson)) as UndoDataOf<Result>, args, context);
     };
   }
+
+  /** For a unit test: checks the arguments and calls the do, with no node. The key is random unless it is given. */
+  async do(args: Sent, context?: Partial<CallContext>): Promise<Awaited<Result>> {
+    return (await this.run({ argumentsJson: stringify(args) }, filled(context))) as Awaited<Result>;
+  }
+
+  /** For a unit test: calls the undo with what do returned, as the node would have stored it. */
+  async undo(result: Awaited<Result> | undefined, args: Sent, context?: Partial<CallContext>): Promise<void> {
+    if (this.declaration.kind !== "TOOL_KIND_REVERSIBLE") throw new TypeError(`${quote(this.name)} has no undo`);
+    const { outputJson, undoJson = outputJson } = encode(result, this.undoNeedsResult);
+    const resultJson = result === undefined && !this.undoNeedsResult ? undefined : undoJson;
+    await this.run({ undo: true, resultJson, argumentsJson: stringify(args) }, filled(context));
+  }
+}
+
+function filled({ key = randomUUID(), undoKey, signal }: Partial<CallContext> = {}): CallContext {
+  return { key, undoKey: undoKey ?? `${key}-undo`, signal: signal ?? new AbortController().signal };
 }
 
 /** Makes a function and its undo a tool. */

@@ -3,11 +3,13 @@
 import { randomUUID } from "node:crypto";
 import { type Answer, answerFrom, type ToolCall } from "./answer.js";
 import type { StepReply } from "./api.js";
-import { AgentTxError, asError, hasCode, NodeError, StepError, UndeliveredError } from "./errors.js";
-import { clip, parse, type Stored, stringify } from "./json.js";
+import { AgentTxError, asError, ConflictError, hasCode, NodeError, StepError, UndeliveredError } from "./errors.js";
+import { clip, parse, stringify } from "./json.js";
 import type { Node } from "./node.js";
+import { Queue } from "./queue.js";
 import type { WithRefs } from "./ref.js";
-import { type BeginOptions, Session, type StepRequest } from "./session.js";
+import type { OutputOf } from "./result.js";
+import { type BeginOptions, Session, type StepRequest, withArguments } from "./session.js";
 import type { Arguments, Tool, ToolInfo } from "./tool.js";
 
 const behindRewind = "an earlier call took steps back or was refused. Read that call's answer first.";
@@ -32,20 +34,31 @@ export interface CallOptions {
   replay?: boolean;
   /** The agent's own words, stored with the step. */
   reasoning?: string;
+  /** If it aborts while the call waits behind others, the call is not run. */
+  signal?: AbortSignal;
 }
 
-/** An open transaction. Calls that are made at once run in the order in which they were made. */
+interface CommitOptions {
+  /** For an UndeliveredError to carry. */
+  result?: unknown;
+  keepWork?: boolean;
+  /** It is no error that the code has rolled back. */
+  unlessEnded?: boolean;
+}
+
+/** An open transaction. Calls that are made at once become steps in the order in which they were made. */
 export class Transaction {
   readonly id: string;
 
   readonly #session: Session;
   readonly #signal?: AbortSignal;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new Queue();
   #rewinds = 0;
   #failures = 0;
-  #open = true;
+  /** @internal It was committed or rolled back here. */
+  protected ended = false;
 
-  private constructor(session: Session, signal?: AbortSignal) {
+  protected constructor(session: Session, signal?: AbortSignal) {
     this.id = session.id;
     this.#session = session;
     this.#signal = signal;
@@ -68,7 +81,7 @@ export class Transaction {
     }
   }
 
-  /** Lists what a model may call, and redo_step, under names that models' APIs accept. */
+  /** Lists what a model may call, with redo_step and undo_step, under names that models' APIs accept. */
   async tools(): Promise<ToolInfo[]> {
     const { tools = [] } = await this.#session.send("ListTools", { forModel: true }, { signal: this.#signal });
     return tools.map(({ name, description = "", inputSchemaJson = '{"type":"object"}' }) => {
@@ -85,7 +98,7 @@ export class Transaction {
     tool: Tool<Args, Result>,
     args?: WithRefs<Args>,
     options?: CallOptions,
-  ): Promise<Stored<Awaited<Result>>>;
+  ): Promise<OutputOf<Result>>;
   call(tool: string, args?: Arguments, options?: CallOptions): Promise<unknown>;
   async call(tool: string | Tool, args?: unknown, options: CallOptions = {}): Promise<unknown> {
     const toolName = typeof tool === "string" ? tool : tool.name;
@@ -112,24 +125,38 @@ export class Transaction {
     }
   }
 
+  /** Answers a model's parallel calls, in their order. Neighbouring look-ups run side by side. */
+  answerAll(calls: readonly ToolCall[], options?: CallOptions): Promise<Answer[]> {
+    return Promise.all(calls.map((call) => this.answer(call, options)));
+  }
+
+  /** Undoes one step and keeps the later ones. The node refuses if it knows that one of them depends on it. */
+  async undoStep(step: number, { reason = "" }: { reason?: string } = {}): Promise<void> {
+    // To the node, 0 would mean everything.
+    if (!Number.isInteger(step) || step < 1) throw new RangeError(`steps count from 1, so there is no step ${step}`);
+    await this.enqueue(() => this.#session.undoStep(reason, step));
+  }
+
   /** Undoes everything and ends the transaction, or undoes toStep and later steps and stays open. */
   async rollback({ reason = "", toStep }: { reason?: string; toStep?: number } = {}): Promise<void> {
     if (toStep !== undefined && !(toStep >= 1))
       throw new RangeError("steps count from 1: leave toStep out to end the transaction");
-    await this.#inTurn(async () => {
+    await this.enqueue(async () => {
       await this.#session.rollback(reason, toStep);
-      this.#open = toStep !== undefined;
+      this.ended = toStep === undefined;
     });
   }
 
   async #block<Result>(body: (tx: Transaction) => Result): Promise<Awaited<Result>> {
     try {
       const result = await body(this);
-      await this.#commit(result);
+      await this.commitSteps({ result, unlessEnded: true });
       return result;
     } catch (error) {
+      // The node has kept the work, as the policy asks.
+      if (error instanceof ConflictError && error.transactionId === this.id) throw error;
       try {
-        if (this.#open) await this.rollback({ reason: asError(error).message });
+        if (!this.ended) await this.rollback({ reason: asError(error).message });
       } catch (failure) {
         // Code that handles the first error would take everything to be undone.
         throw failure === error ? error : Object.assign(asError(failure), { cause: error });
@@ -138,17 +165,18 @@ export class Transaction {
     }
   }
 
-  #commit(result: unknown): Promise<void> {
+  /** @internal */
+  protected commitSteps({ result, keepWork, unlessEnded }: CommitOptions): Promise<void> {
     const failures = this.#failures;
-    return this.#inTurn(async () => {
-      if (!this.#open) return;
+    return this.enqueue(async () => {
+      if (this.ended && unlessEnded) return;
       if (failures !== this.#failures)
-        throw new AgentTxError("a call failed after the block had ended: await each call");
+        throw new AgentTxError("a call failed while the commit was waiting for it: await each call");
       if (this.#session.hold.tools.size > 0) await this.#session.settleForCommit();
       this.#signal?.throwIfAborted();
-      const { dispatchErrors } = await this.#session.ask("CommitTransaction", { careful: true });
-      this.#open = false;
-      if (dispatchErrors) throw new UndeliveredError(this.id, dispatchErrors, result);
+      const effects = await this.#session.commit({ careful: true, keepWork });
+      this.ended = true;
+      if (effects) throw new UndeliveredError(this.id, effects, result);
     });
   }
 
@@ -156,11 +184,11 @@ export class Transaction {
   #execute(
     { toolName, modelCallId }: Pick<StepRequest, "toolName" | "modelCallId">,
     args: unknown,
-    { onFailure, replaces, updateCopies, literal, replay, reasoning = "" }: CallOptions,
+    { onFailure, replaces, updateCopies, literal, replay, reasoning = "", signal }: CallOptions,
   ): Promise<StepReply> {
     const rewinds = this.#rewinds;
     const text = typeof args === "string" ? args : stringify(args ?? {});
-    const request: StepRequest = {
+    const fields: StepRequest = {
       callId: randomUUID(), // Makes it safe to send again. A model's own id may name several calls.
       modelCallId,
       toolName: clip(toolName),
@@ -172,10 +200,13 @@ export class Transaction {
       replay,
       rawContext: clip(reasoning),
     };
-    return this.#inTurn(async () => {
+    const request = withArguments(fields, text);
+    const send = async () => {
       this.#signal?.throwIfAborted();
+      signal?.throwIfAborted();
       if (rewinds !== this.#rewinds) throw new NodeError(behindRewind, "failed_precondition");
-      const reply = await this.#session.execute(request, text).catch((error: unknown) => {
+      const upcoming = this.#queue.upcoming();
+      const reply = await this.#session.execute({ ...request, upcoming }).catch((error: unknown) => {
         // A second redo_step behind a refused one would accept an offer that the model has not read.
         if (hasCode(error, "failed_precondition")) this.#rewinds++;
         throw error;
@@ -183,16 +214,15 @@ export class Transaction {
       if (tookStepsBack(reply)) this.#rewinds++;
       if (reply.status !== "STEP_STATUS_SUCCESS") this.#failures++;
       return reply;
-    });
+    };
+    return this.enqueue(send, request);
   }
 
-  /** Calls queue here, so that their order does not depend on the network. */
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+  /** @internal */
+  protected enqueue<T>(work: () => Promise<T>, step?: StepRequest): Promise<T> {
     if (this.#session.hold.isInFunction)
       throw new AgentTxError("a do or an undo cannot use the transaction that is waiting for it");
-    const turn = this.#queue.then(work);
-    this.#queue = turn.catch(() => undefined);
-    return turn;
+    return this.#queue.add(work, step);
   }
 }
 
