@@ -1,13 +1,16 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 // A small commit writes its outcome and its rows as one. A large one writes its
@@ -49,10 +52,15 @@ func (tx *Tx) publish(commit *record.Pending) (wrote, done bool) {
 			return wrote, false
 		}
 		for _, write := range footprint.Writes {
-			key := string(write.Key)
+			switch key := string(write.Key); {
+			case !tx.counts(write, step):
+			case write.Added && commit.Id != "":
+				d.setRow(key, d.row(key)) // which has it added, as it is pending
+			case write.Added:
+				d.setRow(key, d.row(key).after(write, commit.Clock))
 			// A later commit may have written the key already.
-			if commit.Clock >= d.clock || parseRow(tx.get(prefixData+key)).clock <= commit.Clock {
-				d.setRow(key, row{commit.Clock, !write.Deleted, write.Value})
+			case commit.Clock >= d.clock || parseRow(tx.get(prefixData+key)).clock <= commit.Clock:
+				d.setRow(key, row{}.after(write, commit.Clock))
 			}
 			wrote = true
 		}
@@ -76,7 +84,7 @@ func (s *Store) finishPublishing(id string) (err error) {
 				return err
 			}
 			d := tx.committed()
-			i := slices.IndexFunc(d.pending, func(commit *record.Pending) bool { return commit.Id == id })
+			i := d.pendingPlace(id)
 			if _, done = tx.publish(d.pending[i]); done {
 				d.pending = slices.Delete(d.pending, i, i+1)
 			}
@@ -84,6 +92,9 @@ func (s *Store) finishPublishing(id string) (err error) {
 			return nil
 		})
 		s.committing.Unlock()
+		if errors.Is(err, ErrFull) && pause.For(s.stopping, 100*time.Millisecond) {
+			done, err = false, nil
+		}
 	}
 	if err != nil {
 		// Its effects may not all be queued.
@@ -109,15 +120,12 @@ func (s *Store) resumePublishing() error {
 	if err != nil {
 		return err
 	}
-	s.resumed = map[string]chan struct{}{}
 	for _, commit := range pending {
-		unlock, done := s.lock(commit.Id), make(chan struct{})
-		s.resumed[commit.Id] = done
-		go func() {
-			defer close(done)
+		unlock := s.lock(commit.Id)
+		s.resumed.Go(func() {
 			defer unlock()
 			_ = s.finishPublishing(commit.Id) // an error breaks the store, which is how it is told
-		}()
+		})
 	}
 	return nil
 }
