@@ -1,61 +1,32 @@
-/** An AI SDK agent whose tool calls run in a transaction. */
+/** Each run of this program is one request of a conversation with an AI SDK agent. */
 
-import { Client, type ToolInfo, type Transaction, tool } from "agenttx";
-import { dynamicTool, generateText, jsonSchema, stepCountIs, type ToolSet } from "ai";
-import { z } from "zod";
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { Client } from "agenttx";
+import { adapt } from "agenttx/ai-sdk";
+import { generateText, type ModelMessage, stepCountIs } from "ai";
 import { model } from "./model.js";
+import { tools } from "./shop.js";
 
-const customers = new Map([["cus_17", "Ada"]]);
-const orders = new Map<number, object>();
-const invoices = new Map<number, object>();
-let lastId = 0;
+const file = "conversation.json";
+const { id, messages } = existsSync(file)
+  ? (JSON.parse(readFileSync(file, "utf8")) as { id: string; messages: ModelMessage[] })
+  : { id: randomUUID(), messages: [{ role: "user", content: "The lamp is broken: order 17, or 71." } as const] };
 
-const createOrder = tool({
-  name: "create_order",
-  description: "Order an item for a customer.",
-  input: z.object({ customer_id: z.string(), item: z.string() }),
-  do: (order) => {
-    orders.set(++lastId, order);
-    return { order_id: lastId, customer_id: order.customer_id };
-  },
-  undo: ({ order_id }) => orders.delete(order_id),
-});
+await using tx = await new Client().open(id, tools, { metadata: { goal: "Return a lamp" } });
+console.log(tx.resumed ? "resumed" : "began");
+const agent = await adapt(tx, { needsApproval: ["refund"] });
+const result = await generateText({ model, messages, tools: agent.tools, stopWhen: stepCountIs(10) });
 
-const createInvoice = tool({
-  name: "create_invoice",
-  description: "Bill a customer.",
-  input: z.object({ customer_id: z.string(), cents: z.int() }),
-  do: (invoice) => {
-    const name = customers.get(invoice.customer_id);
-    if (!name) throw new Error(`customer_id '${invoice.customer_id}' not found`);
-    invoices.set(++lastId, invoice);
-    return { invoice_id: lastId, name };
-  },
-  undo: ({ invoice_id }) => invoices.delete(invoice_id),
-});
-
-/** Offers the transaction's tools to the AI SDK, with each call going through it. */
-async function toolsOf(tx: Transaction): Promise<ToolSet> {
-  const offer = ({ name, description, schema }: ToolInfo) =>
-    dynamicTool({
-      description,
-      inputSchema: jsonSchema(schema),
-      execute: async (input, { toolCallId }) =>
-        (await tx.answer({ id: toolCallId, tool: name, arguments: input })).content,
-    });
-  return Object.fromEntries((await tx.tools()).map((info) => [info.name, offer(info)]));
+if (await agent.commitIfFinished(result)) {
+  console.log(`ai: ${result.text}`);
+  rmSync(file, { force: true });
+} else {
+  console.log("not finished, so nothing is committed");
+  // A real application would ask a person.
+  const content = result.content
+    .filter((part) => part.type === "tool-approval-request")
+    .map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true }));
+  const added = [...result.response.messages, { role: "tool", content }];
+  writeFileSync(file, JSON.stringify({ id, messages: [...messages, ...added] }));
 }
-
-await new Client().transaction({ tools: [createOrder, createInvoice] }, async (tx) => {
-  const prompt = "Order a lamp for customer 17.";
-  const { text, finishReason } = await generateText({
-    model,
-    prompt,
-    tools: await toolsOf(tx),
-    stopWhen: stepCountIs(10),
-  });
-  // The block would commit the steps that stand, also if the model was cut off.
-  if (finishReason !== "stop") throw new Error(`the model did not finish: ${finishReason}`);
-  console.log(`ai: ${text}`);
-});
-console.log("committed:", JSON.stringify([...orders.values(), ...invoices.values()]));

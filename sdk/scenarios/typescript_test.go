@@ -43,7 +43,8 @@ func TestTypeScript(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(sdk, "build", "test", "*.test.js"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	shell{sdk, testBench(t)}.run(t, "node", append([]string{"--test", "--test-reporter=spec"}, files...)...)
+	env := append(testBench(t), "AGENTTX_BIN="+nodetest.Binary(t))
+	shell{sdk, env}.run(t, "node", append([]string{"--test", "--test-reporter=spec"}, files...)...)
 }
 
 func TestTypeScriptArchive(t *testing.T) {

@@ -133,7 +133,7 @@ export class Hold {
   };
 
   async #serve(): Promise<void> {
-    while (!this.#over) await this.#runner.next({ waitMs: longPollMs }, this.signal);
+    while (!this.#over) await this.#runner.next({}, this.signal);
   }
 
   async #run(call: Call): Promise<Report> {

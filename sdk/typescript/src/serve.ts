@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AgentTxError, asError, hasCode, quote, refusedByNode } from "./errors.js";
 import { invoke } from "./invoke.js";
 import { longestPauseMs, type Node } from "./node.js";
-import { longPollMs, partingMs, Runner } from "./runner.js";
+import { partingMs, Runner } from "./runner.js";
 import { untilInterrupted } from "./signals.js";
 import type { Tool } from "./tool.js";
 
@@ -26,12 +26,12 @@ export async function serve(node: Node, tools: readonly (Tool | string)[], optio
 
 class Server {
   readonly #runner: Runner;
-  readonly #request: { tools: object[]; agentId?: string; waitMs: number };
+  readonly #request: { tools: object[]; agentId?: string };
   readonly #stop: AbortSignal;
   #failure?: Error;
 
   constructor(node: Node, tools: Tool[], stop: AbortSignal, agentId?: string) {
-    this.#request = { tools: tools.map((tool) => tool.declaration), agentId, waitMs: longPollMs };
+    this.#request = { tools: tools.map((tool) => tool.declaration), agentId };
     this.#stop = stop;
     // A stop does not cut functions short, since that would leave them in doubt.
     const never = new AbortController().signal;
@@ -43,7 +43,7 @@ class Server {
         if (!tool) throw new AgentTxError(`the node asked for ${quote(call.toolName)}, which is not served here`);
         return invoke(tool, call, never);
       },
-      resends: (error) => passes(error) && !stop.aborted,
+      resends: (error) => passes(error) && !stop.aborted && !this.#failure,
       fail: (error) => {
         // The node refuses a report that it no longer waits for, and has then decided what follows.
         if (!refusedByNode(error)) this.#failure ??= asError(error);
@@ -53,8 +53,9 @@ class Server {
 
   async run(): Promise<void> {
     await this.#takeCalls().catch((error: unknown) => (this.#failure ??= asError(error)));
-    // To ask for no tools shows that this process is alive, and brings a call whose reply the stop cut off.
-    const request = { ...this.#request, tools: [], waitMs: longestPauseMs };
+    // To ask on shows that this process is alive, and brings a call whose reply the stop cut off.
+    // No function matches a nameless tool, so no new call comes.
+    const request = { ...this.#request, tools: [{}], waitMs: longestPauseMs };
     do await this.#runner.next(request, AbortSignal.timeout(partingMs)).catch(() => sleep(longestPauseMs));
     while (this.#runner.isBusy);
     if (this.#failure) throw this.#failure;

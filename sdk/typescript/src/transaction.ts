@@ -94,11 +94,7 @@ export class Transaction {
    *
    * @throws {StepError} if it fails. Its answer says which step is the cause, and whether any were undone.
    */
-  call<Args, Result>(
-    tool: Tool<Args, Result>,
-    args?: WithRefs<Args>,
-    options?: CallOptions,
-  ): Promise<OutputOf<Result>>;
+  call<Args, Result>(tool: Tool<Args, Result>, args?: WithRefs<Args>, options?: CallOptions): Promise<OutputOf<Result>>;
   call(tool: string, args?: Arguments, options?: CallOptions): Promise<unknown>;
   async call(tool: string | Tool, args?: unknown, options: CallOptions = {}): Promise<unknown> {
     const toolName = typeof tool === "string" ? tool : tool.name;

@@ -124,10 +124,10 @@ test("large outputs are found under one id", async () => {
 
 for (const [tools, names] of [
   [[], []],
-  [["kv.list"], ["kv_list", "redo_step"]],
+  [["kv.list"], ["kv_list", "redo_step", "undo_step"]],
   [
     ["kv.list", ...shop().tools],
-    ["bill", "kv_list", "pick", "redo_step", "ship"],
+    ["bill", "kv_list", "pick", "redo_step", "ship", "undo_step"],
   ],
 ] as const) {
   test(`a model has only the ${tools.length} given tools`, async () => {
