@@ -1,6 +1,7 @@
 /** The adapter for the AI SDK's generateText and streamText. */
 
-import { dynamicTool, jsonSchema, type ToolExecutionOptions, type ToolSet } from "ai";
+import { dynamicTool, jsonSchema, type ToolSet } from "ai";
+import type { ToolCall } from "./answer.js";
 import { AgentTxError, asError, quote } from "./errors.js";
 import type { ToolInfo } from "./tool.js";
 import { Turn } from "./turn.js";
@@ -53,7 +54,8 @@ class Adapter {
         description,
         inputSchema: jsonSchema(schema),
         needsApproval: needsApproval.includes(name),
-        execute: (input, options) => this.#execute(name, input, options),
+        execute: (input, { toolCallId, abortSignal }) =>
+          this.#execute({ id: toolCallId, tool: name, arguments: input }, abortSignal),
       });
     this.tools = Object.fromEntries(tools.map((info) => [info.name, offer(info)]));
   }
@@ -72,11 +74,11 @@ class Adapter {
     return true;
   }
 
-  async #execute(tool: string, input: unknown, { toolCallId, abortSignal }: ToolExecutionOptions): Promise<string> {
+  async #execute(call: ToolCall, abortSignal?: AbortSignal): Promise<string> {
     if (this.#failure) throw this.#failure;
     this.#abortSignal = abortSignal;
     try {
-      const answer = await this.#tx.answer({ id: toolCallId, tool, arguments: input }, { signal: abortSignal });
+      const answer = await this.#tx.answer(call, { signal: abortSignal });
       if (answer.fatal) this.#failure ??= new AgentTxError(answer.content);
       return answer.content;
     } catch (error) {

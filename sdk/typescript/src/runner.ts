@@ -61,7 +61,10 @@ export class Runner {
     );
     this.#riding = undefined;
     if (!call || this.#running.has(call.id)) return;
-    if (call.alongside) return this.#start(call);
+    if (call.alongside) {
+      this.#start(call);
+      return;
+    }
     const isRepeat = this.#remembered.has(call.id);
     const { report, bytes } = await this.#runOnce(call);
     if (!isRepeat && bytes <= maxRidingBytes) this.#riding = report;

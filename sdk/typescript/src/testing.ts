@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
 import { Client } from "./client.js";
 import { AgentTxError } from "./errors.js";
@@ -41,7 +41,7 @@ export async function node({ binary, toolsFile, flags = [] }: TestNodeOptions = 
   // Detached, so that Ctrl-C leaves it to clean up.
   const supervisor = spawn(process.execPath, command, { env, detached: true, windowsHide: true });
   const closed = once(supervisor, "close");
-  const handles = [supervisor, ...([supervisor.stdin, supervisor.stdout, supervisor.stderr] as Socket[])];
+  const handles = [supervisor, ...supervisor.stdio.filter((pipe) => pipe instanceof Socket)];
 
   let printed = "";
   let log = "";

@@ -189,7 +189,8 @@ for (const streams of [false, true]) {
 }
 
 test("mistakes are refused", async () => {
-  await client.transaction({}, (tx) => assert.rejects(adapt(tx as Turn), /client\.open/));
+  // @ts-expect-error -- a block's transaction is no turn
+  await client.transaction({}, (tx) => assert.rejects(adapt(tx), /client\.open/));
   await using tx = await client.open(randomUUID(), ["kv.put"]);
   await assert.rejects(adapt(tx, { needsApproval: ["kv.put"] }), /"kv\.put", and the model's tools are kv_put/);
 });
