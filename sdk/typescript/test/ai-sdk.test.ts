@@ -189,8 +189,8 @@ for (const streams of [false, true]) {
 }
 
 test("mistakes are refused", async () => {
-  // @ts-expect-error -- a block's transaction is no turn
-  await client.transaction({}, (tx) => assert.rejects(adapt(tx), /client\.open/));
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- as untyped code may
+  await client.transaction({}, (tx) => assert.rejects(adapt(tx as Turn), /client\.open/));
   await using tx = await client.open(randomUUID(), ["kv.put"]);
   await assert.rejects(adapt(tx, { needsApproval: ["kv.put"] }), /"kv\.put", and the model's tools are kv_put/);
 });
