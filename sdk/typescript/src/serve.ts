@@ -53,9 +53,8 @@ class Server {
 
   async run(): Promise<void> {
     await this.#takeCalls().catch((error: unknown) => (this.#failure ??= asError(error)));
-    // To ask on shows that this process is alive, and brings a call whose reply the stop cut off.
-    // No function matches a nameless tool, so no new call comes.
-    const request = { ...this.#request, tools: [{}], waitMs: longestPauseMs };
+    // To ask for no tools shows that this process is alive, and brings a call whose reply the stop cut off.
+    const request = { ...this.#request, tools: [], waitMs: longestPauseMs };
     do await this.#runner.next(request, AbortSignal.timeout(partingMs)).catch(() => sleep(longestPauseMs));
     while (this.#runner.isBusy);
     if (this.#failure) throw this.#failure;
