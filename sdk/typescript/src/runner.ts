@@ -7,7 +7,6 @@ import { lostOutput, type Report } from "./invoke.js";
 import { longestPauseMs, type Node } from "./node.js";
 
 export const longPollMs = 25_000;
-const busyPollMs = 1000;
 /** For how long a process that stops still tries to tell the node something. */
 export const partingMs = 2000;
 /** The largest report that goes with a NextCall. The node never refuses one so small. */
@@ -52,11 +51,15 @@ export class Runner {
 
   /** Waits for one call. It runs that to its end or, if the node says so, only starts it. */
   async next(request: object, signal?: AbortSignal): Promise<void> {
-    // If the node loses a running call's report, only a later request can bring that call again.
-    const waitMs = this.isBusy ? busyPollMs : longPollMs;
     const { call } = await this.#node.send(
       "NextCall",
-      { ...this.#owner.names, waitMs, ...request, running: [...this.#running.keys()], report: this.#riding },
+      {
+        ...this.#owner.names,
+        waitMs: longPollMs,
+        ...request,
+        running: [...this.#running.keys()],
+        report: this.#riding,
+      },
       { signal },
     );
     this.#riding = undefined;
