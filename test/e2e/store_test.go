@@ -12,11 +12,12 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-func (w *world) commitSteps(t *testing.T, steps ...*pb.Step) {
+func (w *world) commitSteps(t *testing.T, steps ...*pb.Step) *tx {
 	t.Helper()
 	x := w.begin(t)
 	x.ok(steps...)
 	x.commit()
+	return x
 }
 
 func row(tool, table string, id any) *pb.Step { return call(tool, obj{"table": table, "id": id}) }

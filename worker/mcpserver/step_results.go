@@ -42,7 +42,7 @@ func stepResult(tool string, reply *pb.ExecuteStepResponse) result {
 	}
 	shown := newOutputs(sizes)
 	if reply.OutputJson != "" {
-		reply.OutputJson = shown.add(succeeded(own, tool), reply.OutputJson)
+		reply.OutputJson = shown.add(succeeded(own, tool, reply.Held), reply.OutputJson)
 	}
 	for _, replayed := range reply.Replayed {
 		step := strings.TrimSuffix(fmt.Sprintf("Step %d (%s)", replayed.StepId, replayed.Name), " ()")
@@ -65,7 +65,7 @@ func stepsResult(steps []*pb.Step, reply *pb.ExecuteStepsResponse) result {
 	final := last(reply.Results, &pb.ExecuteStepResponse{})
 	for i, each := range reply.Results {
 		if each.Status == pb.StepStatus_STEP_STATUS_SUCCESS {
-			each.OutputJson = shown.add(succeeded(each.StepId, steps[i].ToolName), each.OutputJson)
+			each.OutputJson = shown.add(succeeded(each.StepId, steps[i].ToolName, each.Held), each.OutputJson)
 		}
 		if each != final {
 			each.Constraints = nil
@@ -80,7 +80,10 @@ func stepsResult(steps []*pb.Step, reply *pb.ExecuteStepsResponse) result {
 	return r
 }
 
-func succeeded(step uint32, tool string) string {
+func succeeded(step uint32, tool string, held bool) string {
+	if held {
+		return fmt.Sprintf("Step %d (%s) is held for approval", step, tool)
+	}
 	return fmt.Sprintf("Step %d (%s) succeeded", step, tool)
 }
 

@@ -79,7 +79,7 @@ func (s *Server) tools() []tool {
 		},
 	}, {
 		name: "commit_transaction", title: "Commit a transaction", queued: s.commit, annotations: actsOnce,
-		description: "Make the steps that stand permanent, send what they staged, and end the transaction. It cannot be undone, so call it only when the whole task is done.",
+		description: "Make the steps that stand permanent, send what they staged, and end the transaction. You cannot undo it, so call it only when the whole task is done.",
 		fields:      []field{transactionField},
 	}, {
 		name: "rollback_transaction", title: "Roll back a transaction", queued: s.rollback, annotations: actsOnce,
@@ -104,6 +104,10 @@ func (s *Server) tools() []tool {
 			{name: "step_id", kind: "integer", description: "The step whose output to read."},
 			{name: "offset", kind: "integer", description: "The byte of that output to start at, for one that was too long to show."},
 		},
+	}, {
+		name: "diff_transaction", title: "Show a transaction's changes", now: s.diff, annotations: reads,
+		description: "Show what a transaction changes in all: keys, records and files before and after, outside calls, and what will be sent. Check it before you commit.",
+		fields:      []field{transactionField, {name: "page_token", kind: "string", description: "From the page before."}},
 	}, {
 		name: "list_tools", title: "List the tools for steps", now: s.listTools, annotations: reads,
 		description: "List the tools that run_step can run, with their arguments and whether they can be undone.",

@@ -56,8 +56,8 @@ func TestTools(t *testing.T) {
 
 	w.overBoth(t, "list", func(t *testing.T, tx transaction) {
 		tools := tx.result(tx.request("tools/list", "{}")).Get("tools")
-		assert.JSONEq(t, `["begin_transaction","commit_transaction","get_transaction","list_tools","rollback_transaction","run_step","run_steps","undo_step"]`, tools.Get("#.name").Raw)
-		assert.JSONEq(t, `["get_transaction","list_tools"]`, tools.Get("#(annotations.readOnlyHint==true)#.name").Raw)
+		assert.JSONEq(t, `["begin_transaction","commit_transaction","diff_transaction","get_transaction","list_tools","rollback_transaction","run_step","run_steps","undo_step"]`, tools.Get("#.name").Raw)
+		assert.JSONEq(t, `["diff_transaction","get_transaction","list_tools"]`, tools.Get("#(annotations.readOnlyHint==true)#.name").Raw)
 		listed := tx.reply(tx.request("tools/call", `{"name":"list_tools"}`))
 		assert.Equal(t, "READ_ONLY", listed.Get(`tools.#(name=="kv.get").kind`).Str)
 		assert.Contains(t, listed.text, "shout (CANNOT be undone)")
@@ -94,7 +94,8 @@ func TestTools(t *testing.T) {
 		assert.EqualValues(t, 2, refused.Get("stale_step").Int())
 
 		assert.Contains(t, tx.must("undo_step", `"step":1`).text, "Next: step 3")
-		tx.must("run_step", `"replaces":2,`+put(tx.id))
+		tx.must("run_step", `"replaces":2,`+step("kv.put", fmt.Sprintf(`{"key":%q,"value":2}`, tx.id)))
+		assert.Contains(t, tx.must("diff_transaction", "").text, "(step 2): changed\n- 1\n+ 2\nThe transaction is ACTIVE. 1 key.")
 		assert.Contains(t, tx.must("commit_transaction", "").text, "Committed 1 step")
 	})
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/internal/errinfo"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -46,6 +47,11 @@ func (s *Server) commit(in *input) job {
 			return r
 		} else if err != nil {
 			return refusal(err)
+		}
+		if reply.AwaitingApproval {
+			message := reply.Message
+			reply.Message = ""
+			return result{fields: fieldsOf(reply), message: message}
 		}
 		message := "Committed " + count(reply.StepsCommitted, "step")
 		if reply.EffectsDispatched > 0 {
@@ -140,6 +146,11 @@ func (s *Server) get(ctx context.Context, in *input) result {
 		if reply.Missing != "" {
 			r.message = fmt.Sprintf("Work is missing: %s.\nNext: send that step as it should be, with replaces and its number, and the later ones run again.", reply.Missing)
 		}
+		if approval := reply.Approval; approval.GetEvent() == txn.Rejected || approval.GetEvent() == txn.Returned {
+			r.detail = lines(r.detail, fmt.Sprintf("Its last commit was %s: %s", strings.ToLower(approval.Event), approval.Reason))
+		}
+	case txn.AwaitingApproval:
+		r.message = "Next: stop, and tell the user that it waits for a person's approval."
 	case "NEEDS_ATTENTION":
 		page, _ := ask(ctx, s, s.API.InspectTransaction, &pb.InspectTransactionRequest{TransactionId: id, PageSize: 1}) // the status stands without it
 		var problems []string
@@ -158,7 +169,7 @@ func (s *Server) readOutput(ctx context.Context, id string, step uint32, offset 
 	var whole strings.Builder
 	err := s.readJournal(ctx, id, func(page *pb.InspectTransactionResponse) {
 		for _, record := range page.Steps {
-			if record.StepId == step && record.State == "COMPLETED" {
+			if record.StepId == step && (record.State == "COMPLETED" || record.State == "HELD") {
 				whole.WriteString(record.OutputJson)
 			}
 		}

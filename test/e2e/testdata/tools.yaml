@@ -13,6 +13,10 @@ tools:
     timeout: 2s
     do: *do
     undo: *byResult
+  - name: refund
+    approval: {properties: {amount: {exclusiveMinimum: 100}}}
+    do: *do
+    undo: *byResult
   - name: book.quick
     timeout: 2s
     do: *do
@@ -84,7 +88,12 @@ tools:
     timeout: 2s
     tries: 2
     do: {activity: {task_queue: BILLING-unstaffed, name: Charge}}
+approvals:
+  channel: approvers
+  payload: {at: "${args.goal}", id: asked, text: "See ${args.link}"}
 channels:
+  approvers: {<<: *do, tries: 1}
+  hook.approved: {<<: *do, approval: true}
   hook: *do
   hook.idempotent:
     idempotent: true

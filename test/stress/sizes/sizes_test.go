@@ -257,3 +257,31 @@ func TestALargeResultRunsOnceAndIsUndone(t *testing.T) {
 	assert.Equal(t, []string{"large"}, service.Tags())
 	assert.Empty(t, service.Standing())
 }
+
+func TestTheFirstPageOfALargeDiffIsAsQuickAndItAllGoesBack(t *testing.T) {
+	node := rig.Start(t)
+	firstPage := func(prefix string, changes int) (tx *rig.Tx, fastest time.Duration) {
+		tx, fastest = node.Begin(""), time.Hour
+		grow(tx, changes, 1000, func(n int) *pb.Step { return rig.Put(fmt.Sprint(prefix, n), "value") })
+		for range 15 {
+			began := time.Now()
+			page, err := node.API.DiffTransaction(t.Context(), &pb.DiffTransactionRequest{TransactionId: tx.ID})
+			require.NoError(t, err)
+			require.Len(t, page.Changes, 100)
+			fastest = min(fastest, time.Since(began))
+		}
+		t.Logf("the first page of %d changes took %v", changes, fastest)
+		return tx, fastest
+	}
+	_, small := firstPage("small/", 1000)
+	tx, large := firstPage("large/", max(nodetest.Scale(100_000), 5000))
+	rig.AtMost(t, "large over small", large.Seconds()/small.Seconds(), 2)
+
+	tx.Commit()
+	began := time.Now()
+	reverted, err := node.API.RevertTransaction(t.Context(), &pb.RevertTransactionRequest{TransactionId: tx.ID})
+	require.NoError(t, err)
+	t.Logf("the revert took %v", time.Since(began))
+	require.True(t, reverted.Reverted)
+	require.Empty(t, node.Keys())
+}

@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/errinfo"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+func (s *service) refund(id string, amount int) *pb.Step {
+	return call("refund", obj{"at": s.name, "id": id, "amount": amount})
+}
+
+func (x *tx) askApproval() {
+	x.t.Helper()
+	reply, err := x.tryCommit()
+	require.NoError(x.t, err)
+	require.True(x.t, reply.AwaitingApproval && !reply.Committed)
+}
+
+func (x *tx) tryApprove(digest string) (*pb.ApproveTransactionResponse, error) {
+	return x.api.ApproveTransaction(x.t.Context(), &pb.ApproveTransactionRequest{TransactionId: x.id, Digest: digest, Name: "the owner"})
+}
+
+func (x *tx) approve() *pb.ApproveTransactionResponse {
+	x.t.Helper()
+	reply, err := x.tryApprove(x.diff().Digest)
+	require.NoError(x.t, err)
+	return reply
+}
+
+func TestHeldCallsRunInOrderOnceApproved(t *testing.T) {
+	w := private(t)
+	s := w.service(t)
+	x := w.beginWith(t, &pb.BeginTransactionRequest{Metadata: map[string]string{"goal": s.name}, Policy: &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(2))}})
+	named := x.named(unique(), s.refund("large", 101))
+	x.ok(s.refund("small", 100))
+	require.True(t, x.send(named).Held)
+	x.ok(put("note", 1), write("receipt.txt", "${steps.2.id}"), call("effect.stage", obj{"channel": "hook", "payload": s.args("mail-${steps.2.id}")}), put("refunded", "${steps.2.amount}"))
+	x.fails("unresolved_reference", s.call("look", "${steps.2.id}"))
+	x.askApproval()
+	stale := x.diff().Digest
+	s.await(t, "do", 2)
+	require.Equal(t, []string{"do small", "do asked"}, s.log())
+	require.Contains(t, s.requests()[1].body, "/transaction?id="+x.id)
+	require.Contains(t, x.diffText(), `held "fs.write" (step 4): runs once approved, and then can be undone`+"\n"+`  with: {"contents":"${steps.2.id}"`)
+
+	w.start()
+	time.Sleep(2500 * time.Millisecond)
+	require.Equal(t, "AWAITING_APPROVAL", x.state().Status)
+	x.ok(put("note", 2))
+	_, err := x.tryApprove(stale)
+	require.Equal(t, errinfo.DiffChanged, errinfo.Of(err).Reason)
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(x.tryApprove(x.diff().Digest)), "does not await")
+	x.askApproval()
+	require.Equal(t, "absent", w.file(t, "receipt.txt"))
+
+	digest := x.diff().Digest
+	for range 2 {
+		approved, err := x.tryApprove(digest)
+		require.NoError(t, err)
+		require.True(t, approved.Committed)
+	}
+	require.Equal(t, []string{"do small", "do large", "do mail-large"}, slices.DeleteFunc(s.log(), func(line string) bool { return line == "do asked" }))
+	require.Equal(t, []string{"large", "101", "2"}, []string{w.file(t, "receipt.txt"), w.committed(t, "refunded"), w.committed(t, "note")})
+	require.True(t, x.commit().Committed)
+	require.True(t, x.send(named).Held, "a call id keeps its first reply")
+	require.Regexp(t, `^user .*, as "the owner"$`, x.inspect().Approval.By)
+	require.Contains(t, x.story(), "2 refund APPROVED")
+}
+
+func TestARejectionDropsTheHeldCallsAndKeepsTheRest(t *testing.T) {
+	w := shared(t)
+	x, s, u := w.begin(t), w.service(t), unique()
+	x.ok(s.call("book", "kept"), call("effect.stage", obj{"channel": "hook.approved", "payload": s.args("mail")}), put(u, 1), s.call("book", "later"))
+	x.askApproval()
+	rejected, err := w.api.RejectTransaction(t.Context(), &pb.RejectTransactionRequest{TransactionId: x.id, Reason: "too much"})
+	require.NoError(t, err)
+	require.EqualValues(t, 2, rejected.Dropped)
+	state := x.state()
+	require.Equal(t, []string{"ACTIVE", "REJECTED", "too much"}, []string{state.Status, state.Approval.Event, state.Approval.Reason})
+	x.askApproval()
+	require.True(t, x.approve().Committed)
+	require.Equal(t, []string{"do kept"}, s.log())
+	require.Equal(t, "1", w.committed(t, u))
+}
+
+func TestAnApprovalThatCannotBeCarriedOutGoesBackToTheAgent(t *testing.T) {
+	w := shared(t)
+	x, s, u := w.begin(t), w.service(t), unique()
+	s.on("do", echo, reply(422, `{"error": "amount is too large"}`), echo)
+	x.ok(put(u, 1), s.refund("first", 200), s.refund("second", 900), s.call("book", "third"))
+	x.askApproval()
+	other := w.commitSteps(t, put(u, 5))
+	returned := x.approve()
+	require.Contains(t, returned.Message, "conflict")
+	require.Empty(t, s.log(), other.id)
+
+	replace := func(step uint32, with *pb.Step) {
+		request := x.request(with)
+		request.Replaces = step
+		require.Equal(t, success, x.send(request).Status)
+	}
+	replace(1, put(u, 6))
+	x.askApproval()
+	returned = x.approve()
+	require.Equal(t, []any{false, "ACTIVE", "RETURNED"}, []any{returned.Committed, returned.Status, x.state().Approval.Event})
+	require.Contains(t, returned.Message, `held step 3 (refund "second") failed`)
+
+	replace(3, s.refund("second", 90))
+	x.askApproval()
+	require.True(t, x.approve().Committed)
+	require.Equal(t, []string{"do first", "do second", "do second", "do third"}, s.log())
+}
+
+func TestACallerSaysWhichOfItsCallsAreHeld(t *testing.T) {
+	w := shared(t)
+	pay := &pb.Tool{Name: "own.pay", Kind: pb.ToolKind_TOOL_KIND_IRREVERSIBLE, ApprovalAsked: true}
+	agent := unique()
+	h := w.beginWith(t, &pb.BeginTransactionRequest{AgentId: agent, Tools: []*pb.Tool{pay}}).hold()
+	unclear := h.enqueueStep(h.request(call("own.pay", obj{})))
+	require.True(t, h.serve(returns(`"yes"`)).AskApproval)
+	require.Contains(t, unclear.get(t).CleanHint, "neither true nor false")
+	held := h.enqueueStep(h.request(call("own.pay", obj{"amount": 500})))
+	h.serve(returns("true"))
+	require.True(t, held.get(t).Held)
+	h.askApproval()
+	_, err := w.api.KeepHold(t.Context(), &pb.KeepHoldRequest{TransactionId: h.id, Holder: h.name, Release: true})
+	require.NoError(t, err)
+
+	approval := enqueue(h.tx, w.api.ApproveTransaction, &pb.ApproveTransactionRequest{TransactionId: h.id, Digest: h.diff().Digest})
+	ask := &pb.NextCallRequest{Holder: unique(), AgentId: agent, Tools: []*pb.Tool{pay}, WaitMs: 60_000}
+	next, err := w.api.NextCall(t.Context(), ask)
+	require.NoError(t, err)
+	require.Equal(t, []any{false, `{"amount":500}`}, []any{next.Call.AskApproval, next.Call.ArgumentsJson})
+	require.NoError(t, errorOf(w.api.ReportCall(t.Context(), &pb.ReportCallRequest{Holder: ask.Holder, Id: next.Call.Id})))
+	require.True(t, approval.get(t).Committed)
+}
+
+func TestOnlyTheApproverTokenDecidesOnceItIsSet(t *testing.T) {
+	w := private(t, "--approver-token", "for-people")
+	x := w.beginUnder(t, &pb.RollbackPolicy{Approval: true})
+	x.ok(put("k", 1))
+	x.askApproval()
+	approval := &pb.ApproveTransactionRequest{TransactionId: x.id, Digest: x.diff().Digest}
+	requireCode(t, connect.CodePermissionDenied, errorOf(x.tryApprove(approval.Digest)), "--approver-token")
+	requireCode(t, connect.CodePermissionDenied, errorOf(w.api.RejectTransaction(t.Context(), &pb.RejectTransactionRequest{TransactionId: x.id, Reason: "no"})))
+	verdict, _ := json.Marshal(obj{"verdict": obj{"digest": approval.Digest}})
+	for _, name := range []string{"approve", "commit"} {
+		w.workflow(t, x.id).signal(name, json.RawMessage(verdict))
+	}
+	x.askApproval()
+
+	person := client.New(w.Address, client.WithToken("for-people"))
+	defer person.Close()
+	approved, err := person.ApproveTransaction(t.Context(), approval)
+	require.NoError(t, err)
+	require.True(t, approved.Committed)
+	requireCode(t, connect.CodePermissionDenied, errorOf(w.api.RevertTransaction(t.Context(), &pb.RevertTransactionRequest{TransactionId: x.id})))
+}
