@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ._json import Message
-from ._session import Arguments, own_step, succeeded
+from ._json import Arguments, Message
 
 
 class ToolInfo(NamedTuple):
@@ -69,6 +68,16 @@ class Answer:
     def output(self) -> Any:
         """The tool's output, or None after a failure."""
         return json.loads(self.output_json) if self.ok else None
+
+
+def succeeded(reply: Message) -> bool:
+    return reply.get("status") == "STEP_STATUS_SUCCESS"
+
+
+def own_step(reply: Message) -> int:
+    """Return the step whose output a reply has. A failure has one if it is a replayed step that failed."""
+    step: int = reply["stepId"]
+    return step if succeeded(reply) else step - len(reply.get("replayed", [])) - 1
 
 
 def answer_from(id: str, reply: Message) -> Answer:

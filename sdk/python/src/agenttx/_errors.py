@@ -1,12 +1,10 @@
 """The errors that this package raises, and those with which a function marks its own."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ._answer import Answer
 from ._json import Message
-
-if TYPE_CHECKING:
-    from ._answer import Answer
 
 TRACE = "Traceback (most recent call last):"
 
@@ -37,11 +35,11 @@ class StepError(AgentTxError):
     """One line on what to do."""
     category: str
     """The kind of failure, such as "missing_record"."""
-    answer: "Answer | None"
+    answer: Answer | None
     """Which steps the failure undid, and the text for a model. None in a saga."""
 
     def __init__(
-        self, step: str, text: str = "", hint: str = "", category: str = "", answer: "Answer | None" = None
+        self, step: str, text: str = "", hint: str = "", category: str = "", answer: Answer | None = None
     ) -> None:
         super().__init__(step)
         self.step, self.text, self.hint, self.category, self.answer = step, text, hint, category, answer

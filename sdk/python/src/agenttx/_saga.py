@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from ._answer import succeeded
 from ._errors import (
     AgentTxError,
     Halt,
@@ -22,11 +23,11 @@ from ._errors import (
     refused_by_node,
     summary,
 )
-from ._json import Message
+from ._json import Arguments, Message
 from ._node import Node
 from ._result import has_copy
 from ._runner import Runner
-from ._session import Arguments, BeginOptions, Policy, Session, blocks, is_undone, succeeded
+from ._session import BeginOptions, Policy, Session, blocks, is_undone
 from ._tool import Function
 
 # Allows for a step that was queued behind a dead holder's call, and then for the undo of that call.

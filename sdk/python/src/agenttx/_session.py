@@ -10,16 +10,14 @@ from typing import Any, Literal, TypedDict
 
 from pydantic.alias_generators import to_camel
 
+from ._answer import own_step
 from ._errors import NodeError, ResidueError, refused_by_node
 from ._hold import Hold
-from ._json import Message, encode, escaped
+from ._json import Arguments, Message, encode, escaped
 from ._node import FIRST_PAUSE, LONGEST_PAUSE, Node
 from ._ref import into_value, spell
 from ._runner import Runner
 from ._tool import Tool, check_options
-
-Arguments = Mapping[str, object] | str | None
-"""A tool's arguments. A string is sent as the JSON text, so that the node can tell a model what is wrong with it."""
 
 _QUICK_RETRIES = 2  # For how many seconds to wait for the node to try a failed undo again.
 _LARGEST_PAGE = 10_000
@@ -170,13 +168,3 @@ def blocks(residue: Message) -> bool:
 
 def is_undone(state: Message) -> bool:
     return state.get("status") in ("ROLLED_BACK", "FAILED")
-
-
-def succeeded(reply: Message) -> bool:
-    return reply.get("status") == "STEP_STATUS_SUCCESS"
-
-
-def own_step(reply: Message) -> int:
-    """Return the step whose output a reply has. A failure has one if it is a replayed step that failed."""
-    step: int = reply["stepId"]
-    return step if succeeded(reply) else step - len(reply.get("replayed", [])) - 1

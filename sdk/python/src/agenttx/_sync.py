@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, Unpack
 
 from ._answer import Answer, ToolInfo
-from ._json import Message
+from ._json import Arguments, Message
 from ._node import BaseClient
 from ._runner import ThreadRunner
 from ._saga import SagaSession
-from ._session import Arguments, BeginOptions
+from ._session import BeginOptions
 from ._tool import Function, StepOptions, Tool
 from ._transaction import AgentSession, CallOptions
 

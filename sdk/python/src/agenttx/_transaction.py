@@ -6,12 +6,12 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
-from ._answer import Answer, ToolInfo, answer_from
+from ._answer import Answer, ToolInfo, answer_from, succeeded
 from ._errors import AgentTxError, NodeError, StepError, UndeliveredError, summary
-from ._json import Message, escaped
+from ._json import Arguments, Message, escaped
 from ._node import Node
 from ._runner import Runner
-from ._session import Arguments, BeginOptions, Session, succeeded
+from ._session import BeginOptions, Session
 from ._tool import Tool, check_options
 
 _BEHIND_REWIND = "an earlier call took steps back or was refused. Read that call's answer first."
