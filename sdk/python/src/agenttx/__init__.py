@@ -1,9 +1,13 @@
 """Transactions and resumable sagas for AI agents' tool calls."""
 
+from . import testing
 from ._answer import Answer, ToolCall, ToolInfo
-from ._async import AsyncClient, AsyncSaga, AsyncTransaction
+from ._async import AsyncClient, AsyncSaga, AsyncTransaction, AsyncTurn
 from ._errors import (
     AgentTxError,
+    BusyError,
+    ConflictError,
+    EndedError,
     NodeError,
     Refused,
     ResidueError,
@@ -14,10 +18,11 @@ from ._errors import (
     UndeliveredError,
     Unknown,
 )
-from ._invoke import key, undo_key
+from ._keys import key, undo_key
 from ._ref import ref
+from ._result import Result
 from ._session import Policy
-from ._sync import Client, Saga, Transaction
+from ._sync import Client, Saga, Transaction, Turn
 from ._tool import Tool, tool
 
 __all__ = [
@@ -26,11 +31,16 @@ __all__ = [
     "AsyncClient",
     "AsyncSaga",
     "AsyncTransaction",
+    "AsyncTurn",
+    "BusyError",
     "Client",
+    "ConflictError",
+    "EndedError",
     "NodeError",
     "Policy",
     "Refused",
     "ResidueError",
+    "Result",
     "Retry",
     "RolledBack",
     "Saga",
@@ -40,10 +50,12 @@ __all__ = [
     "ToolCall",
     "ToolInfo",
     "Transaction",
+    "Turn",
     "UndeliveredError",
     "Unknown",
     "key",
     "ref",
+    "testing",
     "tool",
     "undo_key",
 ]

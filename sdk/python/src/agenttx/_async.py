@@ -1,19 +1,23 @@
 """The API for asyncio. Each method is documented at its sync twin."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import Any, TypeVar, Unpack, overload
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from ._answer import Answer, ToolInfo
 from ._json import Arguments, Message
 from ._node import BaseClient
+from ._result import Result
 from ._runner import LoopRunner
 from ._saga import SagaSession
-from ._session import BeginOptions
-from ._tool import Function, StepOptions, Tool
+from ._server import Server
+from ._session import BeginOptions, OpenOptions
+from ._tool import Function, StepOptions, Tool, Tools
 from ._transaction import AgentSession, CallOptions
+from ._turn import TurnSession
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class AsyncTransaction:
@@ -49,6 +53,52 @@ class AsyncTransaction:
         """See Transaction.rollback."""
         await self._wait(self._session.go_back(reason, to_step))
 
+    async def undo_step(self, step: int, reason: str = "") -> None:
+        """See Transaction.undo_step."""
+        await self._wait(self._session.undo_step(step, reason))
+
+
+class AsyncTurn(AsyncTransaction):
+    """See Turn."""
+
+    _session: TurnSession
+
+    @property
+    def resumed(self) -> bool:
+        """See Turn.resumed."""
+        return self._session.resumed
+
+    async def commit(self) -> None:
+        """See Turn.commit."""
+        await self._wait(self._session.commit(), shield=True)
+
+    async def detach(self) -> None:
+        """See Turn.detach."""
+        await self._wait(self._session.detach(), shield=True)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.detach()
+
+
+class _Opening:
+    """What open returns: await it, or use it with `async with`."""
+
+    def __init__(self, opening: Coroutine[Any, Any, AsyncTurn]) -> None:
+        self._opening = opening
+
+    def __await__(self) -> Generator[Any, None, AsyncTurn]:
+        return self._opening.__await__()
+
+    async def __aenter__(self) -> AsyncTurn:
+        self._turn = await self
+        return self._turn
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._turn.detach()
+
 
 class AsyncSaga:
     """One run of a saga's code. It takes one step at a time."""
@@ -56,6 +106,15 @@ class AsyncSaga:
     def __init__(self, session: SagaSession, runner: LoopRunner) -> None:
         self._session, self._wait = session, runner.wait
         self.id = session.id
+
+    @overload
+    async def step(
+        self,
+        name: str,
+        do: Callable[[], Awaitable[Result[T, U]] | Result[T, U]],
+        undo: Callable[[U], object] | None = None,
+        **options: Unpack[StepOptions],
+    ) -> T: ...
 
     @overload
     async def step(
@@ -105,6 +164,31 @@ class AsyncClient(BaseClient):
             await runner.wait(session.end(error), shield=True)
             raise
         await runner.wait(session.end(None), shield=True)
+
+    def open(
+        self, id: str, tools: Tools | None = None, *, wait: float = 30, **options: Unpack[OpenOptions]
+    ) -> _Opening:
+        """See Client.open. Await it, or use it with `async with`."""
+        return _Opening(self._open(id, tools, wait, options))
+
+    async def _open(self, id: str, tools: Tools | None, wait: float, options: OpenOptions) -> AsyncTurn:
+        runner = LoopRunner()
+        session = TurnSession(self._node, runner, id, tools, wait, options)
+        try:
+            await runner.wait(session.open())
+        except BaseException:
+            await runner.wait(session.detach(), shield=True)
+            raise
+        return AsyncTurn(session, runner)
+
+    async def serve(self, tools: Tools, agent: str | None = None) -> None:
+        """See Client.serve. Each call is a task. Cancel it to stop it: the calls that are running then finish."""
+        runner = LoopRunner()
+        server = Server(self._node, runner, tools, agent)
+        try:
+            await runner.wait(server.run())
+        finally:
+            await runner.wait(server.finish(), shield=True)
 
     async def run(
         self, id: str, body: Callable[[AsyncSaga], Awaitable[T]], **options: Unpack[BeginOptions]

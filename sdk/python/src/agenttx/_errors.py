@@ -24,6 +24,27 @@ class NodeError(AgentTxError):
         self.code = code
 
 
+class BusyError(NodeError):
+    """Another caller kept the transaction for as long as open would wait. Nothing has changed."""
+
+
+class EndedError(NodeError):
+    """The transaction with this id has ended, and never runs again. The message says how it ended."""
+
+
+class ConflictError(NodeError):
+    """A commit met another transaction's change. Nothing was undone, and the message is fit for a model."""
+
+    transaction_id: str
+    """The transaction, which is still open."""
+    stale_step: int
+    """The step to send again with replaces."""
+
+    def __init__(self, message: str, code: str = "unknown", transaction_id: str = "", stale_step: int = 0) -> None:
+        super().__init__(message, code)
+        self.transaction_id, self.stale_step = transaction_id, stale_step
+
+
 class StepError(AgentTxError):
     """A step failed. It does not wrap a function's own error, as a resumed saga has only the text of that."""
 
@@ -72,7 +93,7 @@ class UndeliveredError(AgentTxError):
     effects: list[str]
     """A line for each effect, with the reason."""
     result: Any
-    """What a saga's code returned, if it ran in this process."""
+    """What a saga's code, or a graph, returned if it ran in this process."""
 
     def __init__(self, transaction_id: str, effects: list[str], result: Any = None) -> None:
         super().__init__(transaction_id, effects)

@@ -7,11 +7,12 @@ import traceback
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-from ._errors import AgentTxError, Refused, Retry, Unknown, summary
+from ._errors import Refused, Retry, Unknown, summary
 from ._facts import facts_of
 from ._json import Message, escaped
+from ._keys import Keys, using
 from ._response import RETURN_THE_BODY, raise_if_failed, responses_in
-from ._result import shown
+from ._result import Result, shown, to_show
 from ._tool import Function
 
 _MAX_OUTPUT_BYTES = (8 << 20) - (1 << 10)
@@ -20,22 +21,6 @@ _MAX_FRAMES = 10
 _OUTCOMES = {Refused: "REFUSED", Retry: "RETRY", Unknown: "UNKNOWN"}
 
 running: ContextVar["Invocation | None"] = ContextVar("agenttx_invocation", default=None)
-
-
-def key() -> str:
-    """Return the running call's idempotency key. It is the same for every try and for the undo, also after a crash."""
-    return str(_call()["key"])
-
-
-def undo_key() -> str:
-    """Like key(), for a request that the undo itself sends."""
-    return str(_call()["undoKey"])
-
-
-def _call() -> Message:
-    if invocation := running.get():
-        return invocation.call
-    raise AgentTxError("there is a key only within a do or an undo that a transaction runs")
 
 
 class Invocation:
@@ -55,8 +40,11 @@ class Invocation:
         token, outside = running.set(self), sys.exception()
         report: Message = {"outcome": "CALL_OUTCOME_UNKNOWN", "error": "the function was interrupted"}
         try:
-            yield
-            raise_if_failed(self.result)
+            with using(Keys(self.call.get("key", ""), self.call.get("undoKey", ""))):
+                yield
+            raise_if_failed(to_show(self.result))
+            if isinstance(self.result, Result):
+                raise_if_failed(self.result.for_undo)
             report = {"outcome": "CALL_OUTCOME_OK"} | (
                 {} if self.call.get("undo") else _output(self.function, self.result)
             )
@@ -78,12 +66,12 @@ def lost_output(why: str) -> Message:
 
 
 def _output(function: Function, result: object) -> Message:
-    is_response = bool(responses_in(result))
+    is_response = bool(responses_in(to_show(result)))
     # The JSON of some responses lacks only the body. That does for a write, but not for a read.
     if is_response and function.declaration["kind"] == "TOOL_KIND_READ_ONLY":
         return lost_output(RETURN_THE_BODY)
     try:
-        stored = function.stored(result, shown(result))
+        stored = function.stored(result, shown(to_show(result)))
     except Exception as unfit:
         return lost_output(RETURN_THE_BODY if is_response else summary(unfit))
     if (size := sum(len(text.encode()) for text in stored.values())) > _MAX_OUTPUT_BYTES:

@@ -12,6 +12,7 @@ import ssl
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import Literal
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -20,6 +21,7 @@ from yarl import URL
 
 from ._errors import NodeError
 from ._json import Message
+from ._refusal import error_from
 
 FIRST_PAUSE = 0.01
 LONGEST_PAUSE = 0.2  # Well within the time that a restarted node keeps a hold.
@@ -75,11 +77,13 @@ class _Body(aiohttp.Payload):
 class Node:
     """Where a node is, and how to reach it. Its coroutines run on the protocol's loop."""
 
-    def __init__(self, address: str | None, token: str | None, tls: ssl.SSLContext | None, resend_for: float) -> None:
+    def __init__(
+        self, address: str | None, token: str | None, tls: ssl.SSLContext | Literal[False] | None, resend_for: float
+    ) -> None:
         if tls is None and (authority := os.environ.get("AGENTTX_TLS_CA")):
             with open(authority, encoding="utf-8-sig") as pem:
                 tls = ssl.create_default_context(cadata=pem.read())
-        self._url = _base_url(address or os.environ.get("AGENTTX_LISTEN_ADDR", ""), secure=tls is not None)
+        self._url = _base_url(address or os.environ.get("AGENTTX_LISTEN_ADDR", ""), secure=bool(tls))
         if self._url.startswith("https:"):
             tls = tls or ssl.create_default_context()
         self._tls: ssl.SSLContext | bool = tls or True
@@ -106,7 +110,7 @@ class Node:
         while True:
             began, body = time.monotonic(), _Body(data, on_sent)
             try:
-                return await self._post(method, body)
+                return await self._post(method, body, request.get("transactionId", ""))
             except NodeError as refusal:
                 if refusal.code not in ("unavailable", "canceled"):
                     raise
@@ -123,7 +127,7 @@ class Node:
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    async def _post(self, method: str, body: _Body) -> Message:
+    async def _post(self, method: str, body: _Body, transaction_id: str) -> Message:
         url, session = f"{self._url}/agenttx.v1.AgentTxService/{method}", _session(asyncio.get_running_loop())
         async with session.post(
             url, data=body, headers=self._headers, ssl=self._tls, allow_redirects=False
@@ -134,7 +138,7 @@ class Node:
             if response.status == HTTPStatus.OK:
                 return reply
             if "code" in reply:
-                raise NodeError(reply.get("message") or reply["code"], reply["code"])
+                raise error_from(reply, transaction_id)
         raise NodeError(
             f"{self._url} answered HTTP {response.status}: {content.decode(errors='replace').strip()[:200]!r}",
             _PROXY_CODES.get(response.status, "unknown"),
@@ -173,7 +177,7 @@ class BaseClient:
         address: str | None = None,
         *,
         token: str | None = None,
-        tls: ssl.SSLContext | None = None,
+        tls: ssl.SSLContext | Literal[False] | None = None,
         resend_for: float = 30,
     ) -> None:
         """Make a client. It connects at the first request, and needs no closing.
@@ -182,7 +186,7 @@ class BaseClient:
             address: A host and port, or an http or https URL. By default AGENTTX_LISTEN_ADDR, or 127.0.0.1:50051.
             token: The node's bearer token. By default AGENTTX_TOKEN.
             tls: Connect over TLS, with these certificates. By default those in the file AGENTTX_TLS_CA or,
-                for an https address, the system's.
+                for an https address, the system's. With False, AGENTTX_TLS_CA is not read.
             resend_for: For how many seconds a request is sent again while the node is out of reach.
         """
         self._node = Node(address, token, tls, resend_for)

@@ -4,8 +4,10 @@ import base64
 import contextlib
 import functools
 import json
+import typing
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import pydantic
 from pydantic_core import to_jsonable_python
@@ -16,6 +18,32 @@ from ._json import encode
 
 _COPY = "agenttx.copy"
 _UNREAD = object()
+
+Shown = TypeVar("Shown", covariant=True)
+Kept = TypeVar("Kept", covariant=True)
+
+
+@dataclass(frozen=True)
+class Result(Generic[Shown, Kept]):
+    """Returned by a function whose undo needs more than a model should read."""
+
+    shown: Shown
+    """The step's result for the caller, a model, references and `agenttx inspect`."""
+    for_undo: Kept
+    """What the undo gets instead. No reply of the node has it."""
+
+
+def to_show(result: object) -> object:
+    return result.shown if isinstance(result, Result) else result
+
+
+def exact_copy(value: object) -> str:
+    """Return a JSON object that reads as value."""
+    return _wrap(json.dumps(pack(value)))
+
+
+def _wrap(exact: str) -> str:
+    return json.dumps({_COPY: base64.b64encode(exact.encode()).decode()})
 
 
 def shown(value: object) -> str:
@@ -50,6 +78,8 @@ class Results:
     @functools.cached_property
     def _adapter(self) -> "pydantic.TypeAdapter[Any] | None":
         annotation = self._annotation()
+        if (typing.get_origin(annotation) or annotation) is Result:
+            annotation = next(iter(typing.get_args(annotation)), Any)
         with contextlib.suppress(Exception):  # The copy does without a type that pydantic cannot read.
             return None if annotation is Any else adapter(annotation)
         return None
@@ -84,4 +114,4 @@ class Results:
         with contextlib.suppress(Exception):
             if back is not _UNREAD and json.dumps(pack(back)) == exact:
                 return ""
-        return json.dumps({_COPY: base64.b64encode(exact.encode()).decode()})
+        return _wrap(exact)

@@ -14,6 +14,7 @@ import inspect
 import io
 import os
 import threading
+import weakref
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
@@ -31,8 +32,11 @@ class Runner(Protocol):
 
     def start(self, invocation: Invocation) -> None: ...
 
-    def cancel(self) -> None:
-        """Ask the function that is running to stop, if it can be asked."""
+    def cancel(self, invocation: Invocation) -> None:
+        """Ask a function that is running to stop, if it can be asked."""
+
+    async def yield_once(self) -> None:
+        """Let the calls that the caller is making together reach the protocol's loop."""
 
 
 @functools.cache
@@ -46,10 +50,11 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 class _Bridge:
     def __init__(self) -> None:
         self._loop = _loop(os.getpid())
-        self._current: Invocation | None = None
+        self._started: weakref.WeakSet[Invocation] = weakref.WeakSet()
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        if self._current and running.get() is self._current and not self._current.report.done():
+        caller = running.get()
+        if caller and caller in self._started and not caller.report.done():
             work.close()
             raise AgentTxError("a do or an undo cannot use the transaction that is waiting for it")
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -84,12 +89,15 @@ class ThreadRunner(_Bridge):
 
     def start(self, invocation: Invocation) -> None:
         with self._changed:
-            self._current = invocation
+            self._started.add(invocation)
             self._queue.append(invocation)
             self._dispatch()
 
-    def cancel(self) -> None:
+    def cancel(self, invocation: Invocation) -> None:
         """A thread cannot be stopped from outside."""
+
+    async def yield_once(self) -> None:
+        await asyncio.sleep(0)
 
     def _dispatch(self, _: object = None) -> None:
         with self._changed:
@@ -122,7 +130,7 @@ class LoopRunner(_Bridge):
         super().__init__()
         self._callers_loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
-        self._task: asyncio.Task[None] | None = None
+        self._tasks: dict[Invocation, asyncio.Task[None]] = {}
 
     async def wait(self, work: Coroutine[Any, Any, T], *, shield: bool = False) -> T:
         """Run work on the protocol's loop. With shield, it goes on if the caller is cancelled."""
@@ -131,16 +139,23 @@ class LoopRunner(_Bridge):
         return await (asyncio.shield(outcome) if shield else outcome)
 
     def start(self, invocation: Invocation) -> None:
-        self._current = invocation
+        self._started.add(invocation)
         self._callers_loop.call_soon_threadsafe(self._begin, invocation, context=self._context)
 
-    def cancel(self) -> None:
+    def cancel(self, invocation: Invocation) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has closed, and its tasks with it.
-            self._callers_loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
+            self._callers_loop.call_soon_threadsafe(lambda: (task := self._tasks.get(invocation)) and task.cancel())
+
+    async def yield_once(self) -> None:
+        # The caller's tasks that are ready run before this callback, so their calls arrive before its answer.
+        answered = asyncio.Event()
+        self._callers_loop.call_soon_threadsafe(self._loop.call_soon_threadsafe, answered.set)
+        await answered.wait()
 
     def _begin(self, invocation: Invocation) -> None:
-        self._task = asyncio.create_task(self._invoke(invocation))
-        self._task.add_done_callback(lambda _: invocation.report.cancel())
+        task = self._tasks[invocation] = asyncio.create_task(self._invoke(invocation))
+        task.add_done_callback(lambda _: self._tasks.pop(invocation))
+        task.add_done_callback(lambda _: invocation.report.cancel())
 
     async def _invoke(self, invocation: Invocation) -> None:
         if invocation.report.set_running_or_notify_cancel():

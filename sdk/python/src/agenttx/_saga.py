@@ -160,7 +160,7 @@ class SagaSession(Session):
         self._unfinished, refusals = False, 0
         while True:
             try:
-                reply = await self.execute(request, arguments)
+                reply = await self.execute(self.with_arguments(request, arguments))
             except NodeError as error:
                 if error.code != "failed_precondition" or (refusals := refusals + 1) > _MAX_REFUSALS:
                     raise

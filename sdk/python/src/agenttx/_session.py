@@ -5,8 +5,8 @@ import contextlib
 import re
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable, Mapping
+from typing import Literal, TypedDict
 
 from pydantic.alias_generators import to_camel
 
@@ -17,7 +17,7 @@ from ._json import Arguments, Message, encode, escaped
 from ._node import FIRST_PAUSE, LONGEST_PAUSE, Node
 from ._ref import into_value, spell
 from ._runner import Runner
-from ._tool import Tool, check_options
+from ._tool import Tool, Tools, check_options, checked_tools
 
 _QUICK_RETRIES = 2  # For how many seconds to wait for the node to try a failed undo again.
 _LARGEST_PAGE = 10_000
@@ -33,18 +33,24 @@ class Policy(TypedDict, total=False):
     replay_budget_factor: float
     idle_timeout_secs: int
     on_failure: Literal["rewind", "report"]
+    on_conflict: Literal["keep", "abort"]
 
 
-class BeginOptions(TypedDict, total=False):
-    """Sets up a transaction or a saga."""
+class OpenOptions(TypedDict, total=False):
+    """Sets up a transaction."""
 
-    tools: Sequence[Tool[..., Any] | str]
-    """Functions that its steps can call, and names of the node's tools. If given, a model can call only these."""
     agent: str
-    """The agent's name, for `agenttx list`."""
+    """The agent's name, for `agenttx list` and serve."""
     metadata: Mapping[str, str]
-    """The caller's own labels."""
+    """The caller's own labels. `agenttx list` shows the one named "goal"."""
     policy: Policy
+
+
+class BeginOptions(OpenOptions, total=False):
+    """Sets up a transaction's block or a saga."""
+
+    tools: Tools
+    """Functions that its steps can call, and names of the node's tools. If given, a model can call only these."""
 
 
 class Session:
@@ -54,17 +60,12 @@ class Session:
         if not id:
             raise ValueError("the transaction's id is empty")
         check_options(options, BeginOptions)
-        given = options.get("tools", ())
-        if isinstance(given, str):
-            raise TypeError(f"tools takes a list, as in tools=[{given!r}]")
-        tools = list(given)
-        if strangers := [tool for tool in tools if not isinstance(tool, Tool | str)]:
-            raise TypeError(f"{strangers[0]!r} is not a tool: decorate it with @agenttx.tool(...)")
+        tools = checked_tools(options.get("tools", ()))
         functions = [tool for tool in tools if isinstance(tool, Tool)]
         self.id = id
         self.wrapped_steps: set[int] = set()
         """The steps whose output is stored under "value", beside an exact copy."""
-        self._node = node
+        self._node, self._runner = node, runner
         self.hold = Hold(node, runner, id, resumable=resumable)
         self.hold.functions |= {tool.name: tool for tool in functions}
         self._begin: Message = {
@@ -91,11 +92,13 @@ class Session:
         """Begin or resume, and take the hold. Return True if the transaction is new, and so has no steps."""
         return await self.hold.begin(self._begin)
 
-    async def execute(self, request: Message, arguments: Arguments) -> Message:
-        """Run a step. The reply has the whole output, however large."""
+    def with_arguments(self, request: Message, arguments: Arguments) -> Message:
         text = escaped(arguments) if isinstance(arguments, str) else encode({} if arguments is None else arguments)
-        spelt = spell(into_value(text, self.wrapped_steps), literal=request.get("literal", True))
-        reply = await self.ask("ExecuteStep", request | spelt | {"requestId": str(uuid.uuid4())})
+        return request | spell(into_value(text, self.wrapped_steps), literal=request.get("literal", True))
+
+    async def execute(self, request: Message) -> Message:
+        """Run a step. The reply has the whole output, however large."""
+        reply = await self.ask("ExecuteStep", request | {"requestId": str(uuid.uuid4())})
         if _OMITTED.fullmatch(reply.get("outputJson", "")):
             step, output = self.hold.latest_output
             # Reading a large output back reads every earlier one too.
@@ -137,6 +140,12 @@ class Session:
             raise
         if not reply.get("rolledBack"):
             await self.settle(lambda left: not to_step or blocks(left), patience=0)
+
+    async def undo_only(self, step: int, reason: str) -> None:
+        """Undo one step, or raise ResidueError."""
+        reply = await self.ask("RollbackTransaction", {"reason": escaped(reason[:_MAX_REASON]), "onlyStep": step})
+        if not reply.get("rolledBack"):
+            await self.settle(blocks, patience=0)
 
     async def settle_for_commit(self) -> Message:
         """Also wait for a second undo, which nobody would run once this process has left."""

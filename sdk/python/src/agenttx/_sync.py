@@ -1,19 +1,24 @@
 """The API for sync code."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from ._answer import Answer, ToolInfo
 from ._json import Arguments, Message
 from ._node import BaseClient
+from ._result import Result
 from ._runner import ThreadRunner
 from ._saga import SagaSession
-from ._session import BeginOptions
-from ._tool import Function, StepOptions, Tool
+from ._server import Server
+from ._session import BeginOptions, OpenOptions
+from ._tool import Function, StepOptions, Tool, Tools
 from ._transaction import AgentSession, CallOptions
+from ._turn import TurnSession
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Transaction:
@@ -24,7 +29,7 @@ class Transaction:
         self.id = session.id
 
     def tools(self) -> list[ToolInfo]:
-        """List what a model may call, and redo_step, under names that models' APIs accept."""
+        """List what a model may call, with redo_step and undo_step, under names that models' APIs accept."""
         return self._wait(self._session.tools())
 
     def call(self, tool: str | Tool[..., Any], arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
@@ -44,12 +49,47 @@ class Transaction:
     def answer_all(
         self, calls: Iterable[tuple[str | None, str, Arguments]], **options: Unpack[CallOptions]
     ) -> list[Answer]:
-        """Answer a model's parallel calls in order. Those behind one that took steps back are not run, and say so."""
+        """Answer a model's parallel calls in order, with neighbouring look-ups side by side.
+
+        Those behind one that took steps back are not run, and say so.
+        """
         return self._wait(self._session.answer(list(calls), options))
 
     def rollback(self, reason: str = "", *, to_step: int | None = None) -> None:
         """Undo everything and end the transaction, or undo to_step and later steps and stay open."""
         self._wait(self._session.go_back(reason, to_step))
+
+    def undo_step(self, step: int, reason: str = "") -> None:
+        """Undo one step and keep the later ones. If one of them depends on it, NodeError names it."""
+        self._wait(self._session.undo_step(step, reason))
+
+
+class Turn(Transaction):
+    """This process's turn at a transaction that outlives it. Leaving its block only detaches."""
+
+    _session: TurnSession
+
+    @property
+    def resumed(self) -> bool:
+        """The transaction was open already."""
+        return self._session.resumed
+
+    def commit(self) -> None:
+        """Commit the steps that stand. If the node refuses, as with ConflictError, the transaction stays open.
+
+        UndeliveredError says that it is committed, and that some staged effects have not left.
+        """
+        self._wait(self._session.commit())
+
+    def detach(self) -> None:
+        """Wait for a function that is running, and leave the transaction open for the next turn."""
+        self._wait(self._session.detach())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.detach()
 
 
 class Saga:
@@ -59,17 +99,34 @@ class Saga:
         self._session, self._wait = session, runner.wait
         self.id = session.id
 
+    @overload
+    def step(
+        self,
+        name: str,
+        do: Callable[[], Result[T, U]],
+        undo: Callable[[U], object] | None = None,
+        **options: Unpack[StepOptions],
+    ) -> T: ...
+
+    @overload
     def step(
         self, name: str, do: Callable[[], T], undo: Callable[[T], object] | None = None, **options: Unpack[StepOptions]
-    ) -> T:
+    ) -> T: ...
+
+    def step(
+        self,
+        name: str,
+        do: Callable[[], object],
+        undo: Callable[[Any], object] | None = None,
+        **options: Unpack[StepOptions],
+    ) -> Any:
         """Run do once, under a name that is unique in the saga, and return its stored result.
 
         If it fails, raise StepError, which the code may handle. undo is given the stored
         result. It may run more than once, and in a later process that never ran do.
         """
         with self._session.guard():
-            result: T = self._wait(self._session.step(Function(name, do, undo, options)))
-            return result
+            return self._wait(self._session.step(Function(name, do, undo, options)))
 
     def call(self, name: str, tool: str, arguments: Arguments = None, *, literal: bool = True) -> Any:
         """Like step, for a tool of the node or one given to run. literal is as for a transaction's call."""
@@ -97,6 +154,35 @@ class Client(BaseClient):
             runner.wait(session.end(error))
             raise
         runner.wait(session.end(None))
+
+    def open(self, id: str, tools: Tools | None = None, *, wait: float = 30, **options: Unpack[OpenOptions]) -> Turn:
+        """Begin or resume the transaction with this id, for one turn. Only commit and rollback end it.
+
+        Raises:
+            BusyError: Another caller has not finished its turn within wait seconds.
+            EndedError: The transaction has ended.
+        """
+        runner = ThreadRunner()
+        session = TurnSession(self._node, runner, id, tools, wait, options)
+        try:
+            runner.wait(session.open())
+        except BaseException:
+            runner.wait(session.detach())
+            raise
+        return Turn(session, runner)
+
+    def serve(self, tools: Tools, agent: str | None = None, *, stop: threading.Event | None = None) -> None:
+        """Run the undos and deferred calls that are due in transactions that nobody holds, each in its own thread.
+
+        It outlasts outages of the node, and goes on until an interrupt or until stop is set. The calls
+        that are running then finish. With agent, it serves only that agent's transactions.
+        """
+        # Nobody waits on the server's runner, so it starts a thread for each call.
+        server, wait = Server(self._node, ThreadRunner(), tools, agent), ThreadRunner().wait
+        try:
+            wait(server.run(stop))
+        finally:
+            wait(server.finish())
 
     def run(self, id: str, body: Callable[[Saga], T], **options: Unpack[BeginOptions]) -> T | None:
         """Run body as the saga with this id, commit, and return its result: None if an earlier run has committed.

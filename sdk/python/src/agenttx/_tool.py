@@ -2,14 +2,15 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast
 
 from ._annotations import Annotations, unwrap
 from ._errors import Refused
 from ._json import Message, encode
+from ._keys import call_with_keys
 from ._parameters import BY_NAME, Parameters
-from ._result import Results
+from ._result import Result, Results, exact_copy, to_show
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,6 +33,8 @@ class StepOptions(TypedDict, total=False):
     """By default 3."""
     returns: Any
     """A type to convert the result to. By default it comes back as it was returned."""
+    locks: str | Sequence[str]
+    """Locks that a call takes first and its transaction keeps, such as "order:${args.order_id}"."""
 
 
 class ToolOptions(StepOptions, total=False):
@@ -45,6 +48,8 @@ class ToolOptions(StepOptions, total=False):
     """A JSON Schema for the arguments. By default it is taken from the parameters' types."""
     deferred: bool
     """Instead of an undo: it runs only after the commit."""
+    concurrent: bool
+    """With False, an async read-only function never runs beside others, as when they share a connection."""
 
 
 class Function:
@@ -75,10 +80,15 @@ class Function:
         return self._results.read(text or "null")
 
     def stored(self, result: object, output: str) -> Message:
-        """Return the part of a report that keeps a result, of which output is the JSON."""
+        """Return the part of a report that keeps a result, where output is the JSON of what is shown."""
+        for_undo = exact_copy(result.for_undo) if isinstance(result, Result) and self._undo else ""
+        return self._stored(to_show(result), output, for_undo)
+
+    def _stored(self, result: object, output: str, for_undo: str) -> Message:
         # A resumed saga has only the output, so that has to hold the copy.
-        copy = self._results.copy(result, output, must_fit=True)
-        return {"outputJson": f'{copy.removesuffix("}")}, "value": {output}}}' if copy else output}
+        if copy := self._results.copy(result, output, must_fit=True):
+            output = f'{copy.removesuffix("}")}, "value": {output}}}'
+        return {"outputJson": output, "undoJson": for_undo}
 
     def start(self, call: Message) -> object:
         """Call the do or the undo, as the node asks. The result may be awaitable."""
@@ -114,9 +124,13 @@ class Tool(Function, Generic[P, R]):
         self.description = options.get("description", inspect.getdoc(plain) or "")
         self.schema = options.get("schema") or self._parameters.schema()
         self.declaration |= {"description": self.description, "inputSchemaJson": encode(self.schema)}
+        can_overlap = options.get("read_only", False) and _is_async(plain)
+        if options.get("concurrent") and not can_overlap:
+            raise TypeError(f"{name!r} cannot be concurrent: only an async read-only function can")
+        self.declaration["concurrent"] = options.get("concurrent", can_overlap)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._function(*args, **kwargs)
+        return cast(R, call_with_keys(lambda: self._function(*args, **kwargs)))
 
     def _check_calls(self) -> None:
         if self._undo:
@@ -126,9 +140,11 @@ class Tool(Function, Generic[P, R]):
     def _arguments(self, text: str) -> dict[str, Any]:
         return self._parameters.read(text)
 
-    def stored(self, result: object, output: str) -> Message:
+    def _stored(self, result: object, output: str, for_undo: str) -> Message:
         # A model reads the output, so the copy goes where only the undo gets it.
-        return {"outputJson": output, "undoJson": self._results.copy(result, output) if self._undo else ""}
+        if self._undo and not for_undo:
+            for_undo = self._results.copy(result, output)
+        return {"outputJson": output, "undoJson": for_undo}
 
     def _undo_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         signature = _signature(self._undo) if self._undo else None
@@ -147,6 +163,19 @@ def tool(
     return lambda do: Tool(do, undo, options)
 
 
+Tools = Sequence[Tool[..., Any] | str]
+"""Functions, and names of the node's tools."""
+
+
+def checked_tools(given: Tools) -> Tools:
+    if isinstance(given, str | Tool):
+        raise TypeError(f"tools takes a list, as in tools=[{given.name if isinstance(given, Tool) else repr(given)}]")
+    tools = list(given)
+    if strangers := [tool for tool in tools if not isinstance(tool, Tool | str)]:
+        raise TypeError(f"{strangers[0]!r} is not a tool: decorate it with @agenttx.tool(...)")
+    return tools
+
+
 def check_options(options: Mapping[str, object], known: type) -> None:
     """Refuse a misspelt keyword, as Python does for named parameters."""
     if unknown := options.keys() - known.__annotations__.keys():
@@ -161,6 +190,10 @@ def _declare(name: str, has_undo: bool, options: StepOptions) -> Message:
         raise TypeError(f"{name!r} has undo_by_key and no undo")
     if "timeout" in options and not options["timeout"] > 0:
         raise ValueError(f"the timeout of {name!r} must be above 0")
+    locks = options.get("locks", ())
+    locks = [locks] if isinstance(locks, str) else locks
+    if not isinstance(locks, Sequence) or not all(isinstance(lock, str) for lock in locks):
+        raise TypeError(f"the locks of {name!r} must be a string or a list of strings")
     return {
         "name": name,
         "kind": f"TOOL_KIND_{kinds[0]}",
@@ -168,7 +201,13 @@ def _declare(name: str, has_undo: bool, options: StepOptions) -> Message:
         "undoByKey": options.get("undo_by_key", False),
         "timeoutMs": math.ceil(min(options.get("timeout", 0) * 1000, 2**32 - 1)),
         "tries": options.get("tries", 0),
+        "locks": list(locks),
     }
+
+
+def _is_async(function: Callable[..., object]) -> bool:
+    forms = (function, type(function).__call__)
+    return any(inspect.iscoroutinefunction(form) or inspect.isasyncgenfunction(form) for form in forms)
 
 
 def _signature(function: Callable[..., object]) -> inspect.Signature | None:

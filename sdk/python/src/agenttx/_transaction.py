@@ -1,15 +1,15 @@
 """A transaction whose steps an agent chooses."""
 
-import asyncio
 import json
 import uuid
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from ._answer import Answer, ToolInfo, answer_from, succeeded
-from ._errors import AgentTxError, NodeError, StepError, UndeliveredError, summary
+from ._errors import AgentTxError, ConflictError, NodeError, StepError, UndeliveredError, summary
 from ._json import Arguments, Message, escaped
 from ._node import Node
+from ._queue import CallQueue
 from ._runner import Runner
 from ._session import BeginOptions, Session
 from ._tool import Tool, check_options
@@ -35,11 +35,12 @@ class CallOptions(TypedDict, total=False):
 
 
 class AgentSession(Session):
+    _keeps_work = False
+
     def __init__(self, node: Node, runner: Runner, id: str | None, options: BeginOptions) -> None:
         super().__init__(node, runner, str(uuid.uuid4()) if id is None else id, options, resumable=False)
         self._open = False
-        # Parallel calls queue here, so that their order does not depend on the network.
-        self._turn = asyncio.Lock()
+        self._queue = CallQueue()
         self._rewinds = self._failures = 0
 
     async def open(self) -> None:
@@ -58,6 +59,8 @@ class AgentSession(Session):
             elif self._open:
                 try:
                     await self.commit()
+                except ConflictError:
+                    raise  # The policy keeps the work.
                 except Exception as refusal:
                     await self._abandon(refusal)
                     raise
@@ -76,12 +79,12 @@ class AgentSession(Session):
 
     async def commit(self) -> None:
         failures = self._failures
-        async with self._turn:
+        async with self._queue.turn():
             if failures != self._failures:
-                raise AgentTxError("a call failed after the block had ended: wait for each call")
+                raise AgentTxError("a call failed after the commit was asked for: wait for each call")
             if self.hold.functions:
                 await self.settle_for_commit()
-            reply = await self.ask("CommitTransaction", {"careful": True})
+            reply = await self.ask("CommitTransaction", {"careful": True, "keepWork": self._keeps_work})
             self._open = False
             if effects := reply.get("dispatchErrors"):
                 raise UndeliveredError(self.id, effects)
@@ -89,9 +92,16 @@ class AgentSession(Session):
     async def go_back(self, reason: str, to_step: int | None) -> None:
         if to_step is not None and to_step < 1:
             raise ValueError("steps count from 1: leave to_step out to end the transaction")
-        async with self._turn:
+        async with self._queue.turn():
             await self.rollback(reason, to_step or 0)
             self._open = to_step is not None
+
+    async def undo_step(self, step: int, reason: str) -> None:
+        # The node would take 0 for the whole transaction.
+        if type(step) is not int or step < 1:
+            raise ValueError(f"undo_step needs a step's number, from 1, and not {step!r}")
+        async with self._queue.turn():
+            await self.undo_only(step, reason)
 
     async def tools(self) -> list[ToolInfo]:
         return [
@@ -101,27 +111,34 @@ class AgentSession(Session):
 
     async def call(self, tool: str | Tool[..., Any], arguments: Arguments, options: CallOptions) -> Any:
         name = tool if isinstance(tool, str) else tool.name
-        reply = await self._take_turn({"toolName": escaped(name)}, arguments, options, self._rewinds)
+        request, rewinds = self._request({"toolName": escaped(name)}, arguments, options), self._rewinds
+        async with self._queue.turn([request]):
+            await self._runner.yield_once()
+            reply = await self._send(request, rewinds)
         if not succeeded(reply):
             text, hint, category = (reply.get(field, "") for field in ("error", "cleanHint", "errorCategory"))
             raise StepError(name, text, hint, category, answer_from("", reply))
         return json.loads(reply.get("outputJson", "null"))
 
     async def answer(self, calls: Sequence[tuple[str | None, str, Arguments]], options: CallOptions) -> list[Answer]:
+        requests = [
+            self._request({"modelCallId": escaped(id or ""), "toolName": escaped(tool)}, arguments, options)
+            for id, tool, arguments in calls
+        ]
         rewinds = self._rewinds
-        return [await self._answer(id or "", tool, arguments, options, rewinds) for id, tool, arguments in calls]
+        async with self._queue.turn(requests):
+            await self._runner.yield_once()
+            return [await self._answer(calls[i][0] or "", request, rewinds) for i, request in enumerate(requests)]
 
-    async def _answer(self, id: str, tool: str, arguments: Arguments, options: CallOptions, rewinds: int) -> Answer:
-        names = {"modelCallId": escaped(id), "toolName": escaped(tool)}
+    async def _answer(self, id: str, request: Message, rewinds: int) -> Answer:
         try:
-            return answer_from(id, await self._take_turn(names, arguments, options, rewinds))
+            return answer_from(id, await self._send(request, rewinds))
         except NodeError as error:
             if self.hold.reason or error.code not in ("failed_precondition", "invalid_argument"):
                 raise
             return Answer(id, ok=False, content=f"This call was not run: {error}")
 
-    async def _take_turn(self, names: Message, arguments: Arguments, options: CallOptions, rewinds: int) -> Message:
-        """Run a call, unless the transaction has gone back since it was made."""
+    def _request(self, names: Message, arguments: Arguments, options: CallOptions) -> Message:
         check_options(options, CallOptions)
         request = names | {
             "callId": str(uuid.uuid4()),  # Makes it safe to send again. A model's own id may name several calls.
@@ -133,18 +150,23 @@ class AgentSession(Session):
             "replay": options.get("replay", False),
             "rawContext": escaped(options.get("reasoning", "")),
         }
-        async with self._turn:
-            if rewinds != self._rewinds:
-                raise NodeError(_BEHIND_REWIND, "failed_precondition")
-            try:
-                reply = await self.execute(request, arguments)
-            except NodeError as error:
-                # A second redo_step behind a refused one would accept an offer that the model has not read.
-                self._rewinds += error.code == "failed_precondition"
-                raise
-            self._rewinds += _took_steps_back(reply)
-            self._failures += not succeeded(reply)
-            return reply
+        return self.with_arguments(request, arguments)
+
+    async def _send(self, request: Message, rewinds: int) -> Message:
+        """Run the call whose turn it is, unless the transaction has gone back since it was made."""
+        if rewinds != self._rewinds:
+            raise NodeError(_BEHIND_REWIND, "failed_precondition")
+        try:
+            reply = await self.execute(request | {"upcoming": self._queue.take(request)})
+        except NodeError as error:
+            # A second redo_step behind a refused one would accept an offer that the model has not read.
+            self._rewinds += error.code == "failed_precondition"
+            raise
+        # After undo_step the other steps keep their numbers and results, so the calls behind it still make sense.
+        undid_one = request["toolName"] == "undo_step" and succeeded(reply)
+        self._rewinds += _took_steps_back(reply) and not undid_one
+        self._failures += not succeeded(reply)
+        return reply
 
 
 def _took_steps_back(reply: Message) -> bool:
