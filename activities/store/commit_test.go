@@ -99,7 +99,7 @@ func TestTidyGivesTheDiskBack(t *testing.T) {
 		a.put("k", strings.Repeat("v", 4<<20))
 	}
 	a.apply(func(tx *Tx) { tx.Settle(txn.RolledBack, "test"); tx.Close() })
-	require.FileExists(t, filepath.Join(dir, "000001.vlog"))
+	require.FileExists(t, filepath.Join(dir, "000005.vlog"), "the files are small")
 	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
 	require.NoFileExists(t, filepath.Join(dir, "000001.vlog"))
 }
@@ -108,10 +108,10 @@ func TestACommitThatWouldFillTheDiskIsRefusedAndChangesNothing(t *testing.T) {
 	s := open(t, t.TempDir())
 	a := begin(t, s, "a")
 	writeMany(a, 3000)
-	s.room.checked, s.room.free = time.Now().Add(time.Hour), 18<<20
+	s.setFree(18 << 20)
 	require.ErrorIs(t, s.Commit(a.id, nil), ErrNoRoom)
 	require.Empty(t, begin(t, s, "reader").sees())
-	s.room.free = 32 << 20
+	s.setFree(32 << 20)
 	require.Empty(t, a.commit())
 }
 
@@ -153,4 +153,19 @@ func TestCommitsThatShareAWriteSeeEachOther(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"reader": "seat/1", "lister": "seat/1"}, conflicts)
 	require.Len(t, begin(t, s, "after").sees(), 3002)
+}
+
+func TestOpeningAloneLeavesAnEarlierFormat(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	require.NoError(t, s.run(func(b *batch) error { b.set(keyFormat, []byte(number(1))); return nil }))
+	require.NoError(t, s.Close())
+	s = open(t, dir)
+	format := func() (n uint64) {
+		require.NoError(t, s.run(func(b *batch) error { n = b.getNumber(keyFormat); return nil }))
+		return n
+	}
+	require.EqualValues(t, 1, format())
+	require.NoError(t, s.Upgrade())
+	require.EqualValues(t, Format, format())
 }

@@ -83,3 +83,47 @@ func TestOpeningGoesOnWithACommitThatWasCutShort(t *testing.T) {
 		})
 	}
 }
+
+func TestAPendingCommitWaitsForRoom(t *testing.T) {
+	s := open(t, t.TempDir())
+	a := begin(t, s, "a")
+	writeMany(a, 3000)
+	a.step(func(v *View) { v.Defer(&record.Effect{Name: "mail"}) })
+	a.leavePending()
+	s.setFree(0)
+	require.NoError(t, s.resumePublishing())
+	time.AfterFunc(300*time.Millisecond, func() { s.setFree(1 << 30) })
+	require.NoError(t, s.View("a", func(tx *Tx) error { require.True(t, tx.HasEffect(1)); return nil }))
+}
+
+func TestTidyingRewritesNothingOnAFullDisk(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	a := begin(t, s, "a")
+	writeMany(a, 3000)
+	a.apply(func(tx *Tx) { tx.Settle(txn.RolledBack, ""); tx.Close() })
+	require.NoError(t, s.Tidy(t.Context(), time.Now().Add(time.Second)))
+	s.setFree(lastRoom + 1<<20)
+	require.ErrorIs(t, s.Tidy(t.Context(), time.Now()), ErrFull)
+	tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
+	require.Empty(t, tables)
+}
+
+func TestEachAdditionOfAPendingCommitCountsOnce(t *testing.T) {
+	s := open(t, t.TempDir())
+	add := func(a *agent, amount string) { a.step(func(v *View) { require.True(t, v.Add("sum", amount)) }) }
+	older, newer, small, reader := begin(t, s, "older"), begin(t, s, "newer"), begin(t, s, "small"), begin(t, s, "reader")
+	add(older, "1")
+	writeMany(older, 3000)
+	add(older, "2")
+	older.leavePending()
+	add(newer, "10")
+	writeMany(newer, 3000)
+	newer.leavePending()
+	require.Equal(t, "13", reader.sees()["sum"])
+	require.NoError(t, s.finishPublishing("older"))
+	add(small, "100")
+	require.Empty(t, small.commit())
+	require.NoError(t, s.finishPublishing("newer"))
+	require.Equal(t, "113", reader.sees()["sum"])
+}
