@@ -1,15 +1,17 @@
 """A LangGraph agent whose tool calls run in a transaction."""
 
 import sqlite3
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 
 import agenttx
+import agenttx.langgraph
 
 db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
 db.executescript("""
@@ -41,7 +43,6 @@ class ScriptedModel(GenericFakeChatModel):
     """Stands in for a real model, so that the example needs no key."""
 
     def bind_tools(self, tools: Sequence[Any], **_: Any) -> "ScriptedModel":
-        print("tools:", ", ".join(sorted(tool["name"] for tool in tools)))
         return self
 
 
@@ -57,31 +58,23 @@ script = [
     AIMessage("I ordered a lamp for Ada, and billed her."),
 ]
 
-with agenttx.Client().transaction(tools=[create_order, create_invoice]) as tx:
-    tools = [{"name": t.name, "description": t.description, "parameters": t.schema} for t in tx.tools()]
-    model = ScriptedModel(messages=iter(script)).bind_tools(tools)
+model = ScriptedModel(messages=iter(script))
 
-    def think(state: MessagesState) -> MessagesState:
-        return {"messages": [model.invoke(state["messages"])]}
 
-    def act(state: MessagesState) -> MessagesState:
-        """Take the place of LangGraph's ToolNode."""
-        request = state["messages"][-1]
-        assert isinstance(request, AIMessage)
-        answers = tx.answer_all((call["id"], call["name"], call["args"]) for call in request.tool_calls)
-        return {
-            "messages": [
-                ToolMessage(a.content, tool_call_id=a.id, status="success" if a.ok else "error") for a in answers
-            ]
-        }
+def think(state: MessagesState) -> MessagesState:
+    return {"messages": [model.bind_tools(agenttx.langgraph.tools()).invoke(state["messages"])]}
 
-    graph = StateGraph(MessagesState).add_node("model", think).add_node("tools", act)
-    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
-    task: MessagesState = {"messages": [HumanMessage("Order a lamp for customer 17.")]}
-    for message in graph.compile().invoke(task)["messages"]:
-        if message.content:
-            print(f"{message.type}: {message.content}")
 
+builder = StateGraph(MessagesState).add_node("model", think).add_node("tools", agenttx.langgraph.tool_node)
+builder.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+graph = builder.compile()
+
+with agenttx.Client().open(f"order-{uuid.uuid4()}", [create_order, create_invoice]) as tx:
+    run = agenttx.langgraph.invoke(tx, graph, {"messages": [HumanMessage("Order a lamp for customer 17.")]}, done=True)
+
+for message in run.state["messages"]:
+    if message.content:
+        print(f"{message.type}: {message.content}")
 print(
     "committed:", db.execute("select customer_id, item, cents from orders join invoices using (customer_id)").fetchall()
 )

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
 func init() {
@@ -20,7 +22,8 @@ func init() {
 
 func TestPython(t *testing.T) {
 	t.Parallel()
-	shell{source(t, "sdk/python"), testBench(t)}.run(t, "python", "-m", "pytest", "-q", "-p", "no:cacheprovider")
+	env := append(testBench(t), "AGENTTX_BIN="+nodetest.Binary(t))
+	shell{source(t, "sdk/python"), env}.run(t, "python", "-m", "pytest", "-q", "-p", "no:cacheprovider")
 }
 
 func TestPythonOldestPydantic(t *testing.T) {
@@ -53,4 +56,10 @@ func TestPythonLangGraphExample(t *testing.T) {
 	t.Parallel()
 	env := []string{"PYTHONPATH=" + filepath.Join(source(t, "sdk/python"), "src")}
 	runExample(t, "examples/python-langgraph", env, []string{"python", "agent.py"}, []string{"COMMITTED"})
+}
+
+func TestPythonServiceExample(t *testing.T) {
+	t.Parallel()
+	env := []string{"PYTHONPATH=" + filepath.Join(source(t, "sdk/python"), "src")}
+	runExample(t, "examples/python-service", env, []string{"python", "story.py"}, []string{"COMMITTED"})
 }

@@ -132,8 +132,8 @@ def test_large_outputs_are_found_under_one_id(client: agenttx.Client) -> None:
     ("tools", "names"),
     [
         ([], []),
-        (["kv.list"], ["kv_list", "redo_step"]),
-        (["kv.list", Shop().tools[0]], ["kv_list", "pick", "redo_step"]),
+        (["kv.list"], ["kv_list", "redo_step", "undo_step"]),
+        (["kv.list", Shop().tools[0]], ["kv_list", "pick", "redo_step", "undo_step"]),
     ],
 )
 def test_model_has_only_the_given_tools(client: agenttx.Client, id: str, tools: list[Any], names: list[str]) -> None:
