@@ -12,7 +12,7 @@ PACKAGE = Path(agenttx.__file__).parent
 def test_files_import_each_other_in_no_circle() -> None:
     imports = {
         file.stem: {
-            node.module or "__init__"
+            node.module or node.names[0].name
             for node in ast.walk(ast.parse(file.read_text()))
             if isinstance(node, ast.ImportFrom) and node.level
         }

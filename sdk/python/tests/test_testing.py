@@ -39,7 +39,7 @@ def test_node_has_its_own_settings_and_is_removed(tmp_path: Path, monkeypatch: p
             developer.setenv("AGENTTX_TLS_CA", os.environ["TEST_TLS_CA"])
             with agenttx.testing.node(tools) as node, node.client.transaction() as tx:
                 assert [a.output for a in tx.answer_all([("", "price", None)] * 3)] == [{"cents": 5}] * 3
-                tx.call("fs.write", {"path": "a.txt", "content": "a"})
+                tx.call("fs.write", {"path": "a.txt", "contents": "a"})
                 assert (node.data_dir / "workspace" / "a.txt").read_text() == "a"
         prices.shutdown()
     assert not node.data_dir.parent.exists()

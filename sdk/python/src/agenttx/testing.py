@@ -20,7 +20,7 @@ from ._sync import Client
 __all__ = ["Node", "key", "node"]
 
 _START_SECONDS = 180
-_READY = re.compile(r"agenttx is ready.*?^  API +(\S+)\s", re.DOTALL | re.MULTILINE)
+_READY = re.compile(r"^  API +(\S+).*^agenttx is ready", re.DOTALL | re.MULTILINE)
 _FREE_PORTS = ("--listen-addr", "127.0.0.1:0", "--temporal-port", "0", "--ui-port", "0")
 
 
