@@ -110,32 +110,34 @@ def test_serve_outlasts_a_late_start_and_a_kill(tmp_path: Path, caplog: pytest.L
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     flags = ["--listen-addr", address, "--data-dir", str(tmp_path / "data")]
-    began, may_finish, stop, undone = threading.Event(), threading.Event(), threading.Event(), []
+    began, may_finish, stop, refunds = threading.Event(), threading.Event(), threading.Event(), []
 
-    def undo(result: int) -> None:
-        undone.append(result)
+    @agenttx.tool(deferred=True, timeout=PATIENCE)
+    def refund() -> None:
+        refunds.append(agenttx.key())
         began.set()
         assert may_finish.wait(PATIENCE)
 
-    make = agenttx.tool(undo=undo, name="make", timeout=PATIENCE)(lambda: 7)
-    client, names = agenttx.Client(address, token="", resend_for=0), {"transactionId": "t"}
+    def down() -> None:
+        raise agenttx.Retry("the bank is down")
+
+    failing = agenttx.tool(deferred=True, timeout=PATIENCE, name="refund")(down)
     with ThreadPoolExecutor() as pool:
-        serving = pool.submit(client.serve, [make], stop=stop)
+        serving = pool.submit(agenttx.Client(address, token="", resend_for=0).serve, [refund], stop=stop)
         try:
             until(lambda: "serve is waiting for the node" in caplog.text)
             with agenttx.testing.node(flags=flags) as node:
-                with node.client.open("t", [make]) as tx:
-                    tx.call(make)
-                pool.submit(client.request, "RollbackTransaction", names)
+                with pytest.raises(agenttx.UndeliveredError), node.client.transaction("t", tools=[failing]) as tx:
+                    tx.answer("1", "refund")
                 assert began.wait(PATIENCE)
             may_finish.set()
             with agenttx.testing.node(flags=flags) as node:
-                until(lambda: node.client.request("InspectTransaction", names)["status"] == "ROLLED_BACK")
+                until(lambda: "undelivered" not in node.client.request("InspectTransaction", {"transactionId": "t"}))
         finally:
             stop.set()
             may_finish.set()
         serving.result(PATIENCE)
-    assert undone == [7]
+    assert len(refunds) == 1
 
 
 def test_serve_raises_what_would_not_pass(client: agenttx.Client) -> None:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pytest
-from helpers import PATIENCE, Seats, inspect, status
+from helpers import PATIENCE, Seats, inspect, status, until
 
 import agenttx
 
@@ -49,6 +49,15 @@ def test_later_turn_undoes_an_earlier_one(id: str) -> None:
 
     asyncio.run(main())
     assert (status(id), seats.taken) == ("ROLLED_BACK", [])
+
+
+def test_open_has_no_idle_timeout_unless_asked() -> None:
+    with agenttx.testing.node(flags=["--tx-idle-timeout-secs", "1"]) as node:
+        node.client.open("kept").detach()
+        node.client.open("asked", policy={"idle_timeout_secs": 2}).detach()
+        until(lambda: "endedAt" in node.client.request("InspectTransaction", {"transactionId": "asked"}))
+        with node.client.open("kept") as tx:
+            assert tx.resumed
 
 
 def test_second_worker_waits_or_is_refused(client: agenttx.Client, id: str) -> None:

@@ -18,7 +18,6 @@ from ._tool import Function
 T = TypeVar("T")
 
 LONG_POLL_MS = 25_000
-_SHORT_POLL_MS = 1000  # A restarted node may want a report again, and cannot ask while the call is listed as running.
 PARTING = 2  # For how many seconds a process that stops still tries to tell the node something.
 _MAX_RIDING_BYTES = 32 << 10  # The largest report that goes with a NextCall. The node never refuses one so small.
 
@@ -75,8 +74,7 @@ class CallLoop(abc.ABC):
         riding = None  # The last report, if it is to go with the next request.
         try:
             while not self._over:
-                wait_ms = _SHORT_POLL_MS if self._alongside else LONG_POLL_MS
-                request = self._names | {"waitMs": wait_ms, "running": list(self._alongside), "report": riding}
+                request = self._names | {"waitMs": LONG_POLL_MS, "running": list(self._alongside), "report": riding}
                 call, riding = await self._next_call(request), None
                 if not call or call["id"] in self._alongside:
                     continue

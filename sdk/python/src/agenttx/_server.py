@@ -59,8 +59,7 @@ class Server(CallLoop):
 
     async def _last_call(self, request: Message) -> Message | None:
         """Ask for no function. That keeps the running calls this process's, and brings one whose reply was cut off."""
-        # The node wants at least one tool, and no function is without a name.
-        request |= {"tools": [{"name": ""}], "waitMs": int(_STOP_POLL * 1000) if self._alongside else 0}
+        request |= {"waitMs": int(_STOP_POLL * 1000) if self._alongside else 0}
         call = None
         try:
             call = (await asyncio.wait_for(self._node.send("NextCall", request), PARTING)).get("call")

@@ -82,7 +82,7 @@ class Turn(Transaction):
         self._wait(self._session.commit())
 
     def detach(self) -> None:
-        """Wait for a function that is running, and leave the transaction open for the next turn."""
+        """Wait for the calls under way, and leave the transaction open for the next turn."""
         self._wait(self._session.detach())
 
     def __enter__(self) -> Self:

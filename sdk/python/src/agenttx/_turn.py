@@ -40,7 +40,7 @@ class TurnSession(AgentSession):
         self._open = True
 
     async def detach(self) -> None:
-        async with self.hold.busy:  # Cutting a function short would leave it in doubt.
+        async with self._queue.turn(), self.hold.busy:  # Cutting a commit or a function short would leave doubt.
             pass
         await self.hold.release()
 
