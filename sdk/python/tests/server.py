@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def refund(cents: int) -> None:
 
 if __name__ == "__main__":
     mode, agent = sys.argv[1:]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits it ignored.
     with contextlib.suppress(KeyboardInterrupt):
         if mode == "sync":
             agenttx.Client().serve([reserve, refund], agent)

@@ -7,12 +7,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import pytest
 import server
 from helpers import PATIENCE, Seats, inspect, status, until
 
 import agenttx
+from agenttx._node import Node
 
 
 def roll_back(id: str) -> subprocess.CompletedProcess[bytes]:
@@ -138,6 +140,33 @@ def test_serve_outlasts_a_late_start_and_a_kill(tmp_path: Path, caplog: pytest.L
             may_finish.set()
         serving.result(PATIENCE)
     assert len(refunds) == 1
+
+
+def test_call_whose_report_was_dropped_does_not_run_again(
+    client: agenttx.Client, id: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    seats, stop, send, reports = Seats(), threading.Event(), Node.send, []
+
+    async def drop_first_report(node: Node, method: str, request: dict[str, Any], **options: Any) -> dict[str, Any]:
+        if method == "ReportCall":
+            reports.append(request)
+            if len(reports) == 1:  # As a node does that has just restarted.
+                return {}
+        return await send(node, method, request, **options)
+
+    with client.open(id, [seats.book], agent=id) as tx:
+        tx.answer_all([("", "book", {"seat": "1A"})])
+    seats.taken.append("1A")  # A second undo would take this one too.
+    monkeypatch.setattr(Node, "send", drop_first_report)
+    monkeypatch.setattr("agenttx._calls.LONG_POLL_MS", 100)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(client.serve, [seats.book], id, stop=stop)
+        try:
+            roll_back(id)
+            until(lambda: status(id) == "ROLLED_BACK")
+        finally:
+            stop.set()
+    assert (seats.taken, len(reports)) == (["1A"], 2)
 
 
 def test_serve_raises_what_would_not_pass(client: agenttx.Client) -> None:
