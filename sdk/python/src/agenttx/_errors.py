@@ -1,12 +1,10 @@
 """The errors that this package raises, and those with which a function marks its own."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ._answer import Answer
 from ._json import Message
-
-if TYPE_CHECKING:
-    from ._answer import Answer
 
 TRACE = "Traceback (most recent call last):"
 
@@ -26,6 +24,27 @@ class NodeError(AgentTxError):
         self.code = code
 
 
+class BusyError(NodeError):
+    """Another caller kept the transaction for as long as open would wait. Nothing has changed."""
+
+
+class EndedError(NodeError):
+    """The transaction with this id has ended, and never runs again. The message says how it ended."""
+
+
+class ConflictError(NodeError):
+    """A commit met another transaction's change. Nothing was undone, and the message is fit for a model."""
+
+    transaction_id: str
+    """The transaction, which is still open."""
+    stale_step: int
+    """The step to send again with replaces."""
+
+    def __init__(self, message: str, code: str = "unknown", transaction_id: str = "", stale_step: int = 0) -> None:
+        super().__init__(message, code)
+        self.transaction_id, self.stale_step = transaction_id, stale_step
+
+
 class StepError(AgentTxError):
     """A step failed. It does not wrap a function's own error, as a resumed saga has only the text of that."""
 
@@ -37,11 +56,11 @@ class StepError(AgentTxError):
     """One line on what to do."""
     category: str
     """The kind of failure, such as "missing_record"."""
-    answer: "Answer | None"
+    answer: Answer | None
     """Which steps the failure undid, and the text for a model. None in a saga."""
 
     def __init__(
-        self, step: str, text: str = "", hint: str = "", category: str = "", answer: "Answer | None" = None
+        self, step: str, text: str = "", hint: str = "", category: str = "", answer: Answer | None = None
     ) -> None:
         super().__init__(step)
         self.step, self.text, self.hint, self.category, self.answer = step, text, hint, category, answer
@@ -74,7 +93,7 @@ class UndeliveredError(AgentTxError):
     effects: list[str]
     """A line for each effect, with the reason."""
     result: Any
-    """What a saga's code returned, if it ran in this process."""
+    """What a saga's code, or a graph, returned if it ran in this process."""
 
     def __init__(self, transaction_id: str, effects: list[str], result: Any = None) -> None:
         super().__init__(transaction_id, effects)
