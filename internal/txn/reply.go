@@ -101,7 +101,7 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 	} else {
 		reply = o.failure()
 		if len(o.Outputs) > 0 {
-			reply.OutputJson = o.output(0)
+			reply.OutputJson, reply.Held = o.output(0), o.Outputs[0].Held
 		}
 	}
 	for i := 1; i < len(o.Outputs); i++ {

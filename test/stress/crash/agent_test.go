@@ -41,6 +41,8 @@ type agent struct {
 	mayReplace bool
 	// shares means that somebody has overwritten what step 1 wrote at the service.
 	shares bool
+	// approved means that a person has let its held calls run, and reverted that one has taken its commit back.
+	approved, reverted bool
 	// ran counts, by tag, the executions that the agent was told of.
 	ran map[string]int
 	// toldOfResidue means that a reply listed some, and excused has the keys of what a person was left with.

@@ -26,7 +26,7 @@ type call struct {
 
 const originalContents, othersLabel = "written before the transaction", "somebody else's"
 
-var outsideTools = []string{"hold", "book", "charge", "order", "print", idempotent, undoneByKey, plain, irreversible}
+var outsideTools = []string{"hold", "book", "charge", "order", "print", needsApproval, idempotent, undoneByKey, plain, irreversible}
 
 func (a *agent) originalFile() string { return a.id + ".txt" }
 

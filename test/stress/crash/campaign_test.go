@@ -184,7 +184,7 @@ func (r *round) progressed() {
 
 // hire starts agents of all kinds, as far as there is room.
 func (r *round) hire(random *rand.Rand, count int) {
-	kinds := []func(*agent) error{(*agent).work, (*agent).runSaga, (*agent).work, (*agent).signal, (*agent).work, (*agent).runSaga}
+	kinds := []func(*agent) error{(*agent).work, (*agent).runSaga, (*agent).work, (*agent).signal, (*agent).work, (*agent).runSaga, (*agent).oversee}
 	for range count {
 		if a := r.newAgent(random); r.busy.Load() < maxAgents {
 			r.start(a, kinds[len(r.agents)%len(kinds)])

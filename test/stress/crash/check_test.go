@@ -20,7 +20,10 @@ func (r *round) check() {
 		if a.outcome == "COMMITTED" {
 			committed = a.standing()
 		}
-		want := a.worldAfter(committed)
+		want, left := a.worldAfter(committed), a.worldAfter(committed).effects
+		if a.reverted {
+			committed, want = nil, a.worldAfter(nil)
+		}
 		maps.Copy(keys, want.keys)
 		maps.Copy(files, want.files)
 
@@ -39,7 +42,7 @@ func (r *round) check() {
 		if a.shares {
 			assert.Equal(r.t, othersLabel, r.service.Field(a.sharedField()), "what somebody wrote after %s", a.id)
 		}
-		sentRight := assert.Equal(r.t, want.effects, sent, "effects of %s", a.id)
+		sentRight := assert.Equal(r.t, left, sent, "effects of %s", a.id)
 		if !a.checkLedger(entries, committed) || !sentRight {
 			r.t.Logf("%s was told:\n%s", a.id, a.story())
 		}

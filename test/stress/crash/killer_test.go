@@ -24,9 +24,11 @@ const (
 	atRollback moment = "rollback"
 	atHandover moment = "continue-as-new"
 	atCaller   moment = "the death of a caller"
+	atDecision moment = "an approval or a rejection"
+	atRevert   moment = "a revert"
 )
 
-var moments = []moment{atStartUp, atAnyTime, atTool, atUndo, atDelivery, atCommit, atRollback, atHandover, atCaller}
+var moments = []moment{atStartUp, atAnyTime, atTool, atUndo, atDelivery, atCommit, atRollback, atHandover, atCaller, atDecision, atRevert}
 
 // trap lets the killer wait for a moment that agents and the service announce.
 type trap struct {
@@ -105,6 +107,10 @@ func (r *round) live(random *rand.Rand, m moment) moment {
 		a := r.newAgent(random)
 		a.handsOver = true
 		r.start(a, pick(a, (*agent).work, (*agent).signal))
+	}
+	if m == atDecision || m == atRevert {
+		r.start(r.newAgent(random), (*agent).oversee)
+		r.start(r.newAgent(random), (*agent).oversee)
 	}
 	if !r.trap.spring(m, soonWithin(random, 30*time.Millisecond), giveUp, r.kill) {
 		return atAnyTime

@@ -21,31 +21,42 @@ var seedFlag = flag.Uint64("seed", 1, "seeds the calls")
 type transaction struct {
 	*rig.Tx
 	steps []ranStep
+	// digest and shown are the diff that a person last saw, and disturbed means that a call has come since.
+	digest    string
+	shown     map[string]change
+	disturbed bool
+	// needsApproval is its policy.
+	needsApproval bool
 }
 
 // driver makes each call on the node and on the model.
 type driver struct {
 	model
-	t      *testing.T
-	node   *rig.Node
-	random *rand.Rand
-	counts map[string]int
+	t        *testing.T
+	node     *rig.Node
+	random   *rand.Rand
+	counts   map[string]int
+	finished []*finished
 }
 
 func TestRandomCallsMatchTheModel(t *testing.T) {
 	t.Parallel()
-	d := &driver{model{committed: data{}}, t, rig.Start(t), rand.New(rand.NewPCG(*seedFlag, 0)), map[string]int{}}
+	d := &driver{model{committed: data{}}, t, rig.Start(t), rand.New(rand.NewPCG(*seedFlag, 0)), map[string]int{}, nil}
 	open := make([]*transaction, 3)
-	calls := max(nodetest.Scale(20_000), 800)
+	calls := max(nodetest.Scale(20_000), 1200)
 	for call := range calls {
 		if call == calls/2 {
 			d.node.Restart()
 		}
 		slot := d.random.IntN(len(open))
 		if open[slot] == nil {
-			open[slot] = &transaction{Tx: d.node.Begin("")}
+			open[slot] = d.begin()
 		}
 		switch tx, roll := open[slot], d.random.IntN(100); {
+		case tx.digest != "" && d.random.IntN(2) == 0:
+			d.approve(tx)
+		case roll < 5:
+			d.revert()
 		case roll < 68:
 			d.batch(tx)
 		case roll < 76:
@@ -65,9 +76,16 @@ func TestRandomCallsMatchTheModel(t *testing.T) {
 		d.compare(last, list, last.Try(list.step()))
 	}
 	t.Log(d.counts)
-	for _, covered := range []string{"commits", "conflicts", "foreign_key_violation", "repeats"} {
+	for _, covered := range []string{"commits", "conflicts", "foreign_key_violation", "repeats", "approvals", "void approvals", "reverts", "refused reverts"} {
 		require.NotZero(t, d.counts[covered], covered)
 	}
+}
+
+func (d *driver) begin() *transaction {
+	id, needsApproval := fmt.Sprint("tx-", d.random.Uint64()), d.random.IntN(3) == 0
+	_, err := d.node.API.BeginTransaction(d.t.Context(), &pb.BeginTransactionRequest{TransactionId: id, Policy: &pb.RollbackPolicy{Approval: needsApproval}})
+	require.NoError(d.t, err)
+	return &transaction{Tx: d.node.Begin(id), needsApproval: needsApproval}
 }
 
 // maybeTwice sometimes sends a call again, and requires the same reply or error.
@@ -111,7 +129,9 @@ func (d *driver) compare(tx *transaction, op operation, reply *pb.ExecuteStepRes
 	tx.steps = append(tx.steps, ranStep{op, answer, writes, len(d.history)})
 }
 
-func (tx *transaction) goTo(next uint32) { tx.Next, tx.steps = next, tx.steps[:max(next, 1)-1] }
+func (tx *transaction) goTo(next uint32) {
+	tx.Next, tx.steps, tx.disturbed = next, tx.steps[:max(next, 1)-1], true
+}
 
 func (d *driver) rollback(tx *transaction, to uint32) {
 	reply, err := maybeTwice(d, d.node.API.RollbackTransaction, &pb.RollbackTransactionRequest{TransactionId: tx.ID, ToStep: &to})
@@ -122,8 +142,21 @@ func (d *driver) rollback(tx *transaction, to uint32) {
 }
 
 func (d *driver) commit(tx *transaction) {
-	defer tx.goTo(0)
 	reply, err := maybeTwice(d, d.node.API.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: tx.ID})
+	if err == nil && tx.needsApproval {
+		require.True(d.t, reply.AwaitingApproval && !reply.Committed)
+		tx.disturbed = false
+		d.awaitApproval(tx)
+		return
+	} else if err == nil {
+		require.EqualValues(d.t, len(tx.steps), reply.StepsCommitted)
+	}
+	d.ended(tx, err)
+}
+
+// ended takes in a commit or a conflict.
+func (d *driver) ended(tx *transaction, err error) {
+	defer tx.goTo(0)
 	if connect.CodeOf(err) == connect.CodeAborted {
 		d.counts["conflicts"]++
 		require.True(d.t, d.overtaken(tx.steps, operation.mayUse), "a needless conflict: %v, after %v", err, tx.steps)
@@ -131,7 +164,12 @@ func (d *driver) commit(tx *transaction) {
 	}
 	d.counts["commits"]++
 	require.NoError(d.t, err)
-	require.EqualValues(d.t, len(tx.steps), reply.StepsCommitted)
 	require.False(d.t, d.overtaken(tx.steps, operation.uses), "a missed conflict, after %v", tx.steps)
+	before := d.committed
 	require.NoError(d.t, d.model.commit(tx.steps))
+	_, changes := d.diff(tx.ID)
+	require.Equal(d.t, changesBetween(before, d.committed), changes, "the diff of %v", tx.steps)
+	if len(changes) > 0 {
+		d.finished = append(d.finished, &finished{id: tx.ID, changes: changes})
+	}
 }

@@ -4,6 +4,10 @@ tools:
     idempotent: true
     do: {http: {url: "SERVICE/do/hold", body: {tag: "${args.tag}", key: "${key}"}}}
     undo: {http: {method: DELETE, url: "SERVICE/hold/${key}"}}
+  - name: refund # acts on every request, once it is approved
+    approval: true
+    do: {http: {url: "SERVICE/do/refund", body: {tag: "${args.tag}", key: "${key}"}}}
+    undo: {http: {method: DELETE, url: "SERVICE/refund/${key}"}}
   - name: book # idempotent, undone by result
     idempotent: true
     do: {http: {url: "SERVICE/do/book", body: {tag: "${args.tag}", key: "${key}"}}}
