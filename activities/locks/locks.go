@@ -89,15 +89,29 @@ func (t *Table) Release(id string) {
 		return
 	}
 	for _, name := range t.held[id] {
-		l := t.locks[name]
-		if len(l.queue) == 0 {
-			delete(t.locks, name)
-			continue
-		}
-		l.holder, l.queue = l.queue[0], l.queue[1:]
-		t.held[l.holder] = append(t.held[l.holder], name)
-		delete(t.wanted, l.holder)
-		go t.Granted(l.holder)
+		t.passOn(name)
 	}
 	delete(t.held, id)
+}
+
+// Yield passes on one lock, if the transaction has it.
+func (t *Table) Yield(id, name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if at := slices.Index(t.held[id], name); at >= 0 {
+		t.held[id] = slices.Delete(t.held[id], at, at+1)
+		t.passOn(name)
+	}
+}
+
+func (t *Table) passOn(name string) {
+	l := t.locks[name]
+	if len(l.queue) == 0 {
+		delete(t.locks, name)
+		return
+	}
+	l.holder, l.queue = l.queue[0], l.queue[1:]
+	t.held[l.holder] = append(t.held[l.holder], name)
+	delete(t.wanted, l.holder)
+	go t.Granted(l.holder)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
@@ -49,7 +50,7 @@ func (r *runner) takeLocks(s *step) (more bool, err error) {
 			return true, r.failForLock(s, fmt.Sprintf(
 				"Transaction %.64s still has the lock '%.48s' after a wait of %s. Send the step again, or roll back.", holder, name, timeout))
 		default:
-			return false, r.outwait(holder, left)
+			return false, r.outwait(holder, name, left)
 		}
 	}
 	r.stopWaitingForLocks()
@@ -62,16 +63,43 @@ func (r *runner) takeLocks(s *step) (more bool, err error) {
 	})
 }
 
-// outwait takes an idle holder's locks away, and looks again when that or the wait's end is due.
-func (r *runner) outwait(holder string, left time.Duration) error {
+// outwait takes a lock from an idle holder, and looks again when that or the wait's end is due.
+func (r *runner) outwait(holder, name string, left time.Duration) error {
 	const soonest = 250 * time.Millisecond
-	return r.Store.View(holder, func(tx *store.Tx) error {
-		if tx.Idle() && !r.atWork(holder) {
-			r.locks.Release(holder)
+	var idle bool
+	var turn uint64
+	err := r.Store.View(holder, func(tx *store.Tx) error {
+		if idle = tx.Idle() && !r.atWork(holder); idle {
+			turn = stateOf(tx).Turn
 		}
 		r.lockWait.timer.Reset(min(left, max(tx.UntilIdle(), soonest)))
 		return nil
 	})
+	if err != nil || !idle {
+		return err
+	}
+	// The loss is stored first, so that no crash hides it from the holder's undos.
+	if err := r.Store.Update(holder, func(tx *store.Tx) error { tx.NoteLostLock(name, turn); return nil }); err != nil {
+		return err
+	}
+	return r.Store.View(holder, func(tx *store.Tx) error {
+		if stateOf(tx).Turn == turn && !r.atWork(holder) {
+			r.locks.Yield(holder, name)
+		}
+		return nil
+	})
+}
+
+// overtakenBy says what another transaction may have done over an action while its own was idle, or is empty.
+func (j *job) overtakenBy(tx *store.Tx, action *record.Action) string {
+	if by := tx.WrittenSince(action); by != "" {
+		return fmt.Sprintf("transaction %.64s has written the file since, while this one was idle", by)
+	}
+	// A tool that restores what it read looks for itself.
+	if name, tool := tx.LostLock(action), j.Toolbox.find(action.Tool, action.Declared); name != "" && tool != nil && len(tool.Restores) == 0 {
+		return fmt.Sprintf("another transaction has had its lock '%.48s' since, while this one was idle", name)
+	}
+	return ""
 }
 
 // atWork reports that a transaction has a call in progress, or undos, which need no caller to come back.

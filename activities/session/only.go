@@ -49,8 +49,8 @@ func (j *job) obstacleToUndoing(tx *store.Tx, entry *record.Entry, byModel bool)
 	if tx.Noted(irreversibleLabel, entry.Step+1) == entry.Step {
 		return "It cannot be undone."
 	}
-	if action := tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step}); action != nil && tx.WrittenSince(action) != "" {
-		return fmt.Sprintf("Transaction %.64s has written its file since.", tx.WrittenSince(action))
+	if action := tx.Action(store.ActionID{Turn: entry.Turn, Step: entry.Step}); action != nil && j.overtakenBy(tx, action) != "" {
+		return "Its undo could lose other work: " + j.overtakenBy(tx, action) + "."
 	}
 	dependents, more := trace.Dependents(tx, entry, txn.MaxListed)
 	if more {

@@ -52,6 +52,7 @@ func (s *step) plan(ctx context.Context) error {
 		Arguments: string(s.args),
 		Key:       s.key,
 		Resource:  s.tool.resource(call),
+		Locks:     s.locks,
 		Progress:  &record.Progress{},
 	}
 	if s.tool.builtin && action.Resource != "" {

@@ -48,8 +48,15 @@ func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
 		return notTheModels
 	}
 	for id := range tx.StandingActions(from) {
-		if by := tx.WrittenSince(tx.Action(id)); by != "" {
-			return fmt.Sprintf("%s cannot be undone, since transaction %.64s has written its file.", trace.NameOf(tx.At(id.Step)).Capital(), by)
+		if overtaken := j.overtakenBy(tx, tx.Action(id)); overtaken != "" {
+			return fmt.Sprintf("%s cannot be undone: %s.", trace.NameOf(tx.At(id.Step)).Capital(), overtaken)
+		}
+	}
+	for step := from + 1; step <= tx.Steps(); step++ {
+		if later := tx.At(step); later.Call.Tool != txn.Blank {
+			if tool, _ := j.Toolbox.toolFor(tx, later.Call); tool == nil {
+				return trace.NameOf(later).Capital() + " would be undone and could not run again, since its tool is no longer given."
+			}
 		}
 	}
 	return ""

@@ -156,10 +156,10 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 
 func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 	progress, tool := action.Progress, p.Toolbox.find(action.Tool, action.Declared)
-	var writtenBy string
-	if tool != nil && tool.builtin && !p.force {
+	var overtaken string
+	if tool != nil && (tool.builtin || len(action.Locks) > 0) && !p.force {
 		// The other's write may have left the same bytes, which the undo would take for its own.
-		if err := p.Store.View(p.id, func(tx *store.Tx) error { writtenBy = tx.WrittenSince(action); return nil }); err != nil {
+		if err := p.Store.View(p.id, func(tx *store.Tx) error { overtaken = p.overtakenBy(tx, action); return nil }); err != nil {
 			return err
 		}
 	}
@@ -180,8 +180,8 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem, action.NeedsPerson = "it may have happened, and its undo needs the result, which is unknown", true
 	case p.blocked[action.Resource]:
 		action.Problem = waitsForNewer
-	case writtenBy != "":
-		action.Problem = fmt.Sprintf("transaction %.64s has written the file since, while this one was idle. `agenttx resolve --restore` puts back what was there before the step, and so loses that write", writtenBy)
+	case overtaken != "":
+		action.Problem = overtaken + ". `agenttx resolve --restore` undoes the step all the same, and so may lose that one's work"
 	case tool.declared != nil && p.blocked[callerResource]:
 		action.Problem = waitsForCaller
 	default:

@@ -57,6 +57,7 @@ const (
 	txGivenUp  = "G" // place: an Effect that a person has given up, without its payload
 	txRestored = "U" // digest of a value: that of what an undo made of it
 	txLock     = "K" // name: when it was given
+	txLostLock = "M" // name: the turn after which another was last given it
 	txFileLock = "L" // hash of the path
 	txYielded  = "Y" // hash of the path: Yielded
 	txAccepted = "W" // hash of the path: Yielded, after it was used and taken back

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/steady"
 )
 
@@ -22,6 +23,19 @@ func (tx *Tx) Locks() iter.Seq2[string, uint64] {
 			}
 		}
 	}
+}
+
+// NoteLostLock records that another transaction gets a lock, which this one has had up to a turn.
+func (tx *Tx) NoteLostLock(name string, turn uint64) { tx.write(txLostLock+name, []byte(number(turn))) }
+
+// LostLock names a lock of an action that another transaction has had since, or is empty.
+func (tx *Tx) LostLock(action *record.Action) string {
+	for _, name := range action.GetLocks() {
+		if turn := tx.read(txLostLock + name); turn != nil && action.Turn <= parseNumber(turn) {
+			return name
+		}
+	}
+	return ""
 }
 
 // Idle reports that the transaction has had no call for the store's IdleAfter.

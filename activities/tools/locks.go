@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
@@ -36,7 +37,7 @@ func (t *Tool) LocksOf(args []byte) (names []string, fault *hints.Hint) {
 		return nil, nil
 	}
 	parsed := jsonval.Parse(args)
-	resolver := template.Resolver{MaxBytes: maxLockBytes, Lookup: func(ref template.Ref) *jsonval.Value { return template.Select(parsed, ref.Path) }}
+	resolver := template.Resolver{MaxBytes: maxLockBytes, Lookup: func(ref template.Ref) *jsonval.Value { return plain(template.Select(parsed, ref.Path)) }}
 	for _, text := range t.Locks {
 		name, err := resolver.Text(template.Parse(text, argsRoot))
 		if missing, ok := errors.AsType[*template.MissingError](err); ok {
@@ -45,8 +46,21 @@ func (t *Tool) LocksOf(args []byte) (names []string, fault *hints.Hint) {
 		} else if err != nil {
 			return nil, new(hints.New(hints.InvalidValue, "", "", fmt.Sprintf("The name of the lock would be over %d bytes. Use a shorter one.", maxLockBytes)))
 		}
-		names = append(names, strings.ToValidUTF8(name, "\uFFFD"))
+		names = append(names, strings.ToLower(strings.ToValidUTF8(name, "\uFFFD")))
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
+}
+
+// plain drops what a tool is likely to ignore, so that 42.0 and " 42" take the lock of 42.
+func plain(value *jsonval.Value) *jsonval.Value {
+	if value.IsString() {
+		return jsonval.Parse(jsonval.Quote(strings.TrimSpace(value.Text())))
+	}
+	if value.IsNumber() && strings.ContainsAny(value.Raw(), ".eE") {
+		if number, err := strconv.ParseFloat(value.Raw(), 64); err == nil {
+			return jsonval.Parse(strconv.FormatFloat(number, 'f', -1, 64))
+		}
+	}
+	return value
 }

@@ -67,6 +67,8 @@ func (d *dependence) of(later *record.Entry) (how string) {
 		return "used the same key"
 	case d.overwrites(later):
 		return "changed the same thing"
+	case d.sharesLock(later):
+		return "wrote under the same lock"
 	}
 	for node := range jsonval.Parse(later.Call.GetArguments()).Walk() {
 		if value := d.copiedIn(node); value != "" {
@@ -84,6 +86,11 @@ func (d *dependence) overwrites(later *record.Entry) bool {
 	}
 	subject, other := NameOf(d.on).Subject, NameOf(later).Subject
 	return !strings.HasPrefix(resource, "/") || subject == other || subject == "" || other == ""
+}
+
+// sharesLock is true of two outside writes whose tools name the same thing as theirs.
+func (d *dependence) sharesLock(later *record.Entry) bool {
+	return slices.ContainsFunc(d.action.GetLocks(), func(name string) bool { return slices.Contains(actionOf(d.tx, later).GetLocks(), name) })
 }
 
 // copiedIn returns an id or other distinctive value in an argument that only the step can have been the source of.

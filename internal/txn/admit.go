@@ -152,9 +152,13 @@ func (s *State) objection(r *Request) *Outcome {
 		return Refuse(FailedPrecondition, "nothing was committed, because a step of the plan or of a signal failed or was refused. "+
 			"Send what is still needed or, to commit the steps that stand without it, first send a rollback update to step %d", s.Next)
 	case s.Missing != "" && (r.Call.Careful || r.By != ByAPI):
+		send := "Send what is still needed"
+		if s.Kept.Calls.Len() > 1 {
+			send = fmt.Sprintf("Send step %d with replay to keep the later calls, or send all that is still needed", s.Next)
+		}
 		return RefuseFor(errinfo.Info{Reason: errinfo.StepsMissing, NextStep: s.Next}, fmt.Sprintf(
 			"nothing was committed, because work is missing: %s, and no write has succeeded since. "+
-				"Send what is still needed or, to commit the steps that stand without it, first roll back to step %d", s.Missing, s.Next))
+				"%s or, to commit the steps that stand without it, first roll back to step %d", s.Missing, send, s.Next))
 	}
 	return nil
 }

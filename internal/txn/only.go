@@ -8,7 +8,7 @@ import (
 )
 
 // Blank is the tool of the step that stands in for one which was undone alone. No real tool has a space in its name.
-const Blank = "(undone alone)"
+const Blank = "undone alone"
 
 // UndidOnly takes in that a blank has taken the place of a step from some turn, or with 0 that it had already.
 func (s *State) UndidOnly(step Name, turn uint64) {

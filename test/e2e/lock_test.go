@@ -116,3 +116,19 @@ func TestAConflictThatKeepsTheWorkIsMendedByReplacingTheStaleStep(t *testing.T) 
 	set(1)
 	requireCode(t, connect.CodeAborted, errorOf(w.api.CommitTransaction(t.Context(), &pb.CommitTransactionRequest{TransactionId: y.id, KeepWork: true})))
 }
+
+func TestNoUndoOverwritesWhatWasDoneUnderItsLock(t *testing.T) {
+	w := private(t, "--tx-idle-timeout-secs=1")
+	s, never := w.service(t), &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
+	idle, next := w.beginUnder(t, never), w.beginUnder(t, never)
+	idle.ok(s.call("book.locked", 42), s.call("book.locked", "Kept"), s.call("book.locked", "kept"))
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(idle.tryUndoOnly(2)), "wrote under the same lock")
+	next.ok(lock("ORDER:" + s.name + "/42"))
+	next.commit()
+
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(idle.tryUndoOnly(1)), "has had its lock")
+	require.Contains(t, idle.rollback(0).CompensationErrors[0], "has had its lock")
+	require.Equal(t, []string{"undo kept", "undo Kept"}, s.log()[3:])
+	idle.resolve(&pb.ResolveTransactionRequest{Restore: true})
+	require.Equal(t, []string{"undo 42"}, s.log()[5:])
+}

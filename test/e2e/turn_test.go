@@ -79,3 +79,16 @@ func TestListFiltersByMetadataAndShowsTheGoal(t *testing.T) {
 	require.Len(t, list.Transactions, 1)
 	require.Equal(t, []string{x.id, "refund"}, []string{list.Transactions[0].TransactionId, list.Transactions[0].Goal})
 }
+
+func TestAReplacementUndoesNothingThatThisTurnCannotRunAgain(t *testing.T) {
+	w := shared(t)
+	h := w.beginWithOwnTools(t, nil).hold()
+	h.ok(put(unique(), 1))
+	h.book(7, "{}")
+	_, err := w.api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{
+		TransactionId: h.id, Holder: h.name, Tools: []*pb.Tool{{Name: "own.look", Kind: pb.ToolKind_TOOL_KIND_READ_ONLY}},
+	})
+	require.NoError(t, err)
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(w.api.ExecuteStep(t.Context(), h.replacement(1, put(unique(), 2)))), "could not run again")
+	require.EqualValues(t, 2, h.commit().StepsCommitted)
+}

@@ -54,7 +54,7 @@ func TestAnIdleTransactionYieldsItsFiles(t *testing.T) {
 	})
 	scene("also after it has read that write and gone on", "mine", func(t *testing.T, idle, other *tx, file string) {
 		other.commit()
-		for _, why := range []string{"Read the file again", "has written its file"} {
+		for _, why := range []string{"Read the file again", "has written the file"} {
 			requireCode(t, connect.CodeFailedPrecondition, errorOf(idle.try(idle.replacement(1, put("a", 1)))), why)
 			idle.ok(call("fs.read", obj{"path": file}), put(file, 1))
 		}

@@ -1580,6 +1580,8 @@ type Action struct {
 	BeforeHeaders          string `protobuf:"bytes,19,opt,name=before_headers,json=beforeHeaders,proto3" json:"before_headers,omitempty"`
 	// Digests of what the undo restores, as the step left it. Empty if that is not known.
 	After []string `protobuf:"bytes,20,rep,name=after,proto3" json:"after,omitempty"`
+	// The names of its tool's locks, which stand for what it changes.
+	Locks []string `protobuf:"bytes,24,rep,name=locks,proto3" json:"locks,omitempty"`
 	// So many of the undo's first tries surely changed nothing.
 	UndoMisses uint32 `protobuf:"varint,21,opt,name=undo_misses,json=undoMisses,proto3" json:"undo_misses,omitempty"`
 	// How often the undo has been given a new key.
@@ -1754,6 +1756,13 @@ func (x *Action) GetBeforeHeaders() string {
 func (x *Action) GetAfter() []string {
 	if x != nil {
 		return x.After
+	}
+	return nil
+}
+
+func (x *Action) GetLocks() []string {
+	if x != nil {
+		return x.Locks
 	}
 	return nil
 }
@@ -2244,7 +2253,7 @@ const file_record_proto_rawDesc = "" +
 	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
 	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
-	"\apartial\x18\x0e \x01(\tR\apartial\"\xcd\x05\n" +
+	"\apartial\x18\x0e \x01(\tR\apartial\"\xe3\x05\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -2267,7 +2276,8 @@ const file_record_proto_rawDesc = "" +
 	"\x05entry\x18\x11 \x01(\v2\x14.agenttx.store.EntryR\x05entry\x12:\n" +
 	"\x1aundo_not_before_unix_milli\x18\x12 \x01(\x03R\x16undoNotBeforeUnixMilli\x12%\n" +
 	"\x0ebefore_headers\x18\x13 \x01(\tR\rbeforeHeaders\x12\x14\n" +
-	"\x05after\x18\x14 \x03(\tR\x05after\x12\x1f\n" +
+	"\x05after\x18\x14 \x03(\tR\x05after\x12\x14\n" +
+	"\x05locks\x18\x18 \x03(\tR\x05locks\x12\x1f\n" +
 	"\vundo_misses\x18\x15 \x01(\rR\n" +
 	"undoMisses\x12\x1f\n" +
 	"\vundo_rekeys\x18\x16 \x01(\rR\n" +

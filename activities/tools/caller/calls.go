@@ -94,7 +94,7 @@ func (h *Hub) hand(ctx context.Context, call tools.Call, taken bool) tools.Resul
 func holderGone(taken bool) tools.Result {
 	result := failed(tools.Retry, hints.ConnectionFailure, "No caller holds the transaction. Resume it from the program that has this tool.")
 	if taken {
-		result = failed(tools.Unknown, hints.ConnectionFailure, "The caller died while it ran this tool. Resume the transaction and send the step again.")
+		result = failed(tools.Unknown, hints.ConnectionFailure, "The caller died while it ran this tool, which may have done its work. Find out before it runs again.")
 	}
 	result.Interrupted = true
 	return result
