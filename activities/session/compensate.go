@@ -94,7 +94,14 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 
 // sendUndo makes one pass's tries, and decides on the key of the next.
 func (p *pass) sendUndo(ctx context.Context, tool *tool, action *record.Action) (*record.Progress, error) {
-	progress := &record.Progress{Begun: action.UndoTries}
+	// A server may still be running a try from before a restart, and would run a new one beside it.
+	progress := &record.Progress{Begun: action.UndoTries, InFlight: action.UndoHolder != "", Holder: action.UndoHolder}
+	note := func() {
+		action.UndoTries, action.UndoHolder = progress.Begun, ""
+		if progress.InFlight {
+			action.UndoHolder = progress.Holder
+		}
+	}
 	attempt := tries{tool: tool, action: tool.Undo, call: p.undoCall(action), progress: progress, limit: p.tries}
 	if p.failing[action.Tool] {
 		attempt.limit = 1
@@ -102,12 +109,13 @@ func (p *pass) sendUndo(ctx context.Context, tool *tool, action *record.Action) 
 	// A file shows by itself whether its undo has run.
 	if !tool.builtin {
 		attempt.save = func() error {
-			action.UndoTries = progress.Begun
+			note()
 			return p.Store.Update(p.id, func(tx *store.Tx) error { tx.SaveUndo(action); return nil })
 		}
 	}
 	err := p.try(ctx, attempt)
-	action.UndoTries, action.UndoNotBeforeUnixMilli = progress.Begun, progress.NotBeforeUnixMilli
+	note()
+	action.UndoNotBeforeUnixMilli = progress.NotBeforeUnixMilli
 
 	// An OK clears the doubt, so one that found nothing counts only as a first try.
 	foundNothing := progress.Absent && progress.Counted == 1

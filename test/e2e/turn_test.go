@@ -69,6 +69,25 @@ func TestAServerGetsOnlyItsAgentsToolsAndNoSagasStep(t *testing.T) {
 	require.Len(t, append(saga.inspect().Residue, foreign.inspect().Residue...), 2)
 }
 
+func TestAServedUndoIsNotBegunAgainAfterAKill(t *testing.T) {
+	w := private(t)
+	book := &pb.Tool{Name: "own.book", Kind: pb.ToolKind_TOOL_KIND_REVERSIBLE}
+	h := w.beginWith(t, &pb.BeginTransactionRequest{Tools: []*pb.Tool{book}}).hold()
+	h.book(1, `{"n":1}`)
+	require.NoError(t, errorOf(w.api.KeepHold(t.Context(), &pb.KeepHoldRequest{TransactionId: h.id, Holder: h.name, Release: true})))
+	require.False(t, h.rollback(0).RolledBack)
+	ask := &pb.NextCallRequest{Holder: "server", Tools: []*pb.Tool{book}, WaitMs: 60_000}
+	running, err := w.api.NextCall(t.Context(), ask)
+	require.NoError(t, err)
+
+	w.start()
+	again, err := w.api.NextCall(t.Context(), ask)
+	require.NoError(t, err)
+	require.Equal(t, running.Call.Id, again.Call.Id, "under another id it would run beside the first")
+	require.NoError(t, errorOf(w.api.ReportCall(t.Context(), &pb.ReportCallRequest{Holder: "server", Id: again.Call.Id})))
+	h.awaitStatus("ROLLED_BACK")
+}
+
 func TestListFiltersByMetadataAndShowsTheGoal(t *testing.T) {
 	w := shared(t)
 	u := unique()

@@ -1583,7 +1583,9 @@ type Action struct {
 	// So many of the undo's first tries surely changed nothing.
 	UndoMisses uint32 `protobuf:"varint,21,opt,name=undo_misses,json=undoMisses,proto3" json:"undo_misses,omitempty"`
 	// How often the undo has been given a new key.
-	UndoRekeys    uint32 `protobuf:"varint,22,opt,name=undo_rekeys,json=undoRekeys,proto3" json:"undo_rekeys,omitempty"`
+	UndoRekeys uint32 `protobuf:"varint,22,opt,name=undo_rekeys,json=undoRekeys,proto3" json:"undo_rekeys,omitempty"`
+	// The caller that was given the latest try of the undo, until that has ended.
+	UndoHolder    string `protobuf:"bytes,23,opt,name=undo_holder,json=undoHolder,proto3" json:"undo_holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1770,6 +1772,13 @@ func (x *Action) GetUndoRekeys() uint32 {
 		return x.UndoRekeys
 	}
 	return 0
+}
+
+func (x *Action) GetUndoHolder() string {
+	if x != nil {
+		return x.UndoHolder
+	}
+	return ""
 }
 
 // Reply is an answer that may be asked for again.
@@ -2244,7 +2253,7 @@ const file_record_proto_rawDesc = "" +
 	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
 	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
-	"\apartial\x18\x0e \x01(\tR\apartial\"\xcd\x05\n" +
+	"\apartial\x18\x0e \x01(\tR\apartial\"\xee\x05\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -2271,7 +2280,9 @@ const file_record_proto_rawDesc = "" +
 	"\vundo_misses\x18\x15 \x01(\rR\n" +
 	"undoMisses\x12\x1f\n" +
 	"\vundo_rekeys\x18\x16 \x01(\rR\n" +
-	"undoRekeys\"\x82\x01\n" +
+	"undoRekeys\x12\x1f\n" +
+	"\vundo_holder\x18\x17 \x01(\tR\n" +
+	"undoHolder\"\x82\x01\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +
