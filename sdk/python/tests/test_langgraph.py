@@ -30,7 +30,7 @@ class Agent:
         self.tools: list[Any] = [self.seats.book, agenttx.tool(deferred=True)(self.mail)]
         self.script: list[AIMessage] = []
         self.offered: list[str] = []
-        self.asks_approval = self.crashes = False
+        self.asks_approval = self.crashes = self.allow_redo = False
         self.breakpoints: list[str] = []
 
     def mail(self, text: str) -> None:
@@ -61,12 +61,14 @@ class Agent:
 
         async def awaited() -> agenttx.langgraph.Run:
             async with agenttx.AsyncClient().open(self.id, self.tools) as tx:
-                return await agenttx.langgraph.ainvoke(tx, self.graph(), input, config, done=done)
+                return await agenttx.langgraph.ainvoke(
+                    tx, self.graph(), input, config, done=done, allow_redo=self.allow_redo
+                )
 
         if self.mode == "async":
             return asyncio.run(awaited())
         with agenttx.Client().open(self.id, self.tools) as tx:
-            return agenttx.langgraph.invoke(tx, self.graph(), input, config, done=done)
+            return agenttx.langgraph.invoke(tx, self.graph(), input, config, done=done, allow_redo=self.allow_redo)
 
     def world(self) -> tuple[str, list[str], list[str]]:
         return status(self.id), self.seats.taken, self.mails
@@ -90,9 +92,24 @@ def test_interrupt_commits_nothing_until_it_is_resumed(agent: Agent) -> None:
     assert agent.world() == OPEN
     assert agent.turn(Command(resume=True)).committed
     assert agent.world() == FINISHED
-    assert agent.offered == ["book", "mail", "redo_step", "undo_step"]
+    assert agent.offered == ["book", "mail", "undo_step"]
     with pytest.raises(agenttx.EndedError):
         agent.turn(HELLO)
+
+
+@pytest.mark.parametrize(("allowed", "taken"), [(False, ["1A"]), (True, ["9Z"])])
+def test_redo_step_runs_no_tool_unless_allowed(agent: Agent, allowed: bool, taken: list[str]) -> None:
+    agent.allow_redo = allowed
+    agent.script.insert(1, calls(("redo_step", {"step": 1, "tool": "book", "arguments": {"seat": "9Z"}})))
+    agent.turn(HELLO)
+    assert (agent.world(), "redo_step" in agent.offered) == (("COMMITTED", taken, ["Booked."]), allowed)
+
+
+def test_tool_runs_only_under_the_name_that_the_graph_knows(agent: Agent) -> None:
+    agent.tools.append(agenttx.tool(deferred=True, name="mail.send")(agent.mail))
+    agent.script.insert(1, calls(("mail.send", {"text": "Unseen."})))
+    agent.turn(HELLO)
+    assert agent.world() == FINISHED
 
 
 def test_breakpoint_commits_nothing(agent: Agent) -> None:

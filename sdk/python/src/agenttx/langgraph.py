@@ -9,6 +9,7 @@ The model's node gets its tools from tools(). The conversation is the state's "m
 
 import contextlib
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ __all__ = ["Run", "ainvoke", "invoke", "tool_node", "tools"]
 
 _KEY = "__agenttx"  # LangGraph keeps a name with two underscores out of checkpoints.
 _INTERRUPT = "__interrupt__"
+_REDO = "redo_step"
+_MODELS_NAME = re.compile(r"[a-zA-Z0-9_-]{0,64}")
 
 Done = bool | Callable[[Any], object]
 
@@ -47,6 +50,8 @@ class Run:
 class _Bound(NamedTuple):
     tx: Any
     tools: list[ToolInfo]
+    guarded: bool
+    """The graph may pause for approval, and can tell a call only by its name."""
 
 
 def invoke(
@@ -57,6 +62,7 @@ def invoke(
     *,
     done: Done,
     context: Any = None,
+    allow_redo: bool = False,
 ) -> Run:
     """Run the graph in tx, and commit if it reaches its end and the task is done. Nothing is ever undone here.
 
@@ -67,11 +73,13 @@ def invoke(
         config: As for graph.invoke.
         done: Whether the graph's end is the task's end, or a function that tells that from the final state.
         context: As for graph.invoke.
+        allow_redo: Offer redo_step although the graph can pause. It runs any tool, so a graph that asks for
+            approval by a call's name must ask for this one too.
     """
     _check_turn(tx, Turn, "Client.open, or use ainvoke")
     if _starts_anew(graph, input):
         _check_nothing_is_cut_short(graph.get_state(config or {}))
-    run, bound = Run(), _bind(config, tx, tx.tools())
+    run, bound = Run(), _bind(config, tx, tx.tools(), guarded=bool(graph.checkpointer) and not allow_redo)
     for chunk in graph.stream(input, bound, context=context, **_stream_options(graph)):
         _note(run, *chunk)
     if _is_finished(run, done):
@@ -88,12 +96,13 @@ async def ainvoke(
     *,
     done: Done,
     context: Any = None,
+    allow_redo: bool = False,
 ) -> Run:
     """See invoke."""
     _check_turn(tx, AsyncTurn, "AsyncClient.open, or use invoke")
     if _starts_anew(graph, input):
         _check_nothing_is_cut_short(await graph.aget_state(config or {}))
-    run, bound = Run(), _bind(config, tx, await tx.tools())
+    run, bound = Run(), _bind(config, tx, await tx.tools(), guarded=bool(graph.checkpointer) and not allow_redo)
     async for chunk in graph.astream(input, bound, context=context, **_stream_options(graph)):
         _note(run, *chunk)
     if _is_finished(run, done):
@@ -126,9 +135,10 @@ def _check_nothing_is_cut_short(saved: StateSnapshot) -> None:
         raise AgentTxError("the thread has unanswered tool calls, which may have run: first go on with the input None")
 
 
-def _bind(config: RunnableConfig | None, tx: object, listed: list[ToolInfo]) -> RunnableConfig:
+def _bind(config: RunnableConfig | None, tx: object, listed: list[ToolInfo], *, guarded: bool) -> RunnableConfig:
     config = config or {}
-    return {**config, "configurable": {**config.get("configurable", {}), _KEY: _Bound(tx, listed)}}
+    listed = [tool for tool in listed if not (guarded and tool.name == _REDO)]
+    return {**config, "configurable": {**config.get("configurable", {}), _KEY: _Bound(tx, listed, guarded)}}
 
 
 def _bound() -> _Bound:
@@ -196,6 +206,19 @@ def _named_for_good(state: Any) -> list[ToolCall]:
     return [c._replace(id=f"{c.id or ''}@{message_id}#{i}") for i, c in enumerate(calls)] if message_id else calls
 
 
+def _refusals(state: Any) -> list[Answer]:
+    """Answer every call if one could run a tool under another name, as redo_step and the node's own names do."""
+    calls = _calls(state)
+    barred = [call.tool for call in calls if call.tool == _REDO or not _MODELS_NAME.fullmatch(call.tool)]
+    if not (barred and _bound().guarded):
+        return []
+    content = (
+        f"No call of this message was run, since you have no tool named {barred[0]!r}. Use the names of your tools. "
+        "To correct an earlier step, take it back with undo_step, and call its tool again."
+    )
+    return [Answer(call.id or "", ok=False, content=content) for call in calls]
+
+
 def _messages(state: Any, answers: list[Answer]) -> dict[str, list[ToolMessage]]:
     messages = []
     for call, answer in zip(_calls(state), answers, strict=True):
@@ -209,13 +232,13 @@ def _messages(state: Any, answers: list[Answer]) -> dict[str, list[ToolMessage]]
 def _answer(state: Any) -> dict[str, list[ToolMessage]]:
     tx = _bound().tx
     _check_turn(tx, Turn, "Client.open for a graph that runs without await")
-    return _messages(state, tx.answer_all(_named_for_good(state)))
+    return _messages(state, _refusals(state) or tx.answer_all(_named_for_good(state)))
 
 
 async def _aanswer(state: Any) -> dict[str, list[ToolMessage]]:
     tx = _bound().tx
     _check_turn(tx, AsyncTurn, "AsyncClient.open for a graph that is awaited")
-    return _messages(state, await tx.answer_all(_named_for_good(state)))
+    return _messages(state, _refusals(state) or await tx.answer_all(_named_for_good(state)))
 
 
 tool_node: RunnableLambda[Any, dict[str, list[ToolMessage]]] = RunnableLambda(_answer, _aanswer, name="tools")
