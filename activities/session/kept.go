@@ -84,9 +84,14 @@ func (r *runner) replay(tx *store.Tx, kept *keptCall, entry *record.Entry) (stal
 		return ""
 	}
 	// Its value may have been worked out from the one that was read before, and would erase the other's change.
-	if r.state.Overtaken && !trace.RefersTo(entry.Call, func(uint32) bool { return true }) {
-		if key := tx.Overwritten(kept.Id); key != "" {
-			return fmt.Sprintf("it would overwrite %s, which another transaction has changed since the call was written", builtin.Describe(key))
+	if overtaken := r.state.Overtaken; overtaken != nil && !trace.RefersTo(entry.Call, func(uint32) bool { return true }) {
+		// The other may have committed between the stale step and this one.
+		since := tx.Footprint(kept.Id).Clock
+		if kept.Turn < overtaken.Turn {
+			since = min(since, overtaken.Clock)
+		}
+		if key := tx.Overwritten(kept.Id, since); key != "" {
+			return fmt.Sprintf("it would overwrite %s, which another transaction has changed meanwhile", builtin.Describe(key))
 		}
 	}
 	if r.state.Doing.Call.UpdateCopies {

@@ -41,7 +41,10 @@ func (r *runner) takeLocks(s *step) (more bool, err error) {
 		r.mu.Unlock()
 		switch left := timeout - time.Since(r.lockWait.since); {
 		case yield:
-			return true, r.update(func(*store.Tx) { r.state.Stop(txn.Yield("a lock")) })
+			return true, r.update(func(tx *store.Tx) {
+				r.keepLocks(tx, s)
+				r.state.Stop(txn.Yield("a lock"))
+			})
 		case deadlock:
 			return true, r.failForLock(s, fmt.Sprintf(
 				"Deadlock: transaction %.64s has the lock '%.48s', and waits for one of this one's. Roll back, and start again.", holder, name))
@@ -52,14 +55,21 @@ func (r *runner) takeLocks(s *step) (more bool, err error) {
 			return false, r.outwait(holder, left)
 		}
 	}
-	r.stopWaitingForLocks()
 	return true, r.apply(func(tx *store.Tx) error {
 		tx.MarkActive()
-		for _, name := range s.locks {
-			tx.NoteLock(name, uint64(r.versions.Add(1)))
-		}
+		r.keepLocks(tx, s)
 		return nil
 	})
+}
+
+// keepLocks ends a step's wait, and stores the locks that it has got, even if they are not all: no later step would.
+func (r *runner) keepLocks(tx *store.Tx, s *step) {
+	r.stopWaitingForLocks()
+	for _, name := range s.locks {
+		if r.locks.Holds(r.id, name) {
+			tx.NoteLock(name, uint64(r.versions.Add(1)))
+		}
+	}
 }
 
 // outwait takes an idle holder's locks away, and looks again when that or the wait's end is due.
@@ -89,7 +99,10 @@ func (all *Sessions) atWork(id string) bool {
 func (r *runner) failForLock(s *step, hint string) error {
 	s.args, s.entry.OnFailure = nil, txn.OnFailureReport
 	s.fail(tools.Refuse(hints.New(hints.Conflict, "", "", hint)))
-	return r.update(func(tx *store.Tx) { r.finish(tx, s) })
+	return r.update(func(tx *store.Tx) {
+		r.keepLocks(tx, s)
+		r.finish(tx, s)
+	})
 }
 
 func (s *session) stopWaitingForLocks() {

@@ -54,7 +54,8 @@ func (s *session) commit() error {
 				tx.Header.StepsCommitted = s.state.Doing.Outcome.Committed
 			case s.state.KeepsWork():
 				tx.MarkActive()
-				s.state.Stale(trace.NameOf(tx.At(conflict.Step)), builtin.Describe(conflict.Key), crossedAfter(tx, conflict.Step))
+				stale := tx.At(conflict.Step)
+				s.state.Stale(trace.NameOf(stale), tx.Footprint(stale.Id).Clock, builtin.Describe(conflict.Key), crossedAfter(tx, conflict.Step))
 			default:
 				s.state.Conflicted(conflict.Step, builtin.Describe(conflict.Key), s.rewind(tx))
 			}

@@ -161,11 +161,10 @@ func (d *data) keysUsed(footprint *record.Footprint) iter.Seq[string] {
 	}
 }
 
-// Overwritten returns a key that an entry's step wrote and another commit has changed since, or "".
-func (tx *Tx) Overwritten(entry uint32) string {
-	footprint := tx.Footprint(entry)
-	for _, write := range footprint.Writes {
-		if !write.Added && tx.committed().row(string(write.Key)).clock > footprint.Clock {
+// Overwritten returns a key that an entry's step wrote and another commit has changed since a clock, or "".
+func (tx *Tx) Overwritten(entry uint32, since uint64) string {
+	for _, write := range tx.Footprint(entry).Writes {
+		if !write.Added && tx.committed().row(string(write.Key)).clock > since {
 			return string(write.Key)
 		}
 	}

@@ -17,15 +17,21 @@ func (s *State) KeepsWork() bool {
 	return !s.AllOrNothing && (s.OnConflict == OnConflictKeep || s.OnConflict == "" && s.Doing.Call.KeepWork)
 }
 
-// Stale refuses the commit in progress, since another has changed what a step used. crossed are the outside writes after that step.
-func (s *State) Stale(step Name, what string, crossed Listed) {
+// Overtaken says that the calls before Turn may rest on the store as it was at Clock.
+type Overtaken struct {
+	Turn  uint64 `json:"turn"`
+	Clock uint64 `json:"clock"`
+}
+
+// Stale refuses the commit in progress, since another has changed what a step used at a clock. crossed are the outside writes after that step.
+func (s *State) Stale(step Name, clock uint64, what string, crossed Listed) {
 	message := fmt.Sprintf("commit conflict, for which nothing was undone: another transaction changed %s after %s used it. "+
 		"Replace step %d, by the same call if that is still right. The later steps then run again", what, step, step.Step)
 	if len(crossed.Steps) > 0 {
 		message += ", which undoes and repeats " + listSteps(crossed)
 	}
 	s.Stop(RefuseFor(errinfo.Info{Reason: errinfo.StaleStep, StaleStep: step.Step}, message+". Check their results, and commit again"))
-	s.Offered, s.Overtaken = offered{Step: step.Step}, true
+	s.Offered, s.Overtaken = offered{Step: step.Step}, &Overtaken{s.Turn, clock}
 }
 
 // Conflicted takes in that the commit in progress has met another's, and undoes everything.

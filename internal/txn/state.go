@@ -22,8 +22,8 @@ type State struct {
 	Missing string `json:"missing,omitempty"`
 	// Blanks are the steps that were undone alone.
 	Blanks []uint32 `json:"blanks,omitempty"`
-	// Overtaken means that a commit has met a conflict, and the work was kept.
-	Overtaken bool `json:"overtaken,omitempty"`
+	// Overtaken is set once a commit has met a conflict, and the work was kept.
+	Overtaken *Overtaken `json:"overtaken,omitempty"`
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.
 	Tripped bool            `json:"tripped,omitempty"`
 	Refused []RefusedSignal `json:"refused,omitempty"`

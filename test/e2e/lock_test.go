@@ -116,3 +116,42 @@ func TestAConflictThatKeepsTheWorkIsMendedByReplacingTheStaleStep(t *testing.T) 
 	set(1)
 	requireCode(t, connect.CodeAborted, errorOf(w.api.CommitTransaction(t.Context(), &pb.CommitTransactionRequest{TransactionId: y.id, KeepWork: true})))
 }
+
+func TestAReplayStopsAtAWriteThatCameAfterTheOthersCommit(t *testing.T) {
+	w := shared(t)
+	u := unique()
+	x, first, other := w.beginUnder(t, &pb.RollbackPolicy{OnConflict: "keep"}), w.begin(t), w.begin(t)
+	first.ok(put(u, 0))
+	first.commit()
+	x.ok(get(u))
+	other.ok(put(u, 5))
+	other.commit()
+	x.ok(put(u, 1))
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(x.tryCommit()), "step 1 (kv.get")
+
+	readAgain := func() *pb.ExecuteStepResponse {
+		again := x.named(unique(), get(u))
+		again.Replaces = 1
+		return x.send(again)
+	}
+	require.Contains(t, readAgain().ReplayStopped, "step 2", "1 was worked out from 0")
+	x.ok(put(u, 6))
+	require.Empty(t, readAgain().ReplayStopped, "6 was worked out from the other's 5")
+	x.commit()
+	require.Equal(t, "6", w.committed(t, u))
+}
+
+func TestALockFromAStepThatFailedForTheNextOutlivesAKill(t *testing.T) {
+	w := private(t)
+	x, other := w.begin(t), w.begin(t)
+	other.ok(lock("b"))
+	both := x.request(call("own.move", obj{}))
+	both.Tool = &pb.Tool{Kind: pb.ToolKind_TOOL_KIND_READ_ONLY, Locks: []string{"a", "b"}, TimeoutMs: 200}
+	require.Equal(t, "conflict", x.send(both).ErrorCategory)
+	x.ok(lock("a"))
+	w.start()
+
+	waiting := other.awaitLock(lock("a"))
+	x.commit()
+	require.Equal(t, success, waiting.get(t).Status)
+}
