@@ -63,7 +63,8 @@ func (s *session) conflicted(tx *store.Tx, conflict *store.Conflict) {
 	what := builtin.Describe(conflict.Key)
 	if s.state.KeepsWork() {
 		tx.MarkActive()
-		s.state.Stale(trace.NameOf(tx.At(conflict.Step)), what, crossedAfter(tx, conflict.Step))
+		stale := tx.At(conflict.Step)
+		s.state.Stale(trace.NameOf(stale), tx.Footprint(stale.Id).Clock, what, crossedAfter(tx, conflict.Step))
 	} else {
 		s.state.Conflicted(conflict.Step, what, s.rewind(tx))
 	}

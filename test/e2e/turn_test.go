@@ -69,6 +69,25 @@ func TestAServerGetsOnlyItsAgentsToolsAndNoSagasStep(t *testing.T) {
 	require.Len(t, append(saga.inspect().Residue, foreign.inspect().Residue...), 2)
 }
 
+func TestAServedUndoIsNotBegunAgainAfterAKill(t *testing.T) {
+	w := private(t)
+	book := &pb.Tool{Name: "own.book", Kind: pb.ToolKind_TOOL_KIND_REVERSIBLE}
+	h := w.beginWith(t, &pb.BeginTransactionRequest{Tools: []*pb.Tool{book}}).hold()
+	h.book(1, `{"n":1}`)
+	require.NoError(t, errorOf(w.api.KeepHold(t.Context(), &pb.KeepHoldRequest{TransactionId: h.id, Holder: h.name, Release: true})))
+	require.False(t, h.rollback(0).RolledBack)
+	ask := &pb.NextCallRequest{Holder: "server", Tools: []*pb.Tool{book}, WaitMs: 60_000}
+	running, err := w.api.NextCall(t.Context(), ask)
+	require.NoError(t, err)
+
+	w.start()
+	again, err := w.api.NextCall(t.Context(), ask)
+	require.NoError(t, err)
+	require.Equal(t, running.Call.Id, again.Call.Id, "under another id it would run beside the first")
+	require.NoError(t, errorOf(w.api.ReportCall(t.Context(), &pb.ReportCallRequest{Holder: "server", Id: again.Call.Id})))
+	h.awaitStatus("ROLLED_BACK")
+}
+
 func TestListFiltersByMetadataAndShowsTheGoal(t *testing.T) {
 	w := shared(t)
 	u := unique()
@@ -78,4 +97,17 @@ func TestListFiltersByMetadataAndShowsTheGoal(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, list.Transactions, 1)
 	require.Equal(t, []string{x.id, "refund"}, []string{list.Transactions[0].TransactionId, list.Transactions[0].Goal})
+}
+
+func TestAReplacementUndoesNothingThatThisTurnCannotRunAgain(t *testing.T) {
+	w := shared(t)
+	h := w.beginWithOwnTools(t, nil).hold()
+	h.ok(put(unique(), 1))
+	h.book(7, "{}")
+	_, err := w.api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{
+		TransactionId: h.id, Holder: h.name, Tools: []*pb.Tool{{Name: "own.look", Kind: pb.ToolKind_TOOL_KIND_READ_ONLY}},
+	})
+	require.NoError(t, err)
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(w.api.ExecuteStep(t.Context(), h.replacement(1, put(unique(), 2)))), "could not run again")
+	require.EqualValues(t, 2, h.commit().StepsCommitted)
 }
