@@ -17,6 +17,16 @@ def status(id: str) -> str:
     return str(inspect(id)["status"])
 
 
+def approve(id: str) -> None:
+    person = agenttx.Client()
+    digest = person.request("DiffTransaction", {"transactionId": id})["digest"]
+    person.request("ApproveTransaction", {"transactionId": id, "digest": digest, "name": "Ada"})
+
+
+def reject(id: str, reason: str) -> None:
+    agenttx.Client().request("RejectTransaction", {"transactionId": id, "reason": reason})
+
+
 def until(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + PATIENCE
     while not condition():

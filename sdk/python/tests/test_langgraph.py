@@ -95,6 +95,13 @@ def test_interrupt_commits_nothing_until_it_is_resumed(agent: Agent) -> None:
         agent.turn(HELLO)
 
 
+def test_a_commit_that_awaits_approval_is_not_reported_as_made(agent: Agent) -> None:
+    agenttx.Client().open(agent.id, policy={"approval": True}).detach()
+    run = agent.turn(HELLO)
+    assert (run.awaiting_approval, run.committed) == (True, False)
+    assert agent.world() == ("AWAITING_APPROVAL", ["1A"], [])
+
+
 def test_breakpoint_commits_nothing(agent: Agent) -> None:
     agent.breakpoints = ["approve"]
     assert agent.turn(HELLO).paused

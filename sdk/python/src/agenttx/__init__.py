@@ -3,8 +3,10 @@
 from . import testing
 from ._answer import Answer, ToolCall, ToolInfo
 from ._async import AsyncClient, AsyncSaga, AsyncTransaction, AsyncTurn
+from ._decision import Decision
 from ._errors import (
     AgentTxError,
+    AwaitingApproval,
     BusyError,
     ConflictError,
     EndedError,
@@ -18,6 +20,7 @@ from ._errors import (
     UndeliveredError,
     Unknown,
 )
+from ._held import Held
 from ._keys import key, undo_key
 from ._ref import ref
 from ._result import Result
@@ -32,10 +35,13 @@ __all__ = [
     "AsyncSaga",
     "AsyncTransaction",
     "AsyncTurn",
+    "AwaitingApproval",
     "BusyError",
     "Client",
     "ConflictError",
+    "Decision",
     "EndedError",
+    "Held",
     "NodeError",
     "Policy",
     "Refused",

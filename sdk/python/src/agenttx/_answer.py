@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from ._json import Arguments, Message
 
+HELD_OUTPUT = '{"held":true}'
+"""Tells a held call where the node has no field for that."""
+
 
 class ToolInfo(NamedTuple):
     """What a model needs to know about a tool."""
@@ -56,18 +59,20 @@ class Answer:
     constraints: list[str] = field(default_factory=list)
     """The hints so far."""
     replayed: dict[int, Any] = field(default_factory=dict)
-    """By step, the outputs of the calls that a replay ran again."""
+    """By step, the outputs of the calls that a replay ran again. A held one has None."""
     replay_stopped: str = ""
     """Why the replay stopped before next_step."""
     replay_offer: str = ""
     """Tells a model what replay would run again. Add it to content only if the model has a way to ask for that."""
     output_json: str = field(default="null", repr=False)
     """The tool's output as text."""
+    held: bool = False
+    """The call has not run: it waits for a person's approval of the commit. It is ok, and the model goes on."""
 
     @property
     def output(self) -> Any:
-        """The tool's output, or None after a failure."""
-        return json.loads(self.output_json) if self.ok else None
+        """The tool's output, or None after a failure and for a held call."""
+        return json.loads(self.output_json) if self.ok and not self.held else None
 
 
 def succeeded(reply: Message) -> bool:
@@ -95,16 +100,24 @@ def answer_from(id: str, reply: Message) -> Answer:
         context_reset=reply.get("contextReset", False),
         fatal=reply.get("status") == "STEP_STATUS_FAILED",
         constraints=reply.get("constraints", []),
-        replayed={again["stepId"]: json.loads(again.get("outputJson", "null")) for again in reply.get("replayed", [])},
+        replayed={again["stepId"]: _replayed_output(again) for again in reply.get("replayed", [])},
         replay_stopped=reply.get("replayStopped", ""),
         replay_offer=reply.get("replayOffer", ""),
         output_json=reply.get("outputJson", "null"),
+        held=reply.get("held", False),
     )
+
+
+def _replayed_output(again: Message) -> Any:
+    output = again.get("outputJson", "null")
+    return None if output == HELD_OUTPUT else json.loads(output)
 
 
 def _content(reply: Message) -> str:
     lines = []
-    if "outputJson" in reply:
+    if not succeeded(reply) and reply.get("outputJson") == HELD_OUTPUT:
+        lines.append(f"Step {own_step(reply)} has not run: it is held until a person approves the commit.")
+    elif "outputJson" in reply and not reply.get("held"):  # The message tells of a held call.
         verb = "returned earlier" if reply.get("repeated") else "succeeded"
         lines.append(f"Step {own_step(reply)} {verb}: {reply['outputJson']}")
     for again in reply.get("replayed", []):

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Gener
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from ._answer import Answer, ToolInfo
+from ._decision import Decision
 from ._json import Arguments, Message
 from ._node import BaseClient
 from ._result import Result
@@ -71,6 +72,10 @@ class AsyncTurn(AsyncTransaction):
     async def commit(self) -> None:
         """See Turn.commit."""
         await self._wait(self._session.commit(), shield=True)
+
+    async def wait_for_decision(self, timeout: float | None = None) -> Decision:  # noqa: ASYNC109
+        """See Turn.wait_for_decision."""
+        return await self._wait(self._session.wait_for_decision(timeout))
 
     async def detach(self) -> None:
         """See Turn.detach."""

@@ -108,6 +108,24 @@ class UndeliveredError(AgentTxError):
         )
 
 
+class AwaitingApproval(AgentTxError):
+    """The commit waits for a person. Nothing is committed yet, and nothing was undone."""
+
+    result: Any
+    """What a saga's code returned."""
+
+    def __init__(self, transaction_id: str, result: Any = None) -> None:
+        super().__init__(transaction_id)
+        self.transaction_id, self.result = transaction_id, result
+
+    def __str__(self) -> str:
+        id = self.transaction_id
+        return (
+            f"transaction {id!r} is not committed yet: it awaits approval, or the calls that were approved. "
+            f"Do not repeat its work: {command('diff', id)} shows a person what to decide"
+        )
+
+
 class RolledBack(AgentTxError):
     """A saga was undone, and never runs again. The error that escaped in this run, if any, is its __cause__."""
 
@@ -158,6 +176,12 @@ def command(verb: str, transaction_id: str) -> str:
     """Return a command for a person, with a placeholder for an id that is not safe to paste into every shell."""
     plain = re.fullmatch(r"\w[\w.:/@-]*", transaction_id, re.ASCII)
     return f"`agenttx {verb} {transaction_id if plain else 'ID'}`"
+
+
+def describe_delivery(delivery: Message) -> str:
+    state = "is parked" if delivery.get("parked") else "has not left"
+    why = delivery.get("error", "it waits for its turn")
+    return f"step {delivery.get('stepId')} ({delivery.get('name')}) {state}: {why}"
 
 
 def _describe(left: Message) -> str:

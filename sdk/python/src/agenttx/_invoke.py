@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 from ._errors import Refused, Retry, Unknown, summary
 from ._facts import facts_of
-from ._json import Message, escaped
+from ._json import Message, encode, escaped
 from ._keys import Keys, using
 from ._response import RETURN_THE_BODY, raise_if_failed, responses_in
 from ._result import Result, shown, to_show
@@ -42,6 +42,11 @@ class Invocation:
         try:
             with using(Keys(self.call.get("key", ""), self.call.get("undoKey", ""))):
                 yield
+            if self.call.get("askApproval"):
+                # The node fails the step for anything else, such as the None of a forgotten return.
+                answer = self.result if isinstance(self.result, bool) else None
+                report = {"outcome": "CALL_OUTCOME_OK", "outputJson": encode(answer)}
+                return
             raise_if_failed(to_show(self.result))
             if isinstance(self.result, Result):
                 raise_if_failed(self.result.for_undo)
@@ -52,6 +57,8 @@ class Invocation:
             outcome = next((name for kind, name in _OUTCOMES.items() if isinstance(error, kind)), "UNSPECIFIED")
             facts = facts_of(error, self.call.get("argumentsJson", "{}"), outside)
             report = {"outcome": f"CALL_OUTCOME_{outcome}", "error": _explain(error), "facts": facts}
+            if self.call.get("askApproval") and not isinstance(error, Retry):  # The function itself has not run.
+                report = {"outcome": "CALL_OUTCOME_REFUSED", "error": f"the approval check failed: {report['error']}"}
         except BaseException as interrupt:
             self.interrupt = interrupt
             raise

@@ -99,7 +99,7 @@ class Node:
         """Call a method that a user has named. Only reads are sent again."""
         if not re.fullmatch(r"\w+", method, re.ASCII):
             raise ValueError(f"{method!r} is not the name of a method")
-        return await self.send(method, request, repeatable=method.startswith(("Get", "List", "Inspect")))
+        return await self.send(method, request, repeatable=method.startswith(("Get", "List", "Inspect", "Diff")))
 
     async def send(
         self, method: str, request: Message, *, repeatable: bool = True, on_sent: Callable[[], None] | None = None

@@ -5,12 +5,15 @@ import collections
 import contextlib
 import inspect
 import json
+import math
 from collections.abc import Iterator
 from typing import Any
 
-from ._answer import succeeded
+from ._answer import HELD_OUTPUT, succeeded
+from ._decision import awaits_approval, is_approved, is_undone, rejection
 from ._errors import (
     AgentTxError,
+    AwaitingApproval,
     Halt,
     NodeError,
     RolledBack,
@@ -19,15 +22,17 @@ from ._errors import (
     UndeliveredError,
     changed,
     command,
+    describe_delivery,
     has_code,
     refused_by_node,
     summary,
 )
+from ._held import Held
 from ._json import Arguments, Message
 from ._node import Node
 from ._result import has_copy
 from ._runner import Runner
-from ._session import BeginOptions, Policy, Session, blocks, is_undone
+from ._session import BeginOptions, Policy, Session, blocks
 from ._tool import Function
 
 # Allows for a step that was queued behind a dead holder's call, and then for the undo of that call.
@@ -49,7 +54,8 @@ class SagaSession(Session):
         self._names: set[str] = set()
         self._stored: collections.deque[Message] = collections.deque()  # Steps that the code has yet to reach.
         self._next = 1  # A failed step does not use up a number.
-        self._undoing = False  # It was being undone when this run began.
+        self._undoing = False  # It was being undone when this run began, or was rejected.
+        self._reason = "resumed"  # For that rollback.
         self._unfinished = False  # A step that an earlier run began may still wait for this one.
 
     @contextlib.contextmanager
@@ -94,11 +100,21 @@ class SagaSession(Session):
         return True
 
     async def _read_earlier_runs(self) -> None:
-        # A crash is never a step's stored reply.
-        self._stored.extend(step for step in await self.steps() if not step.get("failure", {}).get("interrupted"))
+        replies: dict[object, Message] = {}
+        for step in await self.steps():
+            # A crash is never a step's stored reply, and nor is the run of a step that was held.
+            if not step.get("failure", {}).get("interrupted"):
+                replies.setdefault(step.get("callId", step["sequence"]), step)
+        self._stored.extend(replies.values())
         # Asked after the steps, so that one that is undone among them is not taken to stand.
         begun = await self.begin()
         self._undoing, self._unfinished = begun.get("ending", False), begun.get("status") == "EXECUTING"
+        self._undo_if_rejected(await self.state())
+
+    def _undo_if_rejected(self, state: Message) -> None:
+        """Fixed code cannot act on a person's reason, and must not commit without the steps that were dropped."""
+        if reason := rejection(state):
+            self._undoing, self._reason = True, f"a person rejected it: {reason}"
 
     async def step(self, function: Function) -> Any:
         if function.name in self.hold.functions and function.name not in self._names:
@@ -107,6 +123,10 @@ class SagaSession(Session):
         output = await self._step(request, None, function)
         if function.declaration["kind"] == "TOOL_KIND_READ_ONLY":
             del self.hold.functions[function.name]  # It will not be asked for again, and may hold on to much.
+        if isinstance(output, Held):
+            function.always_copies = True
+            self.wrapped_steps.add(output.step)
+            return output
         if has_copy(output):
             self.wrapped_steps.add(self._next - 1)
         try:
@@ -116,9 +136,10 @@ class SagaSession(Session):
 
     async def call(self, name: str, tool: str, arguments: Arguments, *, literal: bool) -> Any:
         request = {"callId": name, "toolName": tool, "literal": literal}
-        return json.loads(await self._step(request, arguments, None) or "null")
+        output = await self._step(request, arguments, None)
+        return output if isinstance(output, Held) else json.loads(output or "null")
 
-    async def _step(self, request: Message, arguments: Arguments, function: Function | None) -> str:
+    async def _step(self, request: Message, arguments: Arguments, function: Function | None) -> str | Held:
         name = request["callId"]
         if stop := self._halted or self.hold.reason:
             raise AgentTxError(summary(stop))
@@ -138,7 +159,7 @@ class SagaSession(Session):
         async with self._stepping:
             return await self._execute(request, arguments)
 
-    def _recall(self, name: str, tool: str) -> str:
+    def _recall(self, name: str, tool: str) -> str | Held:
         """Return what the next step of an earlier run returned."""
         stored = self._stored.popleft()
         if stored.get("callId") != name:
@@ -147,14 +168,15 @@ class SagaSession(Session):
             raise changed(f"step {name!r} called {stored['toolName']!r} and now calls {tool!r}")
         if (failure := stored.get("failure")) is not None:
             raise StepError(name, failure.get("error", ""), failure.get("hint", ""), failure.get("category", ""))
-        if stored["state"] != "COMPLETED" and not self._undoing:
+        if stored["state"] not in ("COMPLETED", "HELD", "APPROVED") and not self._undoing:
             raise AgentTxError(
                 f"another caller has undone step {name!r}: undo the rest with {command('rollback', self.id)}"
             )
         self._next = stored["stepId"] + 1
-        return str(stored.get("outputJson", ""))
+        output = str(stored.get("outputJson", ""))
+        return Held(stored["stepId"]) if stored["state"] != "COMPLETED" and output == HELD_OUTPUT else output
 
-    async def _execute(self, request: Message, arguments: Arguments) -> str:
+    async def _execute(self, request: Message, arguments: Arguments) -> str | Held:
         # With its number, the node refuses the step if another has taken its place.
         request |= {"stepId": self._next, "onFailure": "report"}
         self._unfinished, refusals = False, 0
@@ -170,14 +192,14 @@ class SagaSession(Session):
                 pass
             if succeeded(reply):
                 self._next = reply["nextStepId"]
-                return str(reply.get("outputJson", ""))
+                return Held(reply["stepId"]) if reply.get("held") else str(reply.get("outputJson", ""))
             # An interrupted reply is that of a holder that died. The step is still to run.
             if not reply.get("interrupted"):
                 text, hint, category = (reply.get(name, "") for name in ("error", "cleanHint", "errorCategory"))
                 raise StepError(request["callId"], text, hint, category)
 
     async def finish(self) -> Any:
-        """Commit and return the code's result, or raise RolledBack, Suspended or UndeliveredError."""
+        """Commit and return the code's result, or raise RolledBack, Suspended, AwaitingApproval or UndeliveredError."""
         if self._stepping.locked():
             self._halted = self._halted or AgentTxError("the code ended during a step: await each step")
             async with self._stepping:  # Cutting it short would leave it in doubt.
@@ -187,6 +209,8 @@ class SagaSession(Session):
         except _Undoing:
             await self._undo(self._escaped)
         except Exception as error:
+            if isinstance(error, AwaitingApproval) and error.transaction_id == self.id:
+                raise AwaitingApproval(self.id, self.result) from self._escaped
             # Someone else may have asked for a rollback, which needs this run's undos.
             if refused_by_node(error) and await self._is_ending():
                 await self._undo(None)
@@ -203,7 +227,7 @@ class SagaSession(Session):
             raise stop if isinstance(stop, Exception) else AgentTxError(summary(stop))
         if self._undoing:
             raise _Undoing
-        if escaped and (isinstance(escaped, Suspended) or has_code(escaped, "unavailable")):
+        if escaped and (isinstance(escaped, Suspended | AwaitingApproval) or has_code(escaped, "unavailable")):
             raise escaped
         if self._stored:
             # The undos of the steps that it did not reach are not known.
@@ -212,13 +236,25 @@ class SagaSession(Session):
                 raise AgentTxError(f"the code failed {before}, so nothing was undone: {summary(escaped)}") from escaped
             raise changed(f"it ended {before}")
         if escaped:
+            await self.raise_if_awaiting()
             raise _Undoing
         if self._unfinished and (begun := await self.begin()).get("status") == "EXECUTING":
             # A commit would wait behind that step, and cut short the run that finishes it.
             raise changed(f"it ended before step {begun.get('nextStepId')}, which an earlier run began")
-        if (await self.settle_for_commit()).get("nextStepId") != self._next:
+        state = await self.settle_for_commit()
+        if is_approved(state):
+            # The approved steps are this run's to make. If that ends the saga, the verdict says how.
+            with contextlib.suppress(UndeliveredError):
+                await self.decision(math.inf)
+            state = await self.state()
+        if awaits_approval(state):
+            raise AwaitingApproval(self.id)
+        self._undo_if_rejected(state)
+        if self._undoing:
+            raise _Undoing
+        if state.get("nextStepId") != self._next:
             raise NodeError("another caller has added or undone steps", "failed_precondition")
-        return list((await self.ask("CommitTransaction", {})).get("dispatchErrors", []))
+        return await self.send_commit({})
 
     async def _is_ending(self) -> bool:
         with contextlib.suppress(NodeError):
@@ -229,7 +265,7 @@ class SagaSession(Session):
         # In a saga that was being undone already, the reason that counts is the stored one.
         escaped = None if self._undoing else escaped
         try:
-            await self.rollback(summary(escaped) if escaped else "resumed")
+            await self.rollback(summary(escaped) if escaped else self._reason)
         except AgentTxError as error:
             if not escaped:
                 return await self._verdict(error)
@@ -247,16 +283,10 @@ class SagaSession(Session):
             with contextlib.suppress(NodeError):
                 state = await self.state()
         if deliveries := state.get("undelivered"):  # Only a commit makes them.
-            raise UndeliveredError(self.id, list(map(_describe, deliveries)), self.result) from None
+            raise UndeliveredError(self.id, list(map(describe_delivery, deliveries)), self.result) from None
         if state.get("status") == "COMMITTED":
             return
         if is_undone(state) or (state and isinstance(error, _Undoing)):
             reason = state.get("endReason", "no reason was given")
             raise RolledBack(f"saga {self.id!r} was rolled back: {reason}") from None
         raise Suspended(f"saga {self.id!r} is suspended: {summary(error)}") from error
-
-
-def _describe(delivery: Message) -> str:
-    state = "is parked" if delivery.get("parked") else "has not left"
-    why = delivery.get("error", "it waits for its turn")
-    return f"step {delivery.get('stepId')} ({delivery.get('name')}) {state}: {why}"

@@ -11,7 +11,8 @@ from typing import Literal, TypedDict
 from pydantic.alias_generators import to_camel
 
 from ._answer import own_step
-from ._errors import NodeError, ResidueError, refused_by_node
+from ._decision import Decision, awaits_approval, decision_in, is_approved, is_undone
+from ._errors import AwaitingApproval, NodeError, ResidueError, refused_by_node
 from ._hold import Hold
 from ._json import Arguments, Message, encode, escaped
 from ._node import FIRST_PAUSE, LONGEST_PAUSE, Node
@@ -20,6 +21,8 @@ from ._runner import Runner
 from ._tool import Tool, Tools, check_options, checked_tools
 
 _QUICK_RETRIES = 2  # For how many seconds to wait for the node to try a failed undo again.
+_DECISION_PAUSE = 1  # The longest between two looks at a transaction that awaits approval.
+_NEXT_CALL = 2  # For how many seconds the next approved call is waited for, whatever the timeout.
 _LARGEST_PAGE = 10_000
 _MAX_REASON = 1 << 10
 _OMITTED = re.compile(r'\{"omitted_bytes": ?\d+\}')
@@ -34,6 +37,7 @@ class Policy(TypedDict, total=False):
     idle_timeout_secs: int
     on_failure: Literal["rewind", "report"]
     on_conflict: Literal["keep", "abort"]
+    approval: bool
 
 
 class OpenOptions(TypedDict, total=False):
@@ -127,6 +131,35 @@ class Session:
                     steps.append(step)
         return steps
 
+    async def send_commit(self, request: Message) -> list[str]:
+        """Commit and return the effects that have not left, or raise AwaitingApproval."""
+        reply = await self.ask("CommitTransaction", request)
+        if reply.get("awaitingApproval"):
+            raise AwaitingApproval(self.id)
+        return list(reply.get("dispatchErrors", []))
+
+    async def raise_if_awaiting(self) -> None:
+        """Keep an error in the code from undoing what an earlier commit has put before a person."""
+        if awaits_approval(await self.ask("InspectTransaction", {"pageSize": 1})):
+            raise AwaitingApproval(self.id)
+
+    async def decision(self, patience: float) -> Decision:
+        """Run the approved calls as they come, until there is a decision or the time is up."""
+        deadline, pause, progress = time.monotonic() + patience, FIRST_PAUSE, None
+        while True:
+            state = await self.ask("InspectTransaction", {"pageSize": 1})
+            if state["status"] == "NEEDS_ATTENTION":
+                state = await self.settle(blocks)
+            if decision := decision_in(state):
+                return decision
+            # To leave just as the node hands out a call would put that call in doubt.
+            if is_approved(state) and (self.hold.busy.locked() or progress != self.hold.latest_output):
+                deadline, progress = max(deadline, time.monotonic() + _NEXT_CALL), self.hold.latest_output
+            if (left := deadline - time.monotonic()) <= 0:
+                raise AwaitingApproval(self.id)
+            await asyncio.sleep(min(pause, left))
+            pause = min(2 * pause, _DECISION_PAUSE)
+
     async def rollback(self, reason: str, to_step: int = 0) -> None:
         """Undo, or raise ResidueError. It is no error that everything has been undone already."""
         request = {"reason": escaped(reason[:_MAX_REASON]), "toStep": to_step}
@@ -173,7 +206,3 @@ class Session:
 
 def blocks(residue: Message) -> bool:
     return not residue.get("goesOn")
-
-
-def is_undone(state: Message) -> bool:
-    return state.get("status") in ("ROLLED_BACK", "FAILED")

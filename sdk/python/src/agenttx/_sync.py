@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from ._answer import Answer, ToolInfo
+from ._decision import Decision
 from ._json import Arguments, Message
 from ._node import BaseClient
 from ._result import Result
@@ -36,6 +37,7 @@ class Transaction:
         """Run a tool as the next step, and return its output as plain JSON values.
 
         If it fails, raise StepError. Its answer says which step is the cause, and whether any were undone.
+        If it is held for approval, return a Held.
         """
         return self._wait(self._session.call(tool, arguments, options))
 
@@ -78,8 +80,18 @@ class Turn(Transaction):
         """Commit the steps that stand. If the node refuses, as with ConflictError, the transaction stays open.
 
         UndeliveredError says that it is committed, and that some staged effects have not left.
+        AwaitingApproval says that a person must decide first: see wait_for_decision.
         """
         self._wait(self._session.commit())
+
+    def wait_for_decision(self, timeout: float | None = None) -> Decision:
+        """Wait for what comes of a commit that awaits approval, and run the approved calls of this turn's functions.
+
+        Raises:
+            AwaitingApproval: The timeout, in seconds, is over. The request stands.
+            UndeliveredError: It is committed, and some staged effects have not left. Its result is the decision.
+        """
+        return self._wait(self._session.wait_for_decision(timeout))
 
     def detach(self) -> None:
         """Wait for the calls under way, and leave the transaction open for the next turn."""
@@ -124,6 +136,7 @@ class Saga:
 
         If it fails, raise StepError, which the code may handle. undo is given the stored
         result. It may run more than once, and in a later process that never ran do.
+        If the step is held for approval, return a Held, in every run.
         """
         with self._session.guard():
             return self._wait(self._session.step(Function(name, do, undo, options)))
@@ -144,6 +157,7 @@ class Client(BaseClient):
         An open transaction with this id is resumed. If something cannot be undone, ResidueError is raised.
         If the node refuses the commit, as after a repair that was left unfinished, everything is undone too.
         UndeliveredError says that it is committed, and that some staged effects have not left.
+        AwaitingApproval says that it stays open for a person to decide: open it to wait for that.
         """
         runner = ThreadRunner()
         session = AgentSession(self._node, runner, id, options)
@@ -172,7 +186,7 @@ class Client(BaseClient):
         return Turn(session, runner)
 
     def serve(self, tools: Tools, agent: str | None = None, *, stop: threading.Event | None = None) -> None:
-        """Run the undos and deferred calls that are due in transactions that nobody holds, each in its own thread.
+        """Run the undos, deferred calls and approved calls of transactions that nobody holds, each in its own thread.
 
         It outlasts outages of the node, and goes on until an interrupt or until stop is set. The calls
         that are running then finish. With agent, it serves only that agent's transactions.
@@ -191,7 +205,8 @@ class Client(BaseClient):
         body must take the same steps in the same order. While another process runs the saga, this waits.
 
         Raises:
-            RolledBack: An error escaped, now or earlier, and the steps were undone.
+            RolledBack: An error escaped, now or earlier, or a person rejected it, and the steps were undone.
+            AwaitingApproval: A person must decide. Run it again after that. The error has the result.
             Suspended: The saga is to be run again. An interrupt leaves it open too, and is raised as it is.
             UndeliveredError: It is committed, and some staged effects have not left. The error has the result.
         """

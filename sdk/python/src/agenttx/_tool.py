@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast
 
 from ._annotations import Annotations, unwrap
@@ -35,6 +35,11 @@ class StepOptions(TypedDict, total=False):
     """A type to convert the result to. By default it comes back as it was returned."""
     locks: str | Sequence[str]
     """Locks that a call takes first and its transaction keeps, such as "order:${args.order_id}"."""
+    approval: bool | Mapping[str, object] | Callable[..., bool | Awaitable[bool]]
+    """Which calls are held for a person: all or, of a tool, those whose arguments fit a JSON Schema or a predicate.
+
+    A predicate is given those of the arguments that it names.
+    """
 
 
 class ToolOptions(StepOptions, total=False):
@@ -62,7 +67,11 @@ class Function:
     ) -> None:
         self.name, self._do, self._undo = name, do, undo
         check_options(options, self._options)
-        self.declaration = _declare(name, undo is not None, options)
+        approval = options.get("approval", False)
+        self._predicate = approval if callable(approval) else None
+        self.declaration = _declare(name, undo is not None, options) | _declare_approval(name, approval)
+        self.always_copies = False
+        """References were made before there was a result, and look for it under "value"."""
         annotations = Annotations(do)
         self._results = Results(
             lambda: options["returns"] if "returns" in options else annotations.of("return"),
@@ -72,6 +81,8 @@ class Function:
 
     def _check_calls(self) -> None:
         _check_call(self._do, f"the do of {self.name!r} must take no argument")
+        if "approval" not in self.declaration:
+            raise TypeError(f"the approval of step {self.name!r} must be True or False, as a step has no arguments")
         if self._undo:
             _check_call(self._undo, f"the undo of {self.name!r} must take the step's result", None)
 
@@ -86,13 +97,20 @@ class Function:
 
     def _stored(self, result: object, output: str, for_undo: str) -> Message:
         # A resumed saga has only the output, so that has to hold the copy.
-        if copy := self._results.copy(result, output, must_fit=True):
+        copy = self._results.copy(result, output, must_fit=True)
+        if self.always_copies and not copy:
+            copy = exact_copy(self.result(output))
+        if copy:
             output = f'{copy.removesuffix("}")}, "value": {output}}}'
         return {"outputJson": output, "undoJson": for_undo}
 
     def start(self, call: Message) -> object:
-        """Call the do or the undo, as the node asks. The result may be awaitable."""
+        """Call the do, the undo or the predicate, as the node asks. The result may be awaitable."""
         arguments = self._arguments(call.get("argumentsJson", "{}"))
+        if call.get("askApproval"):
+            if self._predicate is None:
+                raise Refused(f"the code has changed: the approval of {self.name!r} is no longer a predicate")
+            return self._predicate(**_named_by(self._predicate, arguments))
         if not call.get("undo"):
             return self._do(**arguments)
         if self._undo is None:
@@ -136,6 +154,9 @@ class Tool(Function, Generic[P, R]):
         if self._undo:
             problem = f"the undo of {self.name!r} must take the result, and then any of the tool's arguments"
             _check_call(self._undo, problem, None, **self._undo_arguments(dict.fromkeys(self._parameters.names)))
+        if self._predicate:
+            problem = f"the approval of {self.name!r} can take only the tool's arguments, by their names"
+            _check_call(self._predicate, problem, **_named_by(self._predicate, dict.fromkeys(self._parameters.names)))
 
     def _arguments(self, text: str) -> dict[str, Any]:
         return self._parameters.read(text)
@@ -203,6 +224,25 @@ def _declare(name: str, has_undo: bool, options: StepOptions) -> Message:
         "tries": options.get("tries", 0),
         "locks": list(locks),
     }
+
+
+def _declare_approval(name: str, approval: object) -> Message:
+    if isinstance(approval, bool):
+        return {"approval": approval}
+    if isinstance(approval, Mapping):
+        return {"approvalSchemaJson": encode(dict(approval))}
+    if callable(approval):
+        return {"approvalAsked": True}
+    raise TypeError(f"the approval of {name!r} must be True, False, a JSON Schema or a function, and not {approval!r}")
+
+
+def _named_by(function: Callable[..., object], arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that function names, or all if it takes any keyword."""
+    signature = _signature(function)
+    parameters = signature.parameters.values() if signature else ()
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+        return arguments
+    return {p.name: arguments[p.name] for p in parameters if p.kind in BY_NAME and p.name in arguments}
 
 
 def _is_async(function: Callable[..., object]) -> bool:

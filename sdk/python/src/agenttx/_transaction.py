@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from ._answer import Answer, ToolInfo, answer_from, succeeded
-from ._errors import AgentTxError, ConflictError, NodeError, StepError, UndeliveredError, summary
+from ._errors import AgentTxError, AwaitingApproval, ConflictError, NodeError, StepError, UndeliveredError, summary
+from ._held import Held
 from ._json import Arguments, Message, escaped
 from ._node import Node
 from ._queue import CallQueue
@@ -59,8 +60,8 @@ class AgentSession(Session):
             elif self._open:
                 try:
                     await self.commit()
-                except ConflictError:
-                    raise  # The policy keeps the work.
+                except (ConflictError, AwaitingApproval):
+                    raise  # The node keeps the work.
                 except Exception as refusal:
                     await self._abandon(refusal)
                     raise
@@ -70,6 +71,7 @@ class AgentSession(Session):
     async def _abandon(self, error: BaseException) -> None:
         try:
             if self._open:
+                await self.raise_if_awaiting()
                 await self.rollback(summary(error))
         except AgentTxError as failure:
             # Code that handles the first error would take everything to be undone.
@@ -84,9 +86,9 @@ class AgentSession(Session):
                 raise AgentTxError("a call failed after the commit was asked for: wait for each call")
             if self.hold.functions:
                 await self.settle_for_commit()
-            reply = await self.ask("CommitTransaction", {"careful": True, "keepWork": self._keeps_work})
+            effects = await self.send_commit({"careful": True, "keepWork": self._keeps_work})
             self._open = False
-            if effects := reply.get("dispatchErrors"):
+            if effects:
                 raise UndeliveredError(self.id, effects)
 
     async def go_back(self, reason: str, to_step: int | None) -> None:
@@ -118,7 +120,7 @@ class AgentSession(Session):
         if not succeeded(reply):
             text, hint, category = (reply.get(field, "") for field in ("error", "cleanHint", "errorCategory"))
             raise StepError(name, text, hint, category, answer_from("", reply))
-        return json.loads(reply.get("outputJson", "null"))
+        return Held(reply["stepId"]) if reply.get("held") else json.loads(reply.get("outputJson", "null"))
 
     async def answer(self, calls: Sequence[tuple[str | None, str, Arguments]], options: CallOptions) -> list[Answer]:
         requests = [

@@ -1,8 +1,10 @@
 """One turn at a transaction that outlives this process."""
 
+import math
 from typing import cast
 
-from ._errors import EndedError, NodeError
+from ._decision import Decision
+from ._errors import EndedError, NodeError, UndeliveredError
 from ._node import Node
 from ._runner import Runner
 from ._session import BeginOptions, OpenOptions, Policy
@@ -49,6 +51,19 @@ class TurnSession(AgentSession):
             await super().commit()
         finally:
             await self._leave_if_ended()
+
+    async def wait_for_decision(self, patience: float | None) -> Decision:
+        if patience is not None and not patience >= 0:
+            raise ValueError(f"timeout must be 0 seconds or more, or None, and not {patience!r}")
+        try:
+            decision = await self.decision(math.inf if patience is None else patience)
+            self._open = decision.outcome in ("rejected", "returned")
+        except UndeliveredError:
+            self._open = False
+            raise
+        finally:
+            await self._leave_if_ended()
+        return decision
 
     async def go_back(self, reason: str, to_step: int | None) -> None:
         await super().go_back(reason, to_step)

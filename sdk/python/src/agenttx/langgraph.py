@@ -21,7 +21,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 
 from ._answer import Answer, ToolCall, ToolInfo
 from ._async import AsyncTurn
-from ._errors import AgentTxError, StepError, UndeliveredError
+from ._errors import AgentTxError, AwaitingApproval, StepError, UndeliveredError
 from ._sync import Turn
 
 __all__ = ["Run", "ainvoke", "invoke", "tool_node", "tools"]
@@ -42,6 +42,8 @@ class Run:
     """It stopped at interrupt() or at a breakpoint."""
     interrupts: list[Interrupt] = field(default_factory=list)
     committed: bool = False
+    awaiting_approval: bool = False
+    """It is done, and the commit waits for a person: see tx.wait_for_decision."""
 
 
 class _Bound(NamedTuple):
@@ -166,6 +168,9 @@ def _is_finished(run: Run, done: Done) -> bool:
 def _committing(run: Run) -> Iterator[None]:
     try:
         yield
+    except AwaitingApproval:
+        run.awaiting_approval = True
+        return
     except UndeliveredError as error:
         run.committed, error.result = True, run
         raise
