@@ -64,7 +64,7 @@ class Adapter {
    * Commits and returns true if the model ended the run by itself. Otherwise it returns false, and the transaction
    * stays open. It waits for the end of a stream, which others can read too.
    *
-   * @throws what kept a call from being answered, or what tx.commit throws.
+   * @throws what kept a call from being answered, or what tx.commit throws, such as AwaitingApproval.
    */
   async commitIfFinished(run: Run): Promise<boolean> {
     const finished = await hasFinished(run);

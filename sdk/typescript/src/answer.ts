@@ -3,6 +3,9 @@
 import type { StepReply } from "./api.js";
 import { parse } from "./json.js";
 
+/** Tells a held call where the node has no field for that. */
+export const heldOutput = '{"held":true}';
+
 /** A model's tool call. */
 export interface ToolCall {
   /** The model's own id for the call. It may be anything. */
@@ -22,8 +25,10 @@ export interface Answer {
    * After a replay it also has the outputs of the steps that ran again.
    */
   content: string;
-  /** The tool's output, if it succeeded. */
+  /** The tool's output, if it succeeded and is not held. */
   output?: unknown;
+  /** The call has not run: it waits for a person's approval of the commit. It is ok, and the model goes on. */
+  held: boolean;
   /** The step's number, for ref() and replaces. 0 if the call was not run. */
   step: number;
   /** The results of this step and of later ones do not hold. */
@@ -44,7 +49,7 @@ export interface Answer {
   fatal: boolean;
   /** The hints so far. */
   constraints: string[];
-  /** The calls that a replay ran again. */
+  /** The calls that a replay ran again. A held one has no output. */
   replayed: { step: number; output: unknown }[];
   /** Why the replay stopped before nextStep. */
   replayStopped: string;
@@ -53,13 +58,14 @@ export interface Answer {
 }
 
 export function answerFrom(id: string, reply: Partial<StepReply>): Answer {
-  const { stepId = 0, outputJson = "null", replayed = [] } = reply;
+  const { stepId = 0, outputJson = "null", held = false, replayed = [] } = reply;
   const ok = reply.status === "STEP_STATUS_SUCCESS";
   return {
     id,
     ok,
     content: content(reply),
-    output: ok ? parse(outputJson) : undefined,
+    output: ok && !held ? parse(outputJson) : undefined,
+    held,
     step: stepId,
     nextStep: reply.nextStepId ?? 0,
     category: reply.errorCategory ?? "",
@@ -70,7 +76,9 @@ export function answerFrom(id: string, reply: Partial<StepReply>): Answer {
     contextReset: reply.contextReset ?? false,
     fatal: reply.status === "STEP_STATUS_FAILED",
     constraints: reply.constraints ?? [],
-    replayed: replayed.map((again) => ({ step: again.stepId, output: parse(again.outputJson ?? "null") })),
+    replayed: replayed.map(({ stepId, outputJson = "null" }) => {
+      return { step: stepId, output: outputJson === heldOutput ? undefined : parse(outputJson) };
+    }),
     replayStopped: reply.replayStopped ?? "",
     replayOffer: reply.replayOffer ?? "",
   };
@@ -81,10 +89,18 @@ export function ownStep({ status, stepId = 0, replayed = [] }: Partial<StepReply
   return status === "STEP_STATUS_SUCCESS" ? stepId : stepId - replayed.length - 1;
 }
 
+function ownLine(reply: Partial<StepReply>): string {
+  const { status, outputJson, repeated, held } = reply;
+  if (!outputJson || held) return ""; // The message tells of a held call.
+  if (status !== "STEP_STATUS_SUCCESS" && outputJson === heldOutput)
+    return `Step ${ownStep(reply)} has not run: it is held until a person approves the commit.`;
+  return `Step ${ownStep(reply)} ${repeated ? "returned earlier" : "succeeded"}: ${outputJson}`;
+}
+
 function content(reply: Partial<StepReply>): string {
-  const { outputJson, repeated, replayed = [], message } = reply;
+  const { replayed = [], message } = reply;
   const lines = [
-    outputJson && `Step ${ownStep(reply)} ${repeated ? "returned earlier" : "succeeded"}: ${outputJson}`,
+    ownLine(reply),
     ...replayed.map(({ stepId, name, outputJson = "null" }) => {
       return `Step ${stepId}${name ? ` (${name})` : ""} was replayed: ${outputJson}`;
     }),

@@ -23,6 +23,7 @@ export interface StepReply {
   contextReset?: boolean;
   interrupted?: boolean;
   repeated?: boolean;
+  held?: boolean;
   causeStep?: number;
   causeIsGuess?: boolean;
   offer?: { replaces?: number };
@@ -69,6 +70,7 @@ export interface Story {
   steps?: StepRecord[];
   residue?: Residue[];
   undelivered?: Delivery[];
+  approval?: { event?: string; by?: string; reason?: string };
   nextPageToken?: string;
 }
 
@@ -76,6 +78,7 @@ export interface Call {
   id: string;
   toolName: string;
   undo?: boolean;
+  askApproval?: boolean;
   stepId?: number;
   argumentsJson?: string;
   resultJson?: string;
@@ -88,7 +91,7 @@ export interface Call {
 export interface Replies {
   BeginTransaction: Begun;
   ExecuteStep: StepReply;
-  CommitTransaction: { dispatchErrors?: string[] };
+  CommitTransaction: { dispatchErrors?: string[]; awaitingApproval?: boolean };
   RollbackTransaction: { rolledBack?: boolean };
   InspectTransaction: Story;
   ListTools: { tools?: { name: string; description?: string; inputSchemaJson?: string }[] };

@@ -21,6 +21,7 @@ export class Client {
    * commit, it undoes everything and throws that error, or a ResidueError if something cannot be undone.
    *
    * @throws {UndeliveredError} if it is committed, and some staged effects have not left. The error has the result.
+   * @throws {AwaitingApproval} if it stays open for a person to decide. Open it to wait for that.
    */
   transaction<Result>(options: TransactionOptions, body: (tx: Transaction) => Result): Promise<Awaited<Result>> {
     return Transaction.run(this.#node, body, options);
@@ -38,8 +39,8 @@ export class Client {
   }
 
   /**
-   * Runs these functions' undos and deferred calls for the transactions that nobody holds. It waits out any outage of
-   * the node. When it is stopped, it lets the running calls finish.
+   * Runs these functions' undos, deferred calls and approved calls for the transactions that nobody holds. It waits
+   * out any outage of the node. When it is stopped, it lets the running calls finish.
    */
   serve(tools: readonly (Tool | string)[], options: ServeOptions = {}): Promise<void> {
     return serve(this.#node, tools, options);
@@ -51,7 +52,8 @@ export class Client {
    * Run it again after a crash, and the steps that finished return their stored results and errors. So body must
    * take the same steps in the same order. While another process runs the saga, this waits.
    *
-   * @throws {RolledBack} if an error escaped, now or earlier, and the steps were undone.
+   * @throws {RolledBack} if an error escaped, now or earlier, or a person rejected it, and the steps were undone.
+   * @throws {AwaitingApproval} if a person must decide. Run it again after that. The error has the result.
    * @throws {Suspended} if the saga is to be run again.
    * @throws {UndeliveredError} if it is committed, and some staged effects have not left. The error has the result.
    */
@@ -73,7 +75,7 @@ export class Client {
     return {
       ...(await this.#node.send(method as keyof Replies, request, {
         signal,
-        repeatable: /^(Get|List|Inspect)/.test(method),
+        repeatable: /^(Get|List|Inspect|Diff)/.test(method),
       })),
     };
   }

@@ -2,7 +2,7 @@
 
 import { inspect } from "node:util";
 import type { Answer } from "./answer.js";
-import type { Residue } from "./api.js";
+import type { Delivery, Residue } from "./api.js";
 import type { ErrorInfo } from "./reason.js";
 
 /** The base of the errors that this package throws. */
@@ -104,6 +104,21 @@ export class UndeliveredError extends AgentTxError {
   }
 }
 
+/** The commit waits for a person. Nothing is committed yet, and nothing was undone. */
+export class AwaitingApproval extends AgentTxError {
+  override name = "AwaitingApproval";
+  constructor(
+    readonly transactionId: string,
+    /** What the body returned. */
+    readonly result?: unknown,
+  ) {
+    super(
+      `transaction ${quote(transactionId)} is not committed yet: it awaits approval, or the calls that were approved. ` +
+        `Do not repeat its work: ${command("diff", transactionId)} shows a person what to decide`,
+    );
+  }
+}
+
 /** A saga was undone, and never runs again. The error that escaped in this run, if any, is its cause. */
 export class RolledBack extends AgentTxError {
   override name = "RolledBack";
@@ -132,6 +147,10 @@ export class Unknown extends Error {
 /** Returns the error for code that does not match the steps of an earlier run. */
 export function changed(how: string): AgentTxError {
   return new AgentTxError(`the code has changed: ${how}`);
+}
+
+export function describeDelivery({ stepId, name, parked, error = "it waits for its turn" }: Delivery): string {
+  return `step ${stepId} (${name}) ${parked ? "is parked" : "has not left"}: ${error}`;
 }
 
 export function hasCode(error: unknown, ...codes: string[]): error is NodeError {

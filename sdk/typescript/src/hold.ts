@@ -60,6 +60,11 @@ export class Hold {
     return call !== undefined && this.#running.has(call);
   }
 
+  /** A function is at work. */
+  get isBusy(): boolean {
+    return this.#running.size > 0;
+  }
+
   /** Settles when the functions that are at work have ended. */
   get idle(): Promise<unknown> {
     return Promise.all(this.#running.values());

@@ -3,6 +3,7 @@
 export { Client } from "./client.js";
 export {
   AgentTxError,
+  AwaitingApproval,
   BusyError,
   ConflictError,
   NodeError,
@@ -15,6 +16,7 @@ export {
   UndeliveredError,
   Unknown,
 } from "./errors.js";
+export { Held } from "./held.js";
 export { parse, stringify } from "./json.js";
 export { ref } from "./ref.js";
 export { withUndoData } from "./result.js";
@@ -22,6 +24,7 @@ export { tool } from "./tool.js";
 
 export type { Answer, ToolCall } from "./answer.js";
 export type { Residue } from "./api.js";
+export type { Decision } from "./decision.js";
 export type { Stored } from "./json.js";
 export type { ClientOptions } from "./node.js";
 export type { Ref, WithRefs } from "./ref.js";
@@ -31,4 +34,4 @@ export type { ServeOptions } from "./serve.js";
 export type { BeginOptions, Policy } from "./session.js";
 export type { Action, Arguments, CallContext, Tool, ToolDefinition, ToolInfo } from "./tool.js";
 export type { CallOptions, Transaction, TransactionOptions } from "./transaction.js";
-export type { OpenOptions, Turn } from "./turn.js";
+export type { OpenOptions, Turn, WaitOptions } from "./turn.js";

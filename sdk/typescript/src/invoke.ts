@@ -32,9 +32,15 @@ export async function invoke(tool: Tool, call: Call, stop: AbortSignal): Promise
   const timer = call.timeoutMs ? setTimeout(timeOut, Math.min(call.timeoutMs, 2 ** 31 - 1)) : undefined;
   try {
     const result = await tool.run(call, { key: call.key, undoKey: call.undoKey, signal: controller.signal });
+    // The node fails the step for anything else, such as the undefined of a forgotten return.
+    if (call.askApproval)
+      return { outcome: "CALL_OUTCOME_OK", outputJson: typeof result === "boolean" ? String(result) : "null" };
     await throwIfFailed(outputOf(result));
     return call.undo ? { outcome: "CALL_OUTCOME_OK" } : withOutput(result, tool);
   } catch (error) {
+    // The function itself has not run.
+    if (call.askApproval && !(error instanceof Retry))
+      return { outcome: "CALL_OUTCOME_REFUSED", error: `the approval check failed: ${explain(error)}` };
     const facts = factsOf(error, call.argumentsJson ?? "{}");
     // Whatever a function throws once it is cut short, its request may be on its way.
     const cutShort = { causes: [facts, { codes: ["ETIMEDOUT"] }] };

@@ -1,11 +1,15 @@
 /** One run of a saga. */
 
-import type { Delivery, StepRecord } from "./api.js";
+import { heldOutput } from "./answer.js";
+import type { StepRecord, Story } from "./api.js";
+import { awaitsApproval, isApproved, isUndone } from "./decision.js";
 import {
   AgentTxError,
   asError,
+  AwaitingApproval,
   changed,
   command,
+  describeDelivery,
   hasCode,
   NodeError,
   quote,
@@ -15,10 +19,11 @@ import {
   Suspended,
   UndeliveredError,
 } from "./errors.js";
+import { Held } from "./held.js";
 import { parse } from "./json.js";
 import type { Node } from "./node.js";
 import type { OutputOf } from "./result.js";
-import { type BeginOptions, blocks, isUndone, Session, type StepRequest, withArguments } from "./session.js";
+import { type BeginOptions, blocks, Session, type StepRequest, withArguments } from "./session.js";
 import { type Action, type Arguments, Tool } from "./tool.js";
 
 /** Allows for a step that was queued behind a dead holder's call, and then for the undo of that call. */
@@ -40,8 +45,10 @@ export class Saga {
   #stored: StepRecord[] = [];
   /** A failed step does not use up a number. */
   #next = 1;
-  /** It was being undone when this run began. */
+  /** It was being undone when this run began, or was rejected. */
   #undoing = false;
+  /** For that rollback. */
+  #reason = "resumed";
   /** A step that an earlier run began may still wait for this one. */
   #unfinished = false;
 
@@ -80,6 +87,7 @@ export class Saga {
 
   /**
    * Runs action.do once, under a name that is unique in the saga, and returns its stored result.
+   * If the step is held for approval, it returns a Held, in every run.
    *
    * @throws {StepError} if it fails, which the code may handle.
    * @throws {Suspended} if this run is over. Every later step throws that too, and nothing is committed.
@@ -92,13 +100,13 @@ export class Saga {
       tools.set(name, tool);
       const output = await this.#output({ callId: name, toolName: name, tool: tool.declaration });
       if (action.readOnly) tools.delete(name); // It will not be asked for again, and may hold on to much.
-      return parse(output) as OutputOf<Result>;
+      return output as OutputOf<Result>;
     });
   }
 
   /** Like step, for a tool of the node or one given to run. literal is as for a transaction's call. */
   call(name: string, tool: string, args?: Arguments, { literal }: { literal?: boolean } = {}): Promise<unknown> {
-    return this.#guard(name, async () => parse(await this.#output({ callId: name, toolName: tool, literal }, args)));
+    return this.#guard(name, () => this.#output({ callId: name, toolName: tool, literal }, args));
   }
 
   /** Surrounds a step. Whatever is not its own failure ends this run. */
@@ -123,29 +131,31 @@ export class Saga {
     this.signal.throwIfAborted();
   }
 
-  async #output(request: StepRequest, args?: Arguments): Promise<string> {
+  async #output(request: StepRequest, args?: Arguments): Promise<unknown> {
     const stored = this.#stored.pop();
     if (!stored && this.#undoing) throw undoing;
-    return (stored ? this.#recall(stored, request) : await this.#execute(request, args)) ?? "null";
+    const output = stored ? this.#recall(stored, request) : await this.#execute(request, args);
+    return output instanceof Held ? output : parse(output ?? "null");
   }
 
   /** Returns what a step of an earlier run returned. */
-  #recall(stored: StepRecord, { callId, toolName }: StepRequest): string | undefined {
+  #recall(stored: StepRecord, { callId, toolName }: StepRequest): string | Held | undefined {
     const name = quote(callId);
     if (stored.callId !== callId) throw changed(`step ${stored.stepId} was ${quote(stored.callId)} and is now ${name}`);
     if (stored.toolName !== toolName)
       throw changed(`step ${name} called ${quote(stored.toolName)} and now calls ${quote(toolName)}`);
     if (stored.failure) throw new StepError(callId, stored.failure.error, stored.failure.hint, stored.failure.category);
-    if (stored.state !== "COMPLETED" && !this.#undoing) {
+    if (!["COMPLETED", "HELD", "APPROVED"].includes(stored.state) && !this.#undoing) {
       throw new AgentTxError(
         `another caller has undone step ${name}: undo the rest with ${command("rollback", this.id)}`,
       );
     }
     this.#next = stored.stepId + 1;
-    return stored.outputJson;
+    const wasHeld = stored.state !== "COMPLETED" && stored.outputJson === heldOutput;
+    return wasHeld ? new Held(stored.stepId) : stored.outputJson;
   }
 
-  async #execute(request: StepRequest, args?: Arguments): Promise<string | undefined> {
+  async #execute(request: StepRequest, args?: Arguments): Promise<string | Held | undefined> {
     this.#unfinished = false;
     for (let refusals = 0; ;) {
       // With its number, the node refuses the step if another has taken its place.
@@ -158,7 +168,7 @@ export class Saga {
       await this.#session.hold.idle; // A function that is over its time may still be at work.
       if (reply?.status === "STEP_STATUS_SUCCESS") {
         this.#next = reply.nextStepId ?? 0;
-        return reply.outputJson;
+        return reply.held ? new Held(reply.stepId ?? 0) : reply.outputJson;
       }
       // An interrupted reply is that of a holder that died. The step is still to run.
       if (reply && !reply.interrupted)
@@ -186,8 +196,10 @@ export class Saga {
     }
     let effects: string[] | undefined;
     try {
-      effects = await this.#commit(escaped);
+      effects = await this.#commit(result, escaped);
     } catch (error) {
+      if (error instanceof AwaitingApproval && error.transactionId === this.id)
+        throw escaped ? Object.assign(error, { cause: escaped }) : error;
       if (error === undoing) await this.#undo(this.#undoing ? undefined : escaped);
       // Someone else may have asked for a rollback, which needs this run's undos.
       else if (refusedByNode(error) && (await this.#session.begin().catch(() => undefined))?.ending) await this.#undo();
@@ -198,20 +210,33 @@ export class Saga {
   }
 
   async #readEarlierRuns(): Promise<void> {
-    // A crash is never a step's stored reply.
-    this.#stored = (await this.#session.steps()).filter((step) => !step.failure?.interrupted).reverse();
+    const replies = new Map<unknown, StepRecord>();
+    for (const step of await this.#session.steps()) {
+      const name = step.callId ?? step.sequence;
+      // A crash is never a step's stored reply, and nor is the run of a step that was held.
+      if (!step.failure?.interrupted && !replies.has(name)) replies.set(name, step);
+    }
+    this.#stored = [...replies.values()].reverse();
     // Asked after the steps, so that one that is undone among them is not taken to stand.
     const { ending = false, status } = await this.#session.begin(this.signal);
     this.#undoing = ending;
     this.#unfinished = status === "EXECUTING";
+    this.#undoIfRejected(await this.#session.send("InspectTransaction", { pageSize: 1 }));
+  }
+
+  /** Fixed code cannot act on a person's reason, and must not commit without the steps that were dropped. */
+  #undoIfRejected({ approval }: Story): boolean {
+    if (approval?.event !== "REJECTED") return false;
+    this.#reason = `a person rejected it: ${approval.reason}`;
+    return (this.#undoing = true);
   }
 
   /** Commits and returns any effects that have not left, or throws why not. */
-  async #commit(escaped?: Error): Promise<string[] | undefined> {
+  async #commit(result: unknown, escaped?: Error): Promise<string[] | undefined> {
     this.#throwIfHalted();
     if (this.#undoing) throw undoing;
-    if (escaped instanceof Suspended || escaped?.name === "AbortError" || hasCode(escaped, "unavailable"))
-      throw escaped;
+    if (escaped instanceof Suspended || escaped instanceof AwaitingApproval) throw escaped;
+    if (escaped?.name === "AbortError" || hasCode(escaped, "unavailable")) throw escaped;
     const unreached = this.#stored.at(-1);
     if (unreached) {
       // The undos of the steps that it did not reach are not known.
@@ -221,20 +246,33 @@ export class Saga {
         cause: escaped,
       });
     }
-    if (escaped) throw undoing;
+    if (escaped) {
+      await this.#session.throwIfAwaiting();
+      throw undoing;
+    }
     if (this.#unfinished && (await this.#session.begin(this.signal)).status === "EXECUTING") {
       // A commit would wait behind that step, and cut short the run that finishes it.
       throw changed(`it ended before step ${this.#next}, which an earlier run began`);
     }
-    if ((await this.#session.settleForCommit()).nextStepId !== this.#next) {
+    let state = await this.#session.settleForCommit();
+    if (isApproved(state)) {
+      // The approved steps are this run's to make. If that ends the saga, the verdict says how.
+      await this.#session.decision(Infinity).catch((error: unknown) => {
+        if (!(error instanceof UndeliveredError)) throw error;
+      });
+      state = await this.#session.send("InspectTransaction", { pageSize: 1 });
+    }
+    if (awaitsApproval(state)) throw new AwaitingApproval(this.id, result);
+    if (this.#undoIfRejected(state)) throw undoing;
+    if (state.nextStepId !== this.#next) {
       throw new NodeError("another caller has added or undone steps", "failed_precondition");
     }
-    return this.#session.commit({});
+    return this.#session.commit({}, result);
   }
 
   /** Rolls back after an error escaped or, without one, goes on with a rollback whose reason is stored. */
   async #undo(escaped?: Error): Promise<void> {
-    const failure = await this.#session.rollback(escaped?.message ?? "resumed").catch(asError);
+    const failure = await this.#session.rollback(escaped?.message ?? this.#reason).catch(asError);
     if (!escaped) return this.#verdict(failure ?? undoing);
     if (!failure)
       throw new RolledBack(`saga ${quote(this.id)} was rolled back: ${escaped.message}`, { cause: escaped });
@@ -248,7 +286,7 @@ export class Saga {
   async #verdict(error: unknown, result?: unknown): Promise<void> {
     const state = error === undoing || refusedByNode(error) ? await this.#session.state() : undefined;
     // Only a commit makes deliveries.
-    if (state?.undelivered) throw new UndeliveredError(this.id, state.undelivered.map(describe), result);
+    if (state?.undelivered) throw new UndeliveredError(this.id, state.undelivered.map(describeDelivery), result);
     if (state?.status === "COMMITTED") return;
     if (!state || !(error === undoing || isUndone(state))) throw this.#suspended(asError(error));
     throw new RolledBack(`saga ${quote(this.id)} was rolled back: ${state.endReason ?? "no reason was given"}`);
@@ -259,14 +297,12 @@ export class Saga {
   }
 }
 
-function describe({ stepId, name, parked, error = "it waits for its turn" }: Delivery): string {
-  return `step ${stepId} (${name}) ${parked ? "is parked" : "has not left"}: ${error}`;
-}
-
 function toolOf<Result>(name: string, { do: act, undo, ...options }: Action<Result>): Tool<unknown, Result> {
   if (typeof act !== "function" || !["function", "undefined"].includes(typeof undo)) {
     throw new TypeError(`the do and the undo of step ${quote(name)} must be functions`);
   }
+  if (!["boolean", "undefined"].includes(typeof options.approval))
+    throw new TypeError(`the approval of step ${quote(name)} must be a boolean, as a step has no arguments`);
   return new Tool<unknown, Result>({
     ...options,
     name,

@@ -1,4 +1,4 @@
-/** Runs the undos and deferred calls of transactions that nobody holds. */
+/** Runs the undos, deferred calls and approved calls of transactions that nobody holds. */
 
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";

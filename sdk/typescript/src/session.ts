@@ -4,7 +4,8 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ownStep } from "./answer.js";
 import type { Begun, Replies, Residue, StepRecord, StepReply, Story } from "./api.js";
-import { BusyError, ConflictError, hasReason, refusedByNode, ResidueError } from "./errors.js";
+import { awaitsApproval, type Decision, decisionIn, isApproved, isUndone } from "./decision.js";
+import { AwaitingApproval, BusyError, ConflictError, hasReason, refusedByNode, ResidueError } from "./errors.js";
 import { Hold } from "./hold.js";
 import { clip, stringify } from "./json.js";
 import { firstPauseMs, longestPauseMs, type Node, type SendOptions } from "./node.js";
@@ -13,6 +14,10 @@ import type { Arguments, Tool } from "./tool.js";
 
 /** For how long to wait for the node to try a failed undo again. */
 const quickRetriesMs = 2000;
+/** The longest between two looks at a transaction that awaits approval. */
+const decisionPauseMs = 1000;
+/** For how long the next approved call is waited for, whatever the timeout. */
+const nextCallMs = 2000;
 const largestPage = 10_000;
 const maxReason = 1024;
 const omitted = /^\{"omitted_bytes": ?\d+\}$/;
@@ -26,6 +31,8 @@ export interface Policy {
   onFailure?: "rewind" | "report";
   /** What a commit conflict does. By default the work is kept after open, and otherwise undone. */
   onConflict?: "keep" | "abort";
+  /** The commit waits for a person. */
+  approval?: boolean;
 }
 
 /** Sets up a transaction or a saga. */
@@ -141,12 +148,38 @@ export class Session {
     return steps;
   }
 
-  /** Commits, and returns a line for each effect that has not left. */
-  async commit(request: { careful?: boolean; keepWork?: boolean }): Promise<string[] | undefined> {
-    try {
-      return (await this.ask("CommitTransaction", request)).dispatchErrors;
-    } catch (error) {
+  /** Commits, and returns a line for each effect that has not left. result is for an AwaitingApproval to carry. */
+  async commit(request: { careful?: boolean; keepWork?: boolean }, result: unknown): Promise<string[] | undefined> {
+    const reply = await this.ask("CommitTransaction", request).catch((error: unknown) => {
       throw hasReason(error, "STALE_STEP") ? new ConflictError(this.id, error) : error;
+    });
+    if (reply.awaitingApproval) throw new AwaitingApproval(this.id, result);
+    return reply.dispatchErrors;
+  }
+
+  /** Keeps an error in the code from undoing what an earlier commit has put before a person. */
+  async throwIfAwaiting(): Promise<void> {
+    if (awaitsApproval(await this.ask("InspectTransaction", { pageSize: 1 }))) throw new AwaitingApproval(this.id);
+  }
+
+  /** Runs the approved calls as they come, until there is a decision or the time is up. */
+  async decision(timeoutMs: number, ...signals: (AbortSignal | undefined)[]): Promise<Decision> {
+    let deadline = performance.now() + timeoutMs;
+    let progress: object | undefined;
+    for (let pause = firstPauseMs; ; pause = Math.min(2 * pause, decisionPauseMs)) {
+      for (const signal of signals) signal?.throwIfAborted();
+      let state = await this.ask("InspectTransaction", { pageSize: 1 });
+      if (state.status === "NEEDS_ATTENTION") state = await this.settle(blocks);
+      const decision = decisionIn(this.id, state);
+      if (decision) return decision;
+      // To leave just as the node hands out a call would put that call in doubt.
+      if (isApproved(state) && (this.hold.isBusy || progress !== this.hold.latest)) {
+        deadline = Math.max(deadline, performance.now() + nextCallMs);
+        progress = this.hold.latest;
+      }
+      const left = deadline - performance.now();
+      if (left <= 0) throw new AwaitingApproval(this.id);
+      await sleep(Math.min(pause, left));
     }
   }
 
@@ -200,8 +233,4 @@ export function withArguments(request: StepRequest, args: Arguments = {}): StepR
 
 export function blocks(left: Residue): boolean {
   return !left.goesOn;
-}
-
-export function isUndone(state?: Story): boolean {
-  return state?.status === "ROLLED_BACK" || state?.status === "FAILED";
 }

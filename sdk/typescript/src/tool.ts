@@ -42,6 +42,8 @@ export interface Action<Result> extends RunOptions {
   do: (context: CallContext) => Result;
   /** Is given the stored result. It may run more than once, and in a later process that never ran do. */
   undo?: (result: UndoDataOf<Result>, context: CallContext) => unknown;
+  /** It is held until a person approves the commit. */
+  approval?: boolean;
 }
 
 /** What a model needs to know about a tool. */
@@ -65,6 +67,8 @@ export interface ToolDefinition<Args, Result, Sent = Args> extends RunOptions {
   undo?: (result: UndoDataOf<Result>, args: Args, context: CallContext) => unknown;
   /** It runs only after the commit. */
   deferred?: boolean;
+  /** Which calls are held for a person: all, or those whose arguments fit a JSON Schema or a predicate. */
+  approval?: boolean | Record<string, unknown> | ((args: Args, context: CallContext) => boolean | Promise<boolean>);
 }
 
 /** A function that a transaction can call. */
@@ -76,13 +80,16 @@ export class Tool<Sent = never, Result = unknown> implements ToolInfo {
   readonly declaration: { kind: string } & Record<string, unknown>;
   /** @internal */
   readonly undoNeedsResult: boolean;
-  /** @internal Calls the do or the undo, as the node asks. */
-  readonly run: (call: Pick<Call, "argumentsJson" | "undo" | "resultJson">, context: CallContext) => Promise<unknown>;
+  /** @internal Calls the do, the undo or the predicate, as the node asks. */
+  readonly run: (
+    call: Pick<Call, "argumentsJson" | "undo" | "askApproval" | "resultJson">,
+    context: CallContext,
+  ) => Promise<unknown>;
   /** Only carries the types. */
   declare readonly "~types"?: (args: Sent) => Result;
 
   constructor(definition: ToolDefinition<unknown, Result, unknown>) {
-    const { name, description = "", input, undo } = definition;
+    const { name, description = "", input, undo, approval = false } = definition;
     this.name = name;
     this.description = description;
     this.schema = definition.schema ?? (input ? schemaOf(name, input) : { type: "object" });
@@ -97,10 +104,15 @@ export class Tool<Sent = never, Result = unknown> implements ToolInfo {
       tries: definition.tries,
       locks: definition.locks === undefined ? undefined : [definition.locks].flat(),
       concurrent: definition.readOnly,
+      ...declareApproval(name, approval),
     };
     this.undoNeedsResult = Boolean(undo) && !definition.undoByKey;
     this.run = async (call, context) => {
       const args = await check(parse(call.argumentsJson ?? "{}"), input);
+      if (call.askApproval) {
+        if (typeof approval === "function") return approval(args, context);
+        throw new Refused(`the code has changed: the approval of ${quote(name)} is no longer a predicate`);
+      }
       if (!call.undo) return definition.do(args, context);
       if (!undo) throw new Refused(`the code has changed: ${quote(name)} no longer has an undo`);
       return undo((call.resultJson && parse(call.resultJson)) as UndoDataOf<Result>, args, context);
@@ -149,6 +161,16 @@ function kindOf<Result>(definition: ToolDefinition<unknown, Result>): string {
   if (undoByKey && !undo) throw new TypeError(`${name} has undoByKey and no undo`);
   if (!(timeoutMs > 0)) throw new TypeError(`the timeoutMs of ${name} must be above 0`);
   return `TOOL_KIND_${kind}`;
+}
+
+function declareApproval(name: string, approval: unknown): object {
+  if (typeof approval === "boolean") return { approval };
+  // A Standard Schema is an object or a function too, and would not hold the calls that it describes.
+  if (approval && !Array.isArray(approval) && !("~standard" in Object(approval))) {
+    if (typeof approval === "function") return { approvalAsked: true };
+    if (typeof approval === "object") return { approvalSchemaJson: stringify(approval) };
+  }
+  throw new TypeError(`the approval of ${quote(name)} must be a boolean, a JSON Schema or a function`);
 }
 
 function schemaOf(name: string, input: StandardSchemaV1): Record<string, unknown> {

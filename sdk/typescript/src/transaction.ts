@@ -3,7 +3,17 @@
 import { randomUUID } from "node:crypto";
 import { type Answer, answerFrom, type ToolCall } from "./answer.js";
 import type { StepReply } from "./api.js";
-import { AgentTxError, asError, ConflictError, hasCode, NodeError, StepError, UndeliveredError } from "./errors.js";
+import {
+  AgentTxError,
+  asError,
+  AwaitingApproval,
+  ConflictError,
+  hasCode,
+  NodeError,
+  StepError,
+  UndeliveredError,
+} from "./errors.js";
+import { Held } from "./held.js";
 import { clip, parse, stringify } from "./json.js";
 import type { Node } from "./node.js";
 import { Queue } from "./queue.js";
@@ -39,7 +49,7 @@ export interface CallOptions {
 }
 
 interface CommitOptions {
-  /** For an UndeliveredError to carry. */
+  /** For an UndeliveredError or an AwaitingApproval to carry. */
   result?: unknown;
   keepWork?: boolean;
   /** It is no error that the code has rolled back. */
@@ -90,7 +100,7 @@ export class Transaction {
   }
 
   /**
-   * Runs a tool as the next step, and returns its output.
+   * Runs a tool as the next step, and returns its output or, if it is held for approval, a Held.
    *
    * @throws {StepError} if it fails. Its answer says which step is the cause, and whether any were undone.
    */
@@ -101,7 +111,7 @@ export class Transaction {
     const reply = await this.#execute({ toolName }, args, options);
     const answer = answerFrom("", reply);
     if (!answer.ok) throw new StepError(toolName, reply.error, reply.cleanHint, reply.errorCategory, answer);
-    return answer.output;
+    return answer.held ? new Held(answer.step) : answer.output;
   }
 
   /**
@@ -149,10 +159,13 @@ export class Transaction {
       await this.commitSteps({ result, unlessEnded: true });
       return result;
     } catch (error) {
-      // The node has kept the work, as the policy asks.
-      if (error instanceof ConflictError && error.transactionId === this.id) throw error;
+      const keepsWork = error instanceof ConflictError || error instanceof AwaitingApproval;
+      if (keepsWork && error.transactionId === this.id) throw error;
       try {
-        if (!this.ended) await this.rollback({ reason: asError(error).message });
+        if (!this.ended) {
+          await this.enqueue(() => this.#session.throwIfAwaiting());
+          await this.rollback({ reason: asError(error).message });
+        }
       } catch (failure) {
         // Code that handles the first error would take everything to be undone.
         throw failure === error ? error : Object.assign(asError(failure), { cause: error });
@@ -170,7 +183,7 @@ export class Transaction {
         throw new AgentTxError("a call failed while the commit was waiting for it: await each call");
       if (this.#session.hold.tools.size > 0) await this.#session.settleForCommit();
       this.#signal?.throwIfAborted();
-      const effects = await this.#session.commit({ careful: true, keepWork });
+      const effects = await this.#session.commit({ careful: true, keepWork }, result);
       this.ended = true;
       if (effects) throw new UndeliveredError(this.id, effects, result);
     });

@@ -1,5 +1,7 @@
 /** One request's share of a transaction that outlives it. */
 
+import type { Decision } from "./decision.js";
+import { UndeliveredError } from "./errors.js";
 import type { Node } from "./node.js";
 import { type BeginOptions, Session } from "./session.js";
 import { Transaction } from "./transaction.js";
@@ -12,15 +14,25 @@ export interface OpenOptions extends Omit<BeginOptions, "tools"> {
   signal?: AbortSignal;
 }
 
+/** Bounds the wait for a decision. */
+export interface WaitOptions {
+  /** By default there is no limit. */
+  timeoutMs?: number;
+  /** Aborting it ends the wait within a second. The request stands. */
+  signal?: AbortSignal;
+}
+
 /** A transaction that this process holds until it commits, rolls back or detaches. No error undoes anything. */
 export class Turn extends Transaction {
   /** The transaction was open already. */
   readonly resumed: boolean;
   readonly #session: Session;
+  readonly #signal?: AbortSignal;
 
   private constructor(session: Session, resumed: boolean, signal?: AbortSignal) {
     super(session, signal);
     this.#session = session;
+    this.#signal = signal;
     this.resumed = resumed;
   }
 
@@ -41,11 +53,33 @@ export class Turn extends Transaction {
    * Commits the steps that stand, from every turn. If the node refuses, nothing is undone and the turn goes on.
    *
    * @throws {ConflictError} if another transaction has changed what a step used.
+   * @throws {AwaitingApproval} if a person must decide first: see waitForDecision.
    * @throws {UndeliveredError} if it is committed, and some staged effects have not left.
    */
   async commit(): Promise<void> {
     try {
       await this.commitSteps({ keepWork: true });
+    } finally {
+      if (this.ended) await this.detach();
+    }
+  }
+
+  /**
+   * Waits for what comes of a commit that awaits approval, and runs the approved calls of this turn's functions.
+   *
+   * @throws {AwaitingApproval} after timeoutMs. The request stands.
+   * @throws {UndeliveredError} if it is committed, and some staged effects have not left. Its result is the decision.
+   */
+  async waitForDecision({ timeoutMs = Infinity, signal }: WaitOptions = {}): Promise<Decision> {
+    if (!(timeoutMs >= 0)) throw new RangeError(`timeoutMs must be 0 or more, and is ${timeoutMs}`);
+    await this.enqueue(() => Promise.resolve()); // A commit may still be on its way.
+    try {
+      const decision = await this.#session.decision(timeoutMs, signal, this.#signal);
+      this.ended = decision.committed || decision.outcome === "ended";
+      return decision;
+    } catch (error) {
+      this.ended ||= error instanceof UndeliveredError;
+      throw error;
     } finally {
       if (this.ended) await this.detach();
     }

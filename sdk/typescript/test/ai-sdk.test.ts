@@ -88,6 +88,14 @@ for (const streams of [false, true]) {
     return { committed: await agent.commitIfFinished(result), result };
   }
 
+  test(`${how}: a commit that awaits approval is not reported as made`, async (t) => {
+    const { tools, events } = airline();
+    const tx = await client.open(randomUUID(), tools, { policy: { approval: true } });
+    t.after(() => tx.detach());
+    await assert.rejects(run(tx, scripted(work).model), { name: "AwaitingApproval" });
+    assert.deepEqual([await status(tx.id), events], ["AWAITING_APPROVAL", ["book 1A"]]);
+  });
+
   test(`${how}: look-ups overlap, a failure reaches the model, and the end commits`, async () => {
     const together = barrier(3);
     const find = tool({

@@ -14,6 +14,11 @@ export async function status(transactionId: string): Promise<unknown> {
   return (await client.request("InspectTransaction", { transactionId })).status;
 }
 
+export async function approve(transactionId: string): Promise<void> {
+  const { digest } = await client.request("DiffTransaction", { transactionId });
+  await client.request("ApproveTransaction", { transactionId, digest, name: "Ada" });
+}
+
 export async function until(holds: () => unknown): Promise<void> {
   while (!(await holds())) await sleep(20);
 }
