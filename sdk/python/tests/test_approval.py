@@ -215,6 +215,19 @@ def test_a_saga_waits_and_its_next_run_makes_the_approved_steps(client: agenttx.
     assert (status(id), bank.paid, bank.taken) == ("COMMITTED", [500], ["1A", "r500"])
 
 
+def test_a_saga_that_was_opened_by_mistake_asks_again(client: agenttx.Client, id: str) -> None:
+    bank = Bank()
+    with pytest.raises(agenttx.AwaitingApproval):
+        saga(client, id, bank)
+    with approved(id), client.open(id, bank.tools) as tx:
+        assert "run the saga again" in tx.wait_for_decision(PATIENCE).reason
+    with pytest.raises(agenttx.AwaitingApproval):
+        saga(client, id, bank)
+    with approved(id):
+        assert saga(client, id, bank) == "done"
+    assert bank.paid == [500]
+
+
 def test_a_rejected_saga_is_undone(client: agenttx.Client, id: str) -> None:
     bank = Bank()
     with pytest.raises(agenttx.AwaitingApproval):

@@ -32,6 +32,7 @@ export class Hold {
   #server?: Promise<void>;
   #releasing?: Promise<void>;
   #asked = false;
+  #isTurn = false;
   /** The node has no more calls to hand out. */
   #over = false;
 
@@ -87,7 +88,7 @@ export class Hold {
   /** Like begin, for a request with a waitMs: the node does the waiting. */
   async beginTurn(request: object, signal?: AbortSignal): Promise<Begun> {
     const begun = await this.#node.send("BeginTransaction", { ...this.#names, ...request }, { signal });
-    this.#asked = true;
+    this.#asked = this.#isTurn = true;
     await this.#keep();
     return begun;
   }
@@ -144,6 +145,9 @@ export class Hold {
   async #run(call: Call): Promise<Report> {
     this.signal.throwIfAborted();
     const tool = this.tools.get(call.toolName);
+    // Only a saga's own step comes to a turn that lacks it. To stop would leave it in doubt.
+    if (!tool && this.#isTurn && !call.undo)
+      return { outcome: "CALL_OUTCOME_REFUSED", error: `${quote(call.toolName)} is a saga's step: run the saga again` };
     if (!tool) throw changed(`step ${call.stepId ?? 0} was ${quote(call.toolName)}, and this run has no such function`);
     const running = within.run(call, invoke, tool, call, this.signal);
     this.#running.set(call, running);

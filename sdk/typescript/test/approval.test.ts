@@ -173,6 +173,17 @@ test("a saga waits, and its next run makes the approved steps", async () => {
   assert.deepEqual([await status(id), events], ["COMMITTED", ["book 1A", "pay", "book r2"]]);
 });
 
+test("a saga that was opened by mistake asks again", async () => {
+  const { id, events, run } = saga();
+  await assert.rejects(run(), AwaitingApproval);
+  const tx = await client.open(id, []);
+  const { reason } = await approved(id, () => tx.waitForDecision()).finally(() => tx.detach());
+  assert.match(reason, /run the saga again/);
+  await assert.rejects(run(), AwaitingApproval);
+  assert.equal(await approved(id, run), "done");
+  assert.deepEqual(events, ["book 1A", "pay", "book r2"]);
+});
+
 test("a rejected saga is undone", async () => {
   const { id, events, run } = saga();
   await assert.rejects(run(), AwaitingApproval);

@@ -22,7 +22,7 @@ class Hold(CallLoop):
         self._kept = asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
         self._server: asyncio.Task[None] | None = None
-        self._asked = False
+        self._asked = self._is_turn = False
 
         self.busy = asyncio.Lock()
         """Locked while a function runs, other than a look-up beside others."""
@@ -52,7 +52,7 @@ class Hold(CallLoop):
             except BusyError:
                 if left_ms <= _LONGEST_WAIT_MS:
                     raise
-        self._asked = True
+        self._asked = self._is_turn = True
         await self._start_keeping()
         return bool(begun.get("resumed"))
 
@@ -107,6 +107,9 @@ class Hold(CallLoop):
         step, name = call.get("stepId", 0), call["toolName"]
         if self.reason:
             raise self.reason
+        if self._is_turn and name not in self.functions and not call.get("undo"):
+            # Only a saga's own step comes to a turn that lacks it. To stop would leave it in doubt.
+            return {"outcome": "CALL_OUTCOME_REFUSED", "error": f"{name!r} is a saga's step: run the saga again"}
         invocation = self._invocation(call)
         finished = asyncio.wrap_future(invocation.report)
         async with contextlib.nullcontext() if call.get("alongside") else self.busy:
