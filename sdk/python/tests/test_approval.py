@@ -190,10 +190,10 @@ class Receipt:
     id: str
 
 
-def saga(client: agenttx.Client, id: str, bank: Bank) -> str | None:
+def saga(client: agenttx.Client, id: str, bank: Bank, receipt: Any = dict) -> str | None:
     def pay() -> Any:
         bank.paid.append(500)
-        return Receipt("r500")  # It needs an exact copy, which moves its JSON.
+        return receipt(id="r500")
 
     def body(tx: agenttx.Saga) -> str:
         tx.call("seat", "book", {"seat": "1A"})
@@ -204,14 +204,15 @@ def saga(client: agenttx.Client, id: str, bank: Bank) -> str | None:
     return client.run(id, body, tools=bank.tools)
 
 
-def test_a_saga_waits_and_its_next_run_makes_the_approved_steps(client: agenttx.Client, id: str) -> None:
+@pytest.mark.parametrize("receipt", [dict, Receipt])  # The second needs an exact copy, which moves its JSON.
+def test_a_saga_waits_and_its_next_run_makes_the_approved_steps(client: agenttx.Client, id: str, receipt: Any) -> None:
     bank = Bank()
     for _ in range(2):
         with pytest.raises(agenttx.AwaitingApproval) as awaiting:
             saga(client, id, bank)
         assert (awaiting.value.result, status(id), bank.paid) == ("done", "AWAITING_APPROVAL", [])
     with approved(id):
-        assert saga(client, id, bank) == "done"
+        assert saga(client, id, bank, receipt) == "done"
     assert (status(id), bank.paid, bank.taken) == ("COMMITTED", [500], ["1A", "r500"])
 
 
