@@ -6,7 +6,7 @@
 //   - [Client.Begin] and [Client.Transact] give an agent a transaction, whose
 //     tools may be functions of this process ([Func]).
 //   - [Client.Open] takes one turn of a transaction that outlives a request, and
-//     [Client.Serve] runs the undos and deferred calls that fall due between turns.
+//     [Client.Serve] runs the undos, deferred calls and approved calls that fall due between turns.
 //   - [Client.Run] runs ordinary code as a saga that survives crashes.
 package client
 

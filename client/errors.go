@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// ErrRolledBack says that a saga was undone. It never runs again.
+	// ErrRolledBack says that a saga, or a transaction that awaited approval, was undone. It never runs again.
 	ErrRolledBack = errors.New("rolled back")
 	// ErrSuspended says that a saga stopped and is still open. Run resumes it.
 	ErrSuspended = errors.New("suspended")

@@ -201,6 +201,7 @@ func (h *hold) remember(call *pb.Call, report *pb.ReportCallRequest) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
+	case call.AskApproval:
 	case !call.Undo:
 		h.latest.step, h.latest.output = call.StepId, report.OutputJson
 	case report.Outcome == pb.CallOutcome_CALL_OUTCOME_OK:

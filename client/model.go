@@ -113,7 +113,8 @@ func (tx *Tx) refusedCall(err error) bool {
 	return (code == connect.CodeFailedPrecondition || code == connect.CodeInvalidArgument) && (tx.hold == nil || tx.hold.ctx.Err() == nil)
 }
 
-// Content is the text for a model: the step's number and output, and those of the steps that were replayed.
+// Content is the text for a model: the step's number and output, or that it
+// is held, and those of the steps that were replayed.
 func (r Result) Content() string { return content(r.ExecuteStepResponse) }
 
 // Content is the text for a model: what failed, why, what no longer holds and
@@ -123,6 +124,7 @@ func (e *StepError) Content() string { return content(e.Reply) }
 func content(reply *pb.ExecuteStepResponse) string {
 	var lines []string
 	switch {
+	case reply.GetHeld(): // The message says so.
 	case reply.GetRepeated():
 		lines = append(lines, fmt.Sprintf("Step %d returned earlier: %s", reply.StepId, reply.OutputJson))
 	case reply.GetOutputJson() != "":

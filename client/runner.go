@@ -155,6 +155,12 @@ func (r *runner) run(call *pb.Call) *pb.ReportCallRequest {
 	case r.ctx.Err() != nil:
 		// Being stopped is no failure of the step. The node sees an interruption.
 		return nil
+	case call.AskApproval:
+		// However the check ended, the tool itself has done nothing.
+		report.Outcome, report.Error = pb.CallOutcome_CALL_OUTCOME_REFUSED, apitext.Clip("the approval check failed, so the tool was not called: "+err.Error(), maxErrorBytes)
+		if outcomeOf(err) == pb.CallOutcome_CALL_OUTCOME_RETRY {
+			report.Outcome = pb.CallOutcome_CALL_OUTCOME_RETRY
+		}
 	default:
 		report.Outcome, report.Facts = outcomeOf(err), errfacts.Of(ctx, err, []byte(call.ArgumentsJson))
 		report.Error = cmp.Or(apitext.Clip(err.Error(), maxErrorBytes), "an error without a message")
@@ -172,6 +178,10 @@ func attempt(ctx context.Context, tool function, call *pb.Call, report *pb.Repor
 	result, err := tool.run(ctx, call)
 	if err != nil || call.Undo {
 		return err
+	}
+	if call.AskApproval {
+		report.OutputJson = fmt.Sprint(result)
+		return nil
 	}
 	if response, ok := result.(*http.Response); ok && response != nil {
 		if err := errfacts.OfResponse(response); err != nil {

@@ -37,6 +37,8 @@ type Saga struct {
 	undoing bool
 	// unfinished is set while a step that an earlier run began may still wait for this one.
 	unfinished bool
+	// withApprover is set if an earlier run's commit waited for a person when this run began, and rejected if they had said no.
+	withApprover, rejected bool
 }
 
 // Run runs body as the saga with this id, and commits if it returns nil. If it
@@ -51,6 +53,9 @@ type Saga struct {
 // wraps [ErrRolledBack] if it has been undone, or [ErrSuspended] if it is to be
 // run again: ctx ended, the node was out of reach, the hold was lost, the code has
 // changed, or a step is in doubt ([*ResidueError]). A panic in body leaves it open too.
+//
+// A saga that needs approval is suspended with [ErrAwaitingApproval]. Run it again to
+// learn the decision, and to run its held actions. If it was handed back, that run undoes it.
 func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, opts ...TxOption) error {
 	if id == "" {
 		return errors.New("a saga needs an id, to be resumed by")
@@ -79,6 +84,9 @@ func (c *Client) Run(ctx context.Context, id string, body func(tx *Saga) error, 
 		return err
 	case errors.Is(err, errUndoing):
 		return s.undo(ctx, escaped)
+	case s.handedBack(err):
+		// Its code could only ask for the same again.
+		return s.undo(ctx, err)
 	case refusedByNode(err):
 		// Someone else may have asked for a rollback, which needs this run's undos.
 		if begun, _ := c.BeginTransaction(ctx, s.begin); begun.GetEnding() {
@@ -114,7 +122,17 @@ func (s *Saga) readEarlierRuns(ctx context.Context) error {
 		return err
 	}
 	// A crash is never a step's stored reply.
-	s.stored = slices.DeleteFunc(story.Steps, func(step *pb.StepRecord) bool { return step.Failure.GetInterrupted() })
+	// Nor is the run of a held step, which the code never saw.
+	held := map[string]bool{}
+	for _, step := range story.Steps {
+		if !step.Failure.GetInterrupted() && !held[step.CallId] {
+			s.stored = append(s.stored, step)
+		}
+		if wasHeld(step) {
+			held[step.CallId] = true
+		}
+	}
+	s.withApprover, s.rejected = withApprover(story), story.Approval.GetEvent() == "REJECTED"
 	// Asked after the story, so that a step that is undone in it is not taken to stand.
 	begun, err := c.BeginTransaction(ctx, s.begin)
 	if err != nil {
@@ -131,13 +149,15 @@ func (s *Saga) finish(escaped error) error {
 		return context.Cause(s.ctx)
 	case s.undoing:
 		return errUndoing
-	case errors.Is(escaped, context.Canceled), errors.Is(escaped, ErrSuspended):
+	case errors.Is(escaped, context.Canceled), errors.Is(escaped, ErrSuspended), errors.Is(escaped, ErrHeld):
 		return escaped
 	case len(s.stored) > 0 && escaped != nil:
 		// The undos of the steps that it did not reach are not known.
 		return fmt.Errorf("the code failed before step %q of an earlier run, so nothing was undone: %w", s.stored[0].CallId, escaped)
 	case len(s.stored) > 0:
 		return fmt.Errorf("%w: it ended before step %q of an earlier run", ErrChanged, s.stored[0].CallId)
+	case escaped != nil && s.withApprover:
+		return fmt.Errorf("the code failed after an earlier run had asked for approval, so nothing was undone: %w", escaped)
 	case escaped != nil:
 		return errUndoing
 	}
@@ -155,15 +175,24 @@ func (s *Saga) finish(escaped error) error {
 	if err != nil {
 		return err
 	}
-	if state.NextStepId != s.next {
+	switch event := state.Approval.GetEvent(); {
+	case state.Status == "AWAITING_APPROVAL":
+		return s.tx.awaitingApproval()
+	case event != "" && event != "REQUESTED":
+		return s.tx.AwaitDecision(s.ctx)
+	case state.NextStepId != s.next:
 		return connect.NewError(connect.CodeFailedPrecondition, errors.New("another caller has added or undone steps"))
 	}
 	reply, err := await(s.ctx, s.tx.hold, s.tx.client.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: s.tx.id})
 	if err != nil {
 		return err
 	}
-	s.tx.committed.Store(true)
-	return s.tx.undelivered(reply.DispatchErrors)
+	return s.tx.takeCommit(reply)
+}
+
+func (s *Saga) handedBack(err error) bool {
+	decision, ok := errors.AsType[*HandedBackError](err)
+	return ok && decision.TransactionID == s.tx.id
 }
 
 // undo rolls the saga back, or goes on with that. escaped is the code's error, if any.
@@ -180,10 +209,10 @@ func (s *Saga) undo(ctx context.Context, escaped error) error {
 
 // verdict turns what stopped this run into Run's result, asking the node if the saga may have ended.
 func (s *Saga) verdict(ctx context.Context, err error) error {
-	if finished := errors.Is(err, errUndoing); finished || refusedByNode(err) {
+	if finished := errors.Is(err, errUndoing); finished || refusedByNode(err) || errors.Is(err, ErrRolledBack) {
 		switch state, failed := s.tx.state(ctx); {
 		case failed != nil:
-		case state.Status == "COMMITTED", len(state.Undelivered) > 0: // only a commit makes deliveries
+		case committed(state):
 			return s.tx.undelivered(describeDeliveries(state.Undelivered))
 		case finished || undone(state):
 			return fmt.Errorf("saga %q was %w: %s", s.tx.id, ErrRolledBack, cmp.Or(state.EndReason, "no reason was given"))

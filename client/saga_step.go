@@ -48,6 +48,8 @@ func (a Action[T]) tool(name string) function {
 // stored result.
 //
 // If the action failed, the error is a [*StepError], which the code may handle.
+// If it wraps [ErrHeld], the step has no result: it runs once the saga's commit is
+// approved. The code may go on without it; if it returns that error, the saga is suspended.
 // Any other error means that this run is over: every later step returns it too,
 // and nothing is committed.
 func Step[T any](tx *Saga, name string, action Action[T]) (T, error) {
@@ -64,7 +66,7 @@ func Call[T any](tx *Saga, name, tool string, args any, opts ...StepOption) (T, 
 func step[T any](s *Saga, request *pb.ExecuteStepRequest, args any, opts []StepOption, f function) (T, error) {
 	var result, zero T
 	output, err := s.step(request, args, opts, f)
-	if _, failed := errors.AsType[*StepError](err); failed {
+	if _, failed := errors.AsType[*StepError](err); failed || errors.Is(err, ErrHeld) {
 		return zero, err
 	}
 	if err == nil {
@@ -137,12 +139,22 @@ func (s *Saga) recall(request *pb.ExecuteStepRequest) (string, error) {
 		return "", fmt.Errorf("%w: step %q called %q and now calls %q", ErrChanged, stored.CallId, stored.ToolName, request.ToolName)
 	case failed != nil:
 		return "", &StepError{Step: stored.CallId, Text: failed.Error, Hint: failed.Hint, Category: failed.Category}
-	case stored.State != "COMPLETED" && !s.undoing:
+	case stored.State == "UNDONE" && !s.undoing && (!s.rejected || !wasHeld(stored)):
 		return "", fmt.Errorf("another caller has undone step %q: undo the rest with `agenttx rollback %s`", stored.CallId, terminal.Argument(s.tx.id, "ID"))
 	}
 	s.next = stored.StepId + 1
+	if wasHeld(stored) {
+		return "", heldStep(stored.CallId)
+	}
 	return stored.OutputJson, nil
 }
+
+// wasHeld also knows a held step that was dropped, by its stand-in for an output.
+func wasHeld(step *pb.StepRecord) bool {
+	return step.State == "HELD" || step.State == "APPROVED" || step.State == "UNDONE" && step.Undo == nil && step.OutputJson == `{"held":true}`
+}
+
+func heldStep(name string) error { return fmt.Errorf("step %q has no result: it is %w", name, ErrHeld) }
 
 // maxRefusals allows for a step that was queued behind a dead holder's call, and
 // then for the undo of that call.
@@ -174,6 +186,9 @@ func (s *Saga) execute(request *pb.ExecuteStepRequest, args any, opts []StepOpti
 			// This joined the call of a holder that died. The step is still to run.
 		case reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS:
 			return "", &StepError{Step: request.CallId, Text: reply.Error, Hint: reply.CleanHint, Category: reply.ErrorCategory}
+		case reply.Held:
+			s.next = reply.NextStepId
+			return "", heldStep(request.CallId)
 		default:
 			s.next = reply.NextStepId
 			return s.output(reply)

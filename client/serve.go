@@ -14,8 +14,8 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// Serve runs the undos and deferred calls that fall due in transactions which
-// nobody holds, side by side. Give it their functions with [WithTools]. With
+// Serve runs the undos, deferred calls and approved calls that fall due in transactions
+// which nobody holds, side by side. Give it their functions with [WithTools]. With
 // [WithAgent] it serves only that agent's transactions. A saga's actions never come to it.
 //
 // It waits for a node that is down or not yet up, and logs that with [slog]. When
@@ -28,13 +28,14 @@ func (c *Client) Serve(ctx context.Context, opts ...TxOption) error {
 	}
 	s := &server{agent: setup.request.AgentId}
 	for _, tool := range setup.request.Tools {
-		if tool.Kind == pb.ToolKind_TOOL_KIND_REVERSIBLE || tool.Kind == pb.ToolKind_TOOL_KIND_DEFERRED {
+		// Any write may be held, behind one that needs approval.
+		if tool.Kind != pb.ToolKind_TOOL_KIND_READ_ONLY {
 			s.served = append(s.served, &pb.Tool{Name: tool.Name, Kind: tool.Kind})
 		}
 	}
 	switch {
 	case len(s.served) == 0:
-		return errors.New("there is nothing to serve: give WithTools a function that has an Undo or is Deferred")
+		return errors.New("there is nothing to serve: give WithTools a function that is not ReadOnly")
 	case setup.request.TransactionId != "" || len(setup.request.Metadata) > 0:
 		return errors.New("transactions cannot be served by id or by metadata, only by agent")
 	}

@@ -14,11 +14,18 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-// Result is the reply to a step that succeeded. Its OutputJson is whole, however large.
+// Result is the reply to a step that succeeded, or that is Held and has yet to run.
+// Its OutputJson is whole, however large.
 type Result struct{ *pb.ExecuteStepResponse }
 
 // Decode reads the step's output into v. A number in an interface becomes a json.Number.
-func (r Result) Decode(v any) error { return decode(r.GetOutputJson(), v) }
+// A held step has none, and the error wraps [ErrHeld]. A later write can use its output through [Ref].
+func (r Result) Decode(v any) error {
+	if r.GetHeld() {
+		return fmt.Errorf("step %d has no output: it is %w", r.StepId, ErrHeld)
+	}
+	return decode(r.GetOutputJson(), v)
+}
 
 // Step runs a tool as the next step. args is a value that encodes as a JSON
 // object, or nil. A string, []byte or json.RawMessage is sent as the JSON text.

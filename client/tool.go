@@ -69,6 +69,13 @@ type Func[A, R any] struct {
 	// Locks are taken before Do runs, and held until the transaction ends or goes
 	// idle. Each is a template, such as "order:${args.order_id}".
 	Locks []string
+
+	// A call is held until a person approves the commit if Approval is set, its
+	// arguments match the JSON Schema ApprovalSchema, or ApprovalIf returns true.
+	// If ApprovalIf fails or panics, the step fails and Do is not called.
+	Approval       bool
+	ApprovalSchema string
+	ApprovalIf     func(ctx context.Context, args A) (bool, error)
 }
 
 func (f Func[A, R]) toolName() string { return f.Name }
@@ -78,6 +85,7 @@ func (f Func[A, R]) declare() (*pb.Tool, error) {
 		Name: f.Name, Description: f.Description, InputSchemaJson: f.Schema,
 		Idempotent: f.Idempotent, UndoByKey: f.UndoByKey, Tries: f.Tries,
 		Locks: f.Locks, Concurrent: f.ReadOnly && !f.Serial,
+		Approval: f.Approval, ApprovalSchemaJson: f.ApprovalSchema, ApprovalAsked: f.ApprovalIf != nil,
 		TimeoutMs: uint32(min(math.Ceil(float64(f.Timeout)/float64(time.Millisecond)), math.MaxUint32)),
 	}
 	kinds := 0
@@ -115,10 +123,14 @@ func (f Func[A, R]) run(ctx context.Context, call *pb.Call) (any, error) {
 	if err := decode(call.ArgumentsJson, &args); err != nil {
 		return nil, Refused(fmt.Errorf("invalid arguments: %w", err))
 	}
-	if !call.Undo {
+	switch {
+	case call.AskApproval && f.ApprovalIf == nil:
+		return nil, fmt.Errorf("%w: %q no longer has an ApprovalIf", ErrChanged, f.Name)
+	case call.AskApproval:
+		return f.ApprovalIf(ctx, args)
+	case !call.Undo:
 		return f.Do(ctx, args)
-	}
-	if f.Undo == nil {
+	case f.Undo == nil:
 		return nil, Refused(fmt.Errorf("%w: %q no longer has an Undo", ErrChanged, f.Name))
 	}
 	var result R

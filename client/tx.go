@@ -103,6 +103,8 @@ type Tx struct {
 	next atomic.Uint32
 	// committed is set once the node has said so.
 	committed atomic.Bool
+	// askedApproval is set once a commit has been told to wait for a person.
+	askedApproval atomic.Bool
 }
 
 // Begin begins a transaction. One with functions waits for any other process
@@ -160,6 +162,7 @@ func (c *Client) begin(ctx context.Context, s *setup) (*Tx, error) {
 // panics, or the commit is refused, it undoes everything, even after ctx has ended.
 // An [*UndeliveredError] is no such failure: the transaction is committed. Nor
 // is a [*ConflictError], which only a policy can ask for: the transaction stays open.
+// One that awaits approval stays open whatever body returns, and the error wraps [ErrAwaitingApproval].
 func (c *Client) Transact(ctx context.Context, body func(*Tx) error, opts ...TxOption) (err error) {
 	tx, err := c.Begin(ctx, opts...)
 	if err != nil {
@@ -169,6 +172,10 @@ func (c *Client) Transact(ctx context.Context, body func(*Tx) error, opts ...TxO
 	defer func() {
 		conflict, kept := errors.AsType[*ConflictError](err)
 		if tx.committed.Load() || kept && conflict.TransactionID == tx.id {
+			return
+		}
+		if left := tx.leftToApprover(context.WithoutCancel(ctx), err); left != nil {
+			err = left
 			return
 		}
 		reason := "the caller panicked"
@@ -201,6 +208,9 @@ func (tx *Tx) Resumed() bool { return tx.resumed }
 // After [Client.Open], or if the policy says so, a conflict undoes nothing and is a [*ConflictError].
 //
 // If it has committed and some effects have not left, it returns the reply and an [*UndeliveredError].
+//
+// If a person must approve it first, it returns at once with [ErrAwaitingApproval],
+// and a reply whose Message is for the model. See [Tx.AwaitDecision].
 func (tx *Tx) Commit(ctx context.Context) (*pb.CommitTransactionResponse, error) {
 	place := tx.queue.join(nil)[0]
 	defer tx.queue.leave(place, setback{})
@@ -220,8 +230,17 @@ func (tx *Tx) Commit(ctx context.Context) (*pb.CommitTransactionResponse, error)
 	} else if err != nil {
 		return nil, err
 	}
+	return reply, tx.takeCommit(reply)
+}
+
+// takeCommit notes the node's reply to a commit, and returns the error that goes with it.
+func (tx *Tx) takeCommit(reply *pb.CommitTransactionResponse) error {
+	if reply.AwaitingApproval {
+		tx.askedApproval.Store(true)
+		return tx.awaitingApproval()
+	}
 	tx.committed.Store(true)
-	return reply, tx.undelivered(reply.DispatchErrors)
+	return tx.undelivered(reply.DispatchErrors)
 }
 
 // Rollback undoes every step, newest first, and ends the transaction. If
@@ -291,6 +310,10 @@ func (tx *Tx) Close() { tx.Detach() }
 // state returns the transaction's status and residue, with as few steps as it can.
 func (tx *Tx) state(ctx context.Context) (*pb.InspectTransactionResponse, error) {
 	return tx.client.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: tx.id, PageSize: 1})
+}
+
+func committed(state *pb.InspectTransactionResponse) bool {
+	return state.Status == "COMMITTED" || len(state.Undelivered) > 0 // only a commit makes deliveries
 }
 
 func undone(state *pb.InspectTransactionResponse) bool {
