@@ -69,6 +69,11 @@ func AddFlags(flags *pflag.FlagSet) { addFlags(flags) }
 // AddClientFlags adds --config and the flags that a command needs to call a node.
 func AddClientFlags(flags *pflag.FlagSet) { addFlags(flags, "listen-addr", "token", "tls-ca") }
 
+// AddApproverFlags is like [AddClientFlags], for a command that only an approver may run.
+func AddApproverFlags(flags *pflag.FlagSet) {
+	addFlags(flags, "listen-addr", "token", "approver-token", "tls-ca")
+}
+
 // AddStorageFlags adds --config and the flags that say where a node keeps things.
 func AddStorageFlags(flags *pflag.FlagSet) { addFlags(flags, "data-dir", "fs-root", "outbox-path") }
 

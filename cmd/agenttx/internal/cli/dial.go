@@ -21,12 +21,23 @@ import (
 // callsNode gives cmd the flags that find a node, and --json, and makes run its action.
 func callsNode(cmd *cobra.Command, run func(node *client.Client, args []string) error) *cobra.Command {
 	config.AddClientFlags(cmd.Flags())
+	return withNode(cmd, func(s config.Settings) string { return s.Token }, run)
+}
+
+// callsNodeAsApprover is like callsNode, and presents the approver's token if it is given one.
+func callsNodeAsApprover(cmd *cobra.Command, run func(node *client.Client, args []string) error) *cobra.Command {
+	config.AddApproverFlags(cmd.Flags())
+	return withNode(cmd, func(s config.Settings) string { return cmp.Or(s.ApproverToken, s.Token) }, run)
+}
+
+func withNode(cmd *cobra.Command, token func(config.Settings) string, run func(node *client.Client, args []string) error) *cobra.Command {
 	addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		settings, err := config.Load(cmd.Flags())
 		if err != nil {
 			return err
 		}
+		settings.Token = token(settings)
 		node, err := dial(settings)
 		if err != nil {
 			return err

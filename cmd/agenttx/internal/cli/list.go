@@ -14,7 +14,7 @@ import (
 func newList() *cobra.Command {
 	filter := &pb.ListTransactionsRequest{Metadata: map[string]string{}}
 	cmd := &cobra.Command{Use: "list", Short: "List transactions, newest first", Args: noArguments}
-	cmd.Flags().StringVar(&filter.Status, "status", "", "only those with this status, such as active or needs_attention")
+	cmd.Flags().StringVar(&filter.Status, "status", "", "only those with this status, such as active, awaiting_approval or needs_attention")
 	cmd.Flags().StringVar(&filter.AgentId, "agent", "", "only those of this agent")
 	cmd.Flags().Var(entriesFlag(filter.Metadata), "metadata", "only those with this entry in their metadata; may be repeated")
 	limit := cmd.Flags().Uint32("limit", 100, "the most to list; 0 is all")

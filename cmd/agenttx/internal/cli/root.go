@@ -23,8 +23,9 @@ type exitCode int
 const (
 	exitError       exitCode = 1
 	exitUsage       exitCode = 2
-	exitPlanFailed  exitCode = 3
+	exitFailed      exitCode = 3
 	exitLeftovers   exitCode = 4
+	exitWaiting     exitCode = 5
 	exitInterrupted exitCode = 130
 )
 
@@ -85,6 +86,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newServe(), newDemo(), newRun(), newInspect(), newList(), newRollback(), newResolve(),
+		newDiff(), newApprove(), newReject(), newRevert(),
 		newTools(), newHint(), newMCP(), newConnect(), newBackup(), newRestore(), newVersion(),
 	)
 	return root

@@ -35,7 +35,8 @@ func newRun() *cobra.Command {
 		return cmp.Or(show(cmd, result, result.Text()),
 			exitIf(result.HasLeftovers(), exitLeftovers),
 			exitIf(result.Interrupted && !result.Succeeded(), exitInterrupted),
-			exitIf(!result.Succeeded(), exitPlanFailed))
+			exitIf(result.AwaitsApproval(), exitWaiting),
+			exitIf(!result.Succeeded(), exitFailed))
 	})
 }
 

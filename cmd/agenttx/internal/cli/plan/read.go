@@ -94,7 +94,7 @@ func (r reader) metadata(n *yaml.Node) map[string]string {
 }
 
 func (r reader) policy(n *yaml.Node) txn.Policy {
-	fields := r.Fields(n, "the policy", "max_local_depth", "max_global_resets", "replay_budget_factor", "idle_timeout_secs", "on_failure")
+	fields := r.Fields(n, "the policy", "max_local_depth", "max_global_resets", "replay_budget_factor", "idle_timeout_secs", "on_failure", "approval")
 	whole := func(name string, most int) *uint32 {
 		if fields[name] == nil {
 			return nil
@@ -107,6 +107,7 @@ func (r reader) policy(n *yaml.Node) txn.Policy {
 		MaxGlobalResets: whole("max_global_resets", 16),
 		IdleTimeoutSecs: whole("idle_timeout_secs", math.MaxInt32),
 		OnFailure:       r.onFailure(fields),
+		Approval:        r.Flag(fields["approval"], "approval"),
 	}
 	if at := fields["replay_budget_factor"]; at != nil {
 		factor, err := strconv.ParseFloat(at.Value, 64)

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"fmt"
+
 	"github.com/agenttx-go/agenttx/cmd/agenttx/internal/cli/report"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/terminal"
@@ -18,9 +20,10 @@ type Result struct {
 	// AlreadyEnded means that the transaction had ended before, and nothing ran.
 	AlreadyEnded bool `json:"already_ended"`
 
-	steps  int
-	commit bool
-	state  *pb.InspectTransactionResponse
+	// held counts those of the steps that have not run.
+	steps, held int
+	commit      bool
+	state       *pb.InspectTransactionResponse
 }
 
 // Failure is a plan's failed step.
@@ -36,7 +39,12 @@ type Failure struct {
 // Succeeded reports whether every step stands, and is committed if the plan says so.
 func (r *Result) Succeeded() bool {
 	return r.state.Status == txn.Committed ||
-		!r.commit && r.Failure == nil && takesSteps(r.state) && int(r.state.NextStepId) > r.steps
+		!r.commit && r.Failure == nil && takesSteps(r.state) && !handedBack(r.state) && int(r.state.NextStepId) > r.steps
+}
+
+// AwaitsApproval reports that the commit waits for a person, or for the calls that they have approved.
+func (r *Result) AwaitsApproval() bool {
+	return r.state.Status == txn.AwaitingApproval || r.state.Status == txn.Committing && r.state.Approval != nil
 }
 
 // HasLeftovers reports whether there is residue, or an effect that has not left.
@@ -45,6 +53,10 @@ func (r *Result) HasLeftovers() bool { return len(r.state.Residue)+len(r.state.U
 // MarshalJSON adds the transaction's state to the result's fields.
 func (r *Result) MarshalJSON() ([]byte, error) {
 	type fields Result
+	var approval *report.Message
+	if r.state.Approval != nil {
+		approval = &report.Message{Message: r.state.Approval}
+	}
 	return jsonval.Marshal(struct {
 		*fields
 		Status      string           `json:"status"`
@@ -53,7 +65,8 @@ func (r *Result) MarshalJSON() ([]byte, error) {
 		EndReason   string           `json:"end_reason"`
 		Residue     []report.Message `json:"residue"`
 		Undelivered []report.Message `json:"undelivered"`
-	}{(*fields)(r), r.state.Status, r.steps, r.state.NextStepId, r.state.EndReason, report.Messages(r.state.Residue), report.Messages(r.state.Undelivered)})
+		Approval    *report.Message  `json:"approval"`
+	}{(*fields)(r), r.state.Status, r.steps, r.state.NextStepId, r.state.EndReason, report.Messages(r.state.Residue), report.Messages(r.state.Undelivered), approval})
 }
 
 // Text tells the result to a person.
@@ -68,6 +81,9 @@ func (r *Result) Text() *report.Text {
 	} else if state.EndReason != "" {
 		text.Linef("Reason: %s", state.EndReason)
 	}
+	if event := state.Approval; event != nil && event.Event != txn.Requested {
+		text.Linef("It was %s", report.ApprovalEvent(event))
+	}
 	steps := report.Count(r.steps, "step")
 	switch {
 	case r.AlreadyEnded:
@@ -76,9 +92,17 @@ func (r *Result) Text() *report.Text {
 		text.Linef("%s is COMMITTED, with %s.", id, steps)
 	case state.Status == txn.RolledBack || state.Status == txn.Failed:
 		text.Linef("%s is %s: everything was undone.", id, state.Status)
+	case state.Status == txn.AwaitingApproval:
+		text.Linef("%s is %s, with %s held.", id, state.Status, report.Count(r.held, "step"))
+		text.Awaits(id)
+	case handedBack(state):
+		text.Linef("%s is open, and not committed. Undo it with: agenttx rollback %s", id, terminal.Argument(id, "ID"))
 	case !takesSteps(state):
 		text.Linef("%s is %s.", id, state.Status)
 	case r.Succeeded():
+		if r.held > 0 {
+			steps = fmt.Sprintf("%s, holds %d for approval,", report.Count(r.steps-r.held, "step"), r.held)
+		}
 		text.Linef("%s ran %s and is open: nothing is committed.", id, steps)
 		text.Linef(`To commit, add "commit: true" to the plan and run it again with --id %s`, terminal.Argument(id, "ID"))
 	default:

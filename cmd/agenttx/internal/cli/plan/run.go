@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -35,7 +36,9 @@ func (r *Run) Do(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if takesSteps(state) {
+	if handedBack(state) {
+		err = r.giveUp(ctx, state.Approval)
+	} else if takesSteps(state) {
 		err = r.advance(ctx, int(state.NextStepId)-1)
 	}
 	if err == nil {
@@ -63,6 +66,7 @@ func (r *Run) begin(ctx context.Context) (*pb.InspectTransactionResponse, error)
 		Policy: &pb.RollbackPolicy{
 			MaxLocalDepth: policy.MaxLocalDepth, MaxGlobalResets: policy.MaxGlobalResets,
 			ReplayBudgetFactor: policy.ReplayBudgetFactor, IdleTimeoutSecs: policy.IdleTimeoutSecs, OnFailure: policy.OnFailure,
+			Approval: policy.Approval,
 		},
 	})
 	if err = refusal; refusal == nil || connect.CodeOf(refusal) == connect.CodeAlreadyExists {
@@ -103,19 +107,33 @@ func (r *Run) awaitRest(ctx context.Context) error {
 func (r *Run) checkSteps(story *pb.InspectTransactionResponse) error {
 	standing := 0
 	for _, step := range story.Steps {
-		if step.State != "COMPLETED" {
+		if step.State == "HELD" {
+			r.result.held++
+		} else if step.State != "COMPLETED" {
 			continue
 		}
 		standing++
-		if standing > len(r.Plan.Steps) || step.ToolName != r.Plan.Steps[standing-1].Tool ||
-			step.ArgumentsJson != string(r.Plan.Steps[standing-1].Arguments) {
+		// A held step that has run comes after later ones.
+		if i := int(step.StepId) - 1; i >= len(r.Plan.Steps) || step.ToolName != r.Plan.Steps[i].Tool || step.ArgumentsJson != string(r.Plan.Steps[i].Arguments) {
 			return fmt.Errorf("step %d of transaction %q is not the plan's: somebody else has sent it", step.StepId, r.ID)
 		}
 	}
 	if story.Status == txn.Committed && standing < len(r.Plan.Steps) {
 		return fmt.Errorf("somebody else has committed transaction %q, after %d of the plan's %d steps", r.ID, standing, len(r.Plan.Steps))
 	}
+	if standing < int(story.NextStepId)-1 && !handedBack(story) {
+		return fmt.Errorf("somebody else has undone a step of transaction %q: roll it back, and run the plan under another id", r.ID)
+	}
 	return nil
+}
+
+// giveUp ends an all-or-nothing plan that was handed back, since it could only ask for the same again.
+func (r *Run) giveUp(ctx context.Context, event *pb.Approval) error {
+	if !r.Plan.Commit {
+		return nil
+	}
+	_, err := r.Node.RollbackTransaction(ctx, &pb.RollbackTransactionRequest{TransactionId: r.ID, Reason: "the plan's commit was " + strings.ToLower(event.Event)})
+	return err
 }
 
 func (r *Run) advance(ctx context.Context, done int) error {
@@ -135,6 +153,8 @@ func (r *Run) advance(ctx context.Context, done int) error {
 		for _, result := range reply.Results {
 			if result.Status != pb.StepStatus_STEP_STATUS_SUCCESS {
 				return r.fail(calls, result)
+			} else if result.Held {
+				r.result.held++
 			}
 		}
 		pace.learn(batch, time.Since(began))
@@ -169,6 +189,12 @@ func (r *Run) fail(ctx context.Context, reply *pb.ExecuteStepResponse) error {
 
 func (r *Run) state(ctx context.Context) (*pb.InspectTransactionResponse, error) {
 	return r.Node.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: r.ID, PageSize: 1})
+}
+
+// handedBack reports that the transaction is open after a rejection, or after an approval that could not be carried out.
+func handedBack(state *pb.InspectTransactionResponse) bool {
+	event := state.Approval.GetEvent()
+	return takesSteps(state) && (event == txn.Rejected || event == txn.Returned)
 }
 
 func takesSteps(state *pb.InspectTransactionResponse) bool {

@@ -7,6 +7,9 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
+// mostInReply is where the node cuts a list.
+const mostInReply = 100
+
 // Leftovers adds a transaction's residue and undelivered effects, and what to do about them.
 func (t *Text) Leftovers(id string, residue []*pb.Residue, undelivered []*pb.Delivery) {
 	t.tree("", leftovers(residue, undelivered))
@@ -45,7 +48,6 @@ func leftovers(residue []*pb.Residue, undelivered []*pb.Delivery) []branch {
 		}
 		details.addf("key    %s", d.IdempotencyKey)
 	}
-	const mostInReply = 100
 	branches := []branch{left, unsent}
 	for i := range branches {
 		if len(branches[i].children) == mostInReply {

@@ -29,6 +29,7 @@ func Transactions(list *pb.ListTransactionsResponse) *Text {
 		note("%d parked", tx.Parked)
 		note("%d to deliver", tx.Undelivered-tx.Parked)
 		note("%d dropped", tx.Dropped)
+		notes = append(notes, revertLinks(tx.Reverts, tx.RevertedBy)...)
 		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), cell(tx.Goal, goalWidth), strings.Join(notes, ", ")})
 	}
 	text.table(rows)
@@ -36,6 +37,16 @@ func Transactions(list *pb.ListTransactionsResponse) *Text {
 		text.Linef("These are the newest %d. --limit 0 lists all.", len(list.Transactions))
 	}
 	return text
+}
+
+func revertLinks(reverts, revertedBy string) (links []string) {
+	if reverts != "" {
+		links = append(links, "reverts "+reverts)
+	}
+	if revertedBy != "" {
+		links = append(links, "reverted by "+revertedBy)
+	}
+	return links
 }
 
 // Tools is a table of a node's tools.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agenttx-go/agenttx/internal/terminal"
+	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -79,6 +80,9 @@ func Story(story *pb.InspectTransactionResponse, view View) *Text {
 		text.Linef("This is abridged. --step N shows one step in full, and --all everything.")
 	}
 	text.advise(story.TransactionId, story.Residue, story.Undelivered)
+	if story.Status == txn.AwaitingApproval {
+		text.Awaits(story.TransactionId)
+	}
 	return text
 }
 
@@ -152,7 +156,7 @@ func (d *drawing) heading(text *Text) {
 	if story.AgentId != "" {
 		facts += ", agent " + story.AgentId
 	}
-	text.Linef("%s", facts)
+	text.Linef("%s", strings.Join(append([]string{facts}, revertLinks(story.Reverts, story.RevertedBy)...), ", "))
 	for _, key := range slices.Sorted(maps.Keys(story.Metadata)) {
 		text.Linef("metadata %s: %s", d.clip(key), d.clip(story.Metadata[key]))
 	}
@@ -168,6 +172,8 @@ func (d *drawing) event(e event) branch {
 	switch {
 	case e.step != nil:
 		return d.step(e.step)
+	case e.decision.GetApproval() != nil:
+		return branch{label: "● " + ApprovalEvent(e.decision.Approval)}
 	case e.decision != nil:
 		b := branch{label: "↩ " + move(e.decision)}
 		if why := e.decision.Reason; why != "" && why != d.story.EndReason && e.decision.Strategy != pb.RollbackStrategy_ROLLBACK_STRATEGY_DEPENDENCY_JUMP {
@@ -204,6 +210,13 @@ func (d *drawing) step(step *pb.StepRecord) branch {
 	case "RESOLVED":
 		state = strings.TrimPrefix(state+", left to a person", "undone, ")
 	}
+	output := step.OutputJson
+	switch step.State {
+	case "HELD":
+		state, output = "held until approved", ""
+	case "APPROVED":
+		state, output = "held, and run below", ""
+	}
 	if step.Replayed {
 		state += " (replayed)"
 	}
@@ -216,7 +229,7 @@ func (d *drawing) step(step *pb.StepRecord) branch {
 	field("call", step.CallId)
 	field("context", d.clip(step.RawContext))
 	field("arguments", d.clip(step.ArgumentsJson))
-	field("output", d.clip(step.OutputJson))
+	field("output", d.clip(output))
 	if failure := step.Failure; failure != nil {
 		if failure.Error != failure.Hint {
 			field("error", d.clip(failure.Error))

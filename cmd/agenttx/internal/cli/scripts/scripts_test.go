@@ -42,6 +42,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "node": startNode, "service": useService, "step": sendStep, "manual": saveFromManual,
+			"capture": capture, "keys": writeKeysPlan,
 		},
 	})
 }
@@ -55,6 +56,26 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if ts.Check(err); strconv.Itoa(code) != args[0] {
 		ts.Fatalf("the exit status is %d", code)
 	}
+}
+
+// capture NAME PATTERN sets a variable to the pattern's group in the last command's output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	found := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if found == nil {
+		ts.Fatalf("the output has no %s", args[1])
+	}
+	ts.Setenv(args[0], found[1])
+}
+
+// keys N FILE writes a plan that puts so many keys.
+func writeKeysPlan(ts *testscript.TestScript, _ bool, args []string) {
+	count, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	plan := []byte("steps:\n")
+	for i := range count {
+		plan = fmt.Appendf(plan, "  - {tool_name: kv.put, arguments: {key: k%d, value: 1}}\n", i)
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), plan, 0o600))
 }
 
 // node FLAGS... starts a node for the commands that follow.
