@@ -129,6 +129,7 @@ func TestNoUndoOverwritesWhatWasDoneUnderItsLock(t *testing.T) {
 	requireCode(t, connect.CodeFailedPrecondition, errorOf(idle.tryUndoOnly(1)), "has had its lock")
 	require.Contains(t, idle.rollback(0).CompensationErrors[0], "has had its lock")
 	require.Equal(t, []string{"undo kept", "undo Kept"}, s.log()[3:])
+	require.True(t, idle.inspect().Residue[0].NeedsPerson, "a client would wait for it")
 	idle.resolve(&pb.ResolveTransactionRequest{Restore: true})
 	require.Equal(t, []string{"undo 42"}, s.log()[5:])
 }
