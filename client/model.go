@@ -122,8 +122,11 @@ func (r Result) Content() string { return content(r.ExecuteStepResponse) }
 func (e *StepError) Content() string { return content(e.Reply) }
 
 func content(reply *pb.ExecuteStepResponse) string {
+	const isHeld = " has not run: it is held until a person approves the commit."
 	var lines []string
 	switch {
+	case reply.GetHeld() && reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS:
+		lines = append(lines, fmt.Sprint("Step ", ownStep(reply), isHeld))
 	case reply.GetHeld(): // The message says so.
 	case reply.GetRepeated():
 		lines = append(lines, fmt.Sprintf("Step %d returned earlier: %s", reply.StepId, reply.OutputJson))
@@ -135,7 +138,11 @@ func content(reply *pb.ExecuteStepResponse) string {
 		if again.Name != "" {
 			step += " (" + again.Name + ")"
 		}
-		lines = append(lines, step+" was replayed: "+again.OutputJson)
+		if again.Held {
+			lines = append(lines, step+isHeld)
+		} else {
+			lines = append(lines, step+" was replayed: "+again.OutputJson)
+		}
 	}
 	if reply.GetMessage() != "" {
 		lines = append(lines, reply.Message)

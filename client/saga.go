@@ -128,7 +128,7 @@ func (s *Saga) readEarlierRuns(ctx context.Context) error {
 		if !step.Failure.GetInterrupted() && !held[step.CallId] {
 			s.stored = append(s.stored, step)
 		}
-		if wasHeld(step) {
+		if step.Held {
 			held[step.CallId] = true
 		}
 	}

@@ -139,19 +139,14 @@ func (s *Saga) recall(request *pb.ExecuteStepRequest) (string, error) {
 		return "", fmt.Errorf("%w: step %q called %q and now calls %q", ErrChanged, stored.CallId, stored.ToolName, request.ToolName)
 	case failed != nil:
 		return "", &StepError{Step: stored.CallId, Text: failed.Error, Hint: failed.Hint, Category: failed.Category}
-	case stored.State == "UNDONE" && !s.undoing && (!s.rejected || !wasHeld(stored)):
+	case stored.State == "UNDONE" && !s.undoing && (!s.rejected || !stored.Held):
 		return "", fmt.Errorf("another caller has undone step %q: undo the rest with `agenttx rollback %s`", stored.CallId, terminal.Argument(s.tx.id, "ID"))
 	}
 	s.next = stored.StepId + 1
-	if wasHeld(stored) {
+	if stored.Held {
 		return "", heldStep(stored.CallId)
 	}
 	return stored.OutputJson, nil
-}
-
-// wasHeld also knows a held step that was dropped, by its stand-in for an output.
-func wasHeld(step *pb.StepRecord) bool {
-	return step.State == "HELD" || step.State == "APPROVED" || step.State == "UNDONE" && step.Undo == nil && step.OutputJson == `{"held":true}`
 }
 
 func heldStep(name string) error { return fmt.Errorf("step %q has no result: it is %w", name, ErrHeld) }

@@ -83,7 +83,7 @@ func (d *dependence) overwrites(later *record.Entry) bool {
 
 // sharesLock is true of two outside writes whose tools name the same thing as theirs.
 func (d *dependence) sharesLock(later *record.Entry) bool {
-	return slices.ContainsFunc(d.action.GetLocks(), func(name string) bool { return slices.Contains(actionOf(d.tx, later).GetLocks(), name) })
+	return slices.ContainsFunc(d.action.GetLocks(), func(name string) bool { return slices.Contains(d.tx.ActionOf(later).GetLocks(), name) })
 }
 
 // copiedIn returns an id or other distinctive value in an argument that only the step can have been the source of.

@@ -105,7 +105,7 @@ func (o *Outcome) StepReply() *agenttxv1.ExecuteStepResponse {
 		}
 	}
 	for i := 1; i < len(o.Outputs); i++ {
-		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i), Name: o.Outputs[i].Name})
+		reply.Replayed = append(reply.Replayed, &agenttxv1.ReplayedStep{StepId: o.FirstStep + uint32(i), OutputJson: o.output(i), Name: o.Outputs[i].Name, Held: o.Outputs[i].Held})
 	}
 	reply.NextStepId, reply.ReplayStopped = o.Next, o.ReplayStopped
 	if o.Replaced != nil {

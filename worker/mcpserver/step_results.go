@@ -46,7 +46,11 @@ func stepResult(tool string, reply *pb.ExecuteStepResponse) result {
 	}
 	for _, replayed := range reply.Replayed {
 		step := strings.TrimSuffix(fmt.Sprintf("Step %d (%s)", replayed.StepId, replayed.Name), " ()")
-		replayed.OutputJson = shown.add(step+" was replayed", replayed.OutputJson)
+		heading := step + " was replayed"
+		if replayed.Held {
+			heading = step + " is held for approval"
+		}
+		replayed.OutputJson = shown.add(heading, replayed.OutputJson)
 	}
 	r := outcome(reply, shown)
 	r.fields = fieldsOf(reply)

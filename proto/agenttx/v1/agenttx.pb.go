@@ -1362,7 +1362,9 @@ type ReplayedStep struct {
 	StepId     uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	OutputJson string                 `protobuf:"bytes,2,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
 	// Its tool and subject, as in: fs.write "notes.txt". A long replay leaves out the later ones.
-	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// As in ExecuteStepResponse.
+	Held          bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1416,6 +1418,13 @@ func (x *ReplayedStep) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *ReplayedStep) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
 }
 
 // Step is one call of a batch.
@@ -2423,7 +2432,9 @@ type StepRecord struct {
 	// Set once the step's outside effect had to be taken back.
 	Undo *Undo `protobuf:"bytes,12,opt,name=undo,proto3" json:"undo,omitempty"`
 	// The arguments hold no references.
-	Literal       bool `protobuf:"varint,13,opt,name=literal,proto3" json:"literal,omitempty"`
+	Literal bool `protobuf:"varint,13,opt,name=literal,proto3" json:"literal,omitempty"`
+	// The call was held for approval, and output_json only stands in for a result.
+	Held          bool `protobuf:"varint,14,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2545,6 +2556,13 @@ func (x *StepRecord) GetUndo() *Undo {
 func (x *StepRecord) GetLiteral() bool {
 	if x != nil {
 		return x.Literal
+	}
+	return false
+}
+
+func (x *StepRecord) GetHeld() bool {
+	if x != nil {
+		return x.Held
 	}
 	return false
 }
@@ -5357,12 +5375,13 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"UndoneStep\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x18\n" +
-	"\asubject\x18\x03 \x01(\tR\asubject\"\\\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\"p\n" +
 	"\fReplayedStep\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
 	"outputJson\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\xa4\x01\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\"\xa4\x01\n" +
 	"\x04Step\x12\x1b\n" +
 	"\ttool_name\x18\x01 \x01(\tR\btoolName\x12%\n" +
 	"\x0earguments_json\x18\x02 \x01(\tR\rargumentsJson\x12\x1f\n" +
@@ -5457,7 +5476,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"revertedBy\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc0\x03\n" +
 	"\n" +
 	"StepRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\rR\bsequence\x12\x17\n" +
@@ -5475,7 +5494,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	" \x01(\bR\breplayed\x12-\n" +
 	"\afailure\x18\v \x01(\v2\x13.agenttx.v1.FailureR\afailure\x12$\n" +
 	"\x04undo\x18\f \x01(\v2\x10.agenttx.v1.UndoR\x04undo\x12\x18\n" +
-	"\aliteral\x18\r \x01(\bR\aliteral\"\xf0\x01\n" +
+	"\aliteral\x18\r \x01(\bR\aliteral\x12\x12\n" +
+	"\x04held\x18\x0e \x01(\bR\x04held\"\xf0\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04hint\x18\x01 \x01(\tR\x04hint\x12\x1a\n" +
 	"\bcategory\x18\x02 \x01(\tR\bcategory\x12\x10\n" +

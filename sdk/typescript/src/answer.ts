@@ -3,8 +3,7 @@
 import type { StepReply } from "./api.js";
 import { parse } from "./json.js";
 
-/** Tells a held call where the node has no field for that. */
-export const heldOutput = '{"held":true}';
+const isHeld = "has not run: it is held until a person approves the commit.";
 
 /** A model's tool call. */
 export interface ToolCall {
@@ -76,8 +75,8 @@ export function answerFrom(id: string, reply: Partial<StepReply>): Answer {
     contextReset: reply.contextReset ?? false,
     fatal: reply.status === "STEP_STATUS_FAILED",
     constraints: reply.constraints ?? [],
-    replayed: replayed.map(({ stepId, outputJson = "null" }) => {
-      return { step: stepId, output: outputJson === heldOutput ? undefined : parse(outputJson) };
+    replayed: replayed.map(({ stepId, held, outputJson = "null" }) => {
+      return { step: stepId, output: held ? undefined : parse(outputJson) };
     }),
     replayStopped: reply.replayStopped ?? "",
     replayOffer: reply.replayOffer ?? "",
@@ -91,9 +90,8 @@ export function ownStep({ status, stepId = 0, replayed = [] }: Partial<StepReply
 
 function ownLine(reply: Partial<StepReply>): string {
   const { status, outputJson, repeated, held } = reply;
+  if (held && status !== "STEP_STATUS_SUCCESS") return `Step ${ownStep(reply)} ${isHeld}`;
   if (!outputJson || held) return ""; // The message tells of a held call.
-  if (status !== "STEP_STATUS_SUCCESS" && outputJson === heldOutput)
-    return `Step ${ownStep(reply)} has not run: it is held until a person approves the commit.`;
   return `Step ${ownStep(reply)} ${repeated ? "returned earlier" : "succeeded"}: ${outputJson}`;
 }
 
@@ -101,8 +99,8 @@ function content(reply: Partial<StepReply>): string {
   const { replayed = [], message } = reply;
   const lines = [
     ownLine(reply),
-    ...replayed.map(({ stepId, name, outputJson = "null" }) => {
-      return `Step ${stepId}${name ? ` (${name})` : ""} was replayed: ${outputJson}`;
+    ...replayed.map(({ stepId, name, held, outputJson = "null" }) => {
+      return `Step ${stepId}${name ? ` (${name})` : ""} ${held ? isHeld : `was replayed: ${outputJson}`}`;
     }),
     message,
   ];

@@ -28,7 +28,7 @@ export interface StepReply {
   causeIsGuess?: boolean;
   offer?: { replaces?: number };
   undone?: { stepId: number }[];
-  replayed?: { stepId: number; name?: string; outputJson?: string }[];
+  replayed?: { stepId: number; name?: string; outputJson?: string; held?: boolean }[];
   replayStopped?: string;
 }
 
@@ -38,6 +38,7 @@ export interface StepRecord {
   toolName: string;
   callId?: string;
   state: string;
+  held?: boolean;
   outputJson?: string;
   outputContinues?: boolean;
   failure?: { error?: string; hint?: string; category?: string; interrupted?: boolean };

@@ -1,6 +1,5 @@
 /** One run of a saga. */
 
-import { heldOutput } from "./answer.js";
 import type { StepRecord, Story } from "./api.js";
 import { awaitsApproval, isApproved, isUndone } from "./decision.js";
 import {
@@ -151,8 +150,7 @@ export class Saga {
       );
     }
     this.#next = stored.stepId + 1;
-    const wasHeld = stored.state !== "COMPLETED" && stored.outputJson === heldOutput;
-    return wasHeld ? new Held(stored.stepId) : stored.outputJson;
+    return stored.held ? new Held(stored.stepId) : stored.outputJson;
   }
 
   async #execute(request: StepRequest, args?: Arguments): Promise<string | Held | undefined> {

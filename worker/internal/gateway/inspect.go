@@ -104,6 +104,7 @@ func describe(tx *store.Tx, entry *record.Entry, offset int) *agenttxv1.InspectT
 		State:      "UNDONE",
 		OutputJson: entry.Output[offset:],
 		Replayed:   entry.Replayed,
+		Held:       entry.Held,
 		Failure:    entry.Failure,
 	}
 	part := &agenttxv1.InspectTransactionResponse{Steps: []*agenttxv1.StepRecord{step}}

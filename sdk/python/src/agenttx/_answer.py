@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from ._json import Arguments, Message
 
-HELD_OUTPUT = '{"held":true}'
-"""Tells a held call where the node has no field for that."""
+_IS_HELD = "has not run: it is held until a person approves the commit."
 
 
 class ToolInfo(NamedTuple):
@@ -109,18 +108,18 @@ def answer_from(id: str, reply: Message) -> Answer:
 
 
 def _replayed_output(again: Message) -> Any:
-    output = again.get("outputJson", "null")
-    return None if output == HELD_OUTPUT else json.loads(output)
+    return None if again.get("held") else json.loads(again.get("outputJson", "null"))
 
 
 def _content(reply: Message) -> str:
     lines = []
-    if not succeeded(reply) and reply.get("outputJson") == HELD_OUTPUT:
-        lines.append(f"Step {own_step(reply)} has not run: it is held until a person approves the commit.")
+    if not succeeded(reply) and reply.get("held"):
+        lines.append(f"Step {own_step(reply)} {_IS_HELD}")
     elif "outputJson" in reply and not reply.get("held"):  # The message tells of a held call.
         verb = "returned earlier" if reply.get("repeated") else "succeeded"
         lines.append(f"Step {own_step(reply)} {verb}: {reply['outputJson']}")
     for again in reply.get("replayed", []):
         name = f" ({again['name']})" if "name" in again else ""
-        lines.append(f"Step {again['stepId']}{name} was replayed: {again.get('outputJson', 'null')}")
+        outcome = _IS_HELD if again.get("held") else f"was replayed: {again.get('outputJson', 'null')}"
+        lines.append(f"Step {again['stepId']}{name} {outcome}")
     return "\n".join(filter(None, [*lines, reply.get("message")]))

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ._answer import HELD_OUTPUT, succeeded
+from ._answer import succeeded
 from ._decision import awaits_approval, is_approved, is_undone, rejection
 from ._errors import (
     AgentTxError,
@@ -173,8 +173,7 @@ class SagaSession(Session):
                 f"another caller has undone step {name!r}: undo the rest with {command('rollback', self.id)}"
             )
         self._next = stored["stepId"] + 1
-        output = str(stored.get("outputJson", ""))
-        return Held(stored["stepId"]) if stored["state"] != "COMPLETED" and output == HELD_OUTPUT else output
+        return Held(stored["stepId"]) if stored.get("held") else str(stored.get("outputJson", ""))
 
     async def _execute(self, request: Message, arguments: Arguments) -> str | Held:
         # With its number, the node refuses the step if another has taken its place.
