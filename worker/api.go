@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/agenttx-go/agenttx/internal/loopback"
 	"github.com/agenttx-go/agenttx/internal/peer"
 	"github.com/agenttx-go/agenttx/worker/internal/gateway"
+	"github.com/agenttx-go/agenttx/worker/internal/site"
 	"github.com/agenttx-go/agenttx/worker/mcpserver"
 )
 
@@ -73,13 +73,16 @@ func (n *Node) listen(context.Context) (err error) {
 func (n *Node) frontDoor() http.Handler {
 	mux := http.NewServeMux()
 	gateway.Health(n.health).Serve(mux)
-	mux.Handle("/", gateway.Admit(n.settings.Token, n.settings.ApproverToken, n.allowedUsers, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	access := gateway.Access{Token: n.settings.Token, ApproverToken: n.settings.ApproverToken, Users: n.allowedUsers}
+	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := n.awaitStart(r.Context()); err != nil {
 			gateway.Refuse(w, r, connect.CodeUnavailable, err.Error())
 			return
 		}
 		n.api.routes.ServeHTTP(w, r)
-	})))
+	})
+	mux.Handle("/", access.Admit(routes))
+	site.Mount(mux, site.Admit(access, routes))
 	if loopback.IsLoopback(n.Address()) {
 		return loopback.Guard(mux)
 	}
@@ -121,6 +124,9 @@ func (n *Node) serve() {
 	n.api.routes.Handle("GET /metrics", n.observer.Handler())
 	mcp := mcpserver.New(n.life, mcpserver.Options{API: n.service, DataDir: n.settings.DataDir})
 	n.api.routes.Handle("/mcp", n.service.LimitBodies(mcp.Handler(), mcpserver.MaxMessageBytes))
+	site.Mount(n.api.routes, site.New(site.Options{
+		API: n.service, HasApproverToken: n.settings.ApproverToken != "", TemporalUI: n.uiURL, Namespace: n.settings.Namespace,
+	}))
 	close(n.api.ready)
 }
 
@@ -130,7 +136,7 @@ func (n *Node) pageOf(id string) string {
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
 	}
-	return base + "/transaction?id=" + url.QueryEscape(id)
+	return base + site.PathOf(id)
 }
 
 // close gives the last replies a moment to leave. Calling it again does nothing.

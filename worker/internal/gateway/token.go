@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -12,27 +13,49 @@ import (
 	"github.com/agenttx-go/agenttx/internal/peer"
 )
 
-// Admit passes on the requests that have one of the bearer tokens, whoever sent them.
-// If token is empty, it also passes on those of the node's user, root and users.
-func Admit(token, approverToken string, users []uint32, next http.Handler) http.Handler {
+// Access is the rule for who may use a node.
+type Access struct {
+	Token, ApproverToken string
+	Users                []uint32
+}
+
+// Check admits whoever has sent one of the tokens. If Token is empty, it also admits the node's user, root and Users.
+func (a Access) Check(ctx context.Context, sent string) *connect.Error {
+	if sameToken(sent, a.Token) || sameToken(sent, a.ApproverToken) {
+		return nil
+	} else if a.Token != "" {
+		return connect.NewError(connect.CodeUnauthenticated, errors.New(`the token is missing or wrong: send the node's token as "Authorization: Bearer TOKEN" (commands read AGENTTX_TOKEN)`))
+	} else if err := peer.FromContext(ctx).Admit(a.Users); err != nil {
+		return connect.NewError(connect.CodePermissionDenied, err)
+	}
+	return nil
+}
+
+// Admit passes on the requests to the API that pass Check.
+func (a Access) Admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, sent, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		sent = strings.TrimSpace(sent)
-		switch bearer := strings.EqualFold(scheme, "Bearer"); {
-		case bearer && sameToken(sent, approverToken):
-			r = r.WithContext(Presenting(r.Context(), sent))
-		case token == "":
-			if err := peer.FromContext(r.Context()).Admit(users); err != nil {
-				Refuse(w, r, connect.CodePermissionDenied, err.Error())
-				return
+		sent := Bearer(r)
+		if refusal := a.Check(r.Context(), sent); refusal != nil {
+			if refusal.Code() == connect.CodeUnauthenticated {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="agenttx"`)
 			}
-		case !bearer || !sameToken(sent, token):
-			w.Header().Set("WWW-Authenticate", `Bearer realm="agenttx"`)
-			Refuse(w, r, connect.CodeUnauthenticated, `the token is missing or wrong: send the node's token as "Authorization: Bearer TOKEN" (commands read AGENTTX_TOKEN)`)
+			Refuse(w, r, refusal.Code(), refusal.Message())
 			return
+		}
+		if sameToken(sent, a.ApproverToken) {
+			r = r.WithContext(Presenting(r.Context(), sent))
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// Bearer is a request's bearer token, or empty.
+func Bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }
 
 // sameToken compares digests, which hides the token's length too. No token is the empty one.
