@@ -18,8 +18,8 @@ var statuses = []status{
 	{txn.Committing, "Committing", "open", "Its changes are being made final."},
 	{txn.RollingBack, "Rolling back", "open", "Steps are being undone."},
 	{txn.Committed, "Committed", "good", "It has ended, and its changes were made final."},
-	{txn.RolledBack, "Rolled back", "plain", "It was called off, and its changes were not kept."},
-	{txn.Failed, "Failed", "bad", "It could not be finished, and its changes were not kept."},
+	{txn.RolledBack, "Rolled back", "plain", "It was called off. Its steps were undone, or left to a person."},
+	{txn.Failed, "Failed", "bad", "It could not be finished. Its steps were undone, or left to a person."},
 }
 
 func statusNamed(name string) status {
