@@ -1,10 +1,8 @@
 package report
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/agenttx-go/agenttx/internal/difftext"
+	"github.com/agenttx-go/agenttx/internal/storytext"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -17,21 +15,7 @@ func (t *Text) Awaits(id string) {
 
 // ApprovalEvent says what happened, who did it, when and why.
 func ApprovalEvent(event *pb.Approval) string {
-	line := strings.ToLower(event.Event)
-	switch event.Event {
-	case txn.Requested:
-		line = "approval requested"
-	case txn.Returned:
-		line = "returned uncommitted"
-	}
-	if event.By != "" {
-		line += " by " + event.By
-	}
-	line += fmt.Sprintf(" at %s (digest %s)", localTime(event.At), event.Digest)
-	if event.Reason != "" {
-		line += ": " + event.Reason
-	}
-	return line
+	return storytext.Approval(event, localTime(event.At))
 }
 
 // Approval says what came of one.

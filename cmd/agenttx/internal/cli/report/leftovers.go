@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"github.com/agenttx-go/agenttx/internal/storytext"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -19,34 +20,10 @@ func (t *Text) Leftovers(id string, residue []*pb.Residue, undelivered []*pb.Del
 func leftovers(residue []*pb.Residue, undelivered []*pb.Delivery) []branch {
 	left, unsent := branch{label: "residue"}, branch{label: "undelivered"}
 	for _, r := range residue {
-		next := "the node will try again"
-		if r.NeedsPerson {
-			next = "needs a person"
-		}
-		if r.StepId == 0 {
-			left.addf("%s", r.Problem)
-			continue
-		}
-		left.addf("step %d  %s  %s", r.StepId, r.ToolName, next)
-		details := &left.children[len(left.children)-1]
-		details.addf("problem  %s", r.Problem)
-		if r.Key != "" {
-			details.addf("key      %s", r.Key)
-		}
+		left.children = append(left.children, branchOf(storytext.Residue(r), len("problem")))
 	}
 	for _, d := range undelivered {
-		state := "waiting"
-		if d.Parked {
-			state = "parked"
-		} else if d.Error != "" {
-			state = "the node will try again"
-		}
-		unsent.addf("step %d  %s  %s", d.StepId, d.Name, state)
-		details := &unsent.children[len(unsent.children)-1]
-		if d.Error != "" {
-			details.addf("error  %s", d.Error)
-		}
-		details.addf("key    %s", d.IdempotencyKey)
+		unsent.children = append(unsent.children, branchOf(storytext.Delivery(d), len("error")))
 	}
 	branches := []branch{left, unsent}
 	for i := range branches {

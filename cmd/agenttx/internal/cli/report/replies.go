@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/internal/storytext"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -18,35 +19,13 @@ func Transactions(list *pb.ListTransactionsResponse) *Text {
 	}
 	rows := [][]string{{"ID", "STATUS", "AGENT", "BEGAN", "GOAL", "NOTES"}}
 	for _, tx := range list.Transactions {
-		var notes []string
-		note := func(format string, n uint32) {
-			if n > 0 {
-				notes = append(notes, fmt.Sprintf(format, n))
-			}
-		}
-		note("next step %d", tx.NextStepId)
-		note("%d residue", tx.Residue)
-		note("%d parked", tx.Parked)
-		note("%d to deliver", tx.Undelivered-tx.Parked)
-		note("%d dropped", tx.Dropped)
-		notes = append(notes, revertLinks(tx.Reverts, tx.RevertedBy)...)
-		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), cell(tx.Goal, goalWidth), strings.Join(notes, ", ")})
+		rows = append(rows, []string{tx.TransactionId, tx.Status, tx.AgentId, localTime(tx.BeganAt), cell(tx.Goal, goalWidth), storytext.Notes(tx)})
 	}
 	text.table(rows)
 	if list.NextPageToken != "" {
 		text.Linef("These are the newest %d. --limit 0 lists all.", len(list.Transactions))
 	}
 	return text
-}
-
-func revertLinks(reverts, revertedBy string) (links []string) {
-	if reverts != "" {
-		links = append(links, "reverts "+reverts)
-	}
-	if revertedBy != "" {
-		links = append(links, "reverted by "+revertedBy)
-	}
-	return links
 }
 
 // Tools is a table of a node's tools.

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/storytext"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 )
 
@@ -81,6 +82,15 @@ func (t *Text) table(rows [][]string) {
 type branch struct {
 	label    string
 	children []branch
+}
+
+// branchOf pads the names of an item's fields to width.
+func branchOf(item storytext.Item, width int) branch {
+	b := branch{label: item.Heading}
+	for _, field := range item.Fields {
+		b.addf("%-*s  %s", width, field.Name, field.Value)
+	}
+	return b
 }
 
 func (b *branch) addf(format string, args ...any) {

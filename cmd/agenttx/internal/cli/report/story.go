@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/internal/storytext"
 	"github.com/agenttx-go/agenttx/internal/terminal"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -156,7 +157,7 @@ func (d *drawing) heading(text *Text) {
 	if story.AgentId != "" {
 		facts += ", agent " + story.AgentId
 	}
-	text.Linef("%s", strings.Join(append([]string{facts}, revertLinks(story.Reverts, story.RevertedBy)...), ", "))
+	text.Linef("%s", strings.Join(append([]string{facts}, storytext.RevertLinks(story.Reverts, story.RevertedBy)...), ", "))
 	for _, key := range slices.Sorted(maps.Keys(story.Metadata)) {
 		text.Linef("metadata %s: %s", d.clip(key), d.clip(story.Metadata[key]))
 	}
@@ -171,11 +172,11 @@ func (d *drawing) heading(text *Text) {
 func (d *drawing) event(e event) branch {
 	switch {
 	case e.step != nil:
-		return d.step(e.step)
+		return branchOf(storytext.Step(e.step, d.clip), len("arguments"))
 	case e.decision.GetApproval() != nil:
 		return branch{label: "● " + ApprovalEvent(e.decision.Approval)}
 	case e.decision != nil:
-		b := branch{label: "↩ " + move(e.decision)}
+		b := branch{label: "↩ " + storytext.Move(e.decision)}
 		if why := e.decision.Reason; why != "" && why != d.story.EndReason && e.decision.Strategy != pb.RollbackStrategy_ROLLBACK_STRATEGY_DEPENDENCY_JUMP {
 			b.label += ": " + d.clip(why)
 		}
@@ -183,74 +184,6 @@ func (d *drawing) event(e event) branch {
 	}
 	d.abridged = true
 	return branch{label: "… " + e.fold}
-}
-
-func move(decision *pb.Decision) string {
-	if decision.OnlyStep != 0 {
-		return fmt.Sprintf("rollback of step %d alone", decision.OnlyStep)
-	}
-	name := words(decision.Strategy, "ROLLBACK_STRATEGY_")
-	switch decision.Strategy {
-	case pb.RollbackStrategy_ROLLBACK_STRATEGY_NONE:
-		return "only reported"
-	case pb.RollbackStrategy_ROLLBACK_STRATEGY_MANUAL:
-		name = "rollback"
-	}
-	if decision.ToStep == 0 {
-		return name + " of everything"
-	}
-	return fmt.Sprintf("%s from step %d to step %d", name, decision.FromStep, decision.ToStep)
-}
-
-func (d *drawing) step(step *pb.StepRecord) branch {
-	state := strings.ToLower(step.State)
-	switch step.Undo.GetState() {
-	case "RESIDUE":
-		state = strings.TrimPrefix(state+", not undone", "undone, ")
-	case "RESOLVED":
-		state = strings.TrimPrefix(state+", left to a person", "undone, ")
-	}
-	output := step.OutputJson
-	switch step.State {
-	case "HELD":
-		state, output = "held until approved", ""
-	case "APPROVED":
-		state, output = "held, and run below", ""
-	}
-	if step.Replayed {
-		state += " (replayed)"
-	}
-	b := branch{label: fmt.Sprintf("step %d  %s  %s", step.StepId, step.ToolName, state)}
-	field := func(name, value string) {
-		if value != "" {
-			b.addf("%-9s  %s", name, value)
-		}
-	}
-	field("call", step.CallId)
-	field("context", d.clip(step.RawContext))
-	field("arguments", d.clip(step.ArgumentsJson))
-	field("output", d.clip(output))
-	if failure := step.Failure; failure != nil {
-		if failure.Error != failure.Hint {
-			field("error", d.clip(failure.Error))
-		}
-		field("category", failure.Category)
-		field("hint", strings.TrimPrefix(failure.Hint, "Hint: "))
-		if failure.CauseIsGuess {
-			field("cause", fmt.Sprintf("step %d, at a guess: %s", failure.CauseStep, failure.Why))
-		} else if failure.CauseStep != 0 {
-			field("cause", fmt.Sprintf("step %d: %s", failure.CauseStep, failure.Why))
-		}
-	}
-	switch undo := step.Undo; undo.GetState() {
-	case "DONE":
-		field("undo", "done")
-	case "RESOLVED":
-		field("undo", "resolved by a person")
-	case "RESIDUE":
-		field("undo", d.clip(undo.Error))
-	}
-	return b
 }
 
 func (d *drawing) pending() branch {
