@@ -130,14 +130,19 @@ func (n *Node) serve() {
 	close(n.api.ready)
 }
 
-// pageOf is the link to a transaction's page.
-func (n *Node) pageOf(id string) string {
-	base := n.claim.Address
-	if !strings.Contains(base, "://") {
-		base = "http://" + base
+// PageURL is where people find the node's own page.
+func (n *Node) PageURL() string {
+	switch address := n.claim.Address; {
+	case strings.Contains(address, "://"):
+		return address
+	case n.settings.TLSCert != "":
+		return "https://" + address
+	default:
+		return "http://" + address
 	}
-	return base + site.PathOf(id)
 }
+
+func (n *Node) pageOf(id string) string { return n.PageURL() + site.PathOf(id) }
 
 // close gives the last replies a moment to leave. Calling it again does nothing.
 func (a *apiServer) close() error {

@@ -145,8 +145,11 @@ func (d *driver) commit(tx *transaction) {
 	reply, err := maybeTwice(d, d.node.API.CommitTransaction, &pb.CommitTransactionRequest{TransactionId: tx.ID})
 	if err == nil && tx.needsApproval {
 		require.True(d.t, reply.AwaitingApproval && !reply.Committed)
-		tx.disturbed = false
-		d.awaitApproval(tx)
+		// Otherwise it is the same commit again, and nothing is checked anew.
+		if tx.disturbed || tx.shown == nil {
+			tx.disturbed = false
+			d.awaitApproval(tx)
+		}
 		return
 	} else if err == nil {
 		require.EqualValues(d.t, len(tx.steps), reply.StepsCommitted)

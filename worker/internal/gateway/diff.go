@@ -74,9 +74,10 @@ func (s *Service) fillDiff(tx *store.Tx, reply *agenttxv1.DiffTransactionRespons
 				return
 			}
 			shown := change.Describe(tx)
-			if change.Kind == changes.Effect {
+			switch change.Kind {
+			case changes.Effect:
 				shown.Delivery = delivery(step)
-			} else if change.Kind == changes.Call || change.Kind == changes.Held {
+			case changes.Call, changes.Held:
 				shown.Reversible = s.Sessions.Reversible(tx, change.Entry)
 			}
 			reply.Changes, room = append(reply.Changes, shown), room-proto.Size(shown)

@@ -41,6 +41,7 @@ func newServe() *cobra.Command {
 
 func printReady(out io.Writer, node *worker.Node, settings config.Settings) {
 	lines := fmt.Sprintf("  API       %s\n  Temporal  %s\n", node.Address(), node.TemporalAddress())
+	lines += fmt.Sprintf("  Page      %s\n", node.PageURL())
 	if node.UIURL() != "" {
 		lines += fmt.Sprintf("  Web UI    %s\n", node.UIURL())
 	}
