@@ -16,8 +16,8 @@ func (c Change) Revert(committed *store.Tx, view *store.View) (conflict string) 
 		if !wasNegative {
 			negated = "-" + negated
 		}
-		if !view.Has(key) || !view.Add(key, negated) {
-			return builtin.Describe(key) + " no longer holds a number"
+		if !view.HasAdditionOf(committed, key) || !view.Add(key, negated) {
+			return builtin.Describe(key) + " has been set or deleted since"
 		}
 		return ""
 	}

@@ -56,6 +56,8 @@ func (s *session) seekApproval(tx *store.Tx) {
 	// No held call runs for a commit that is bound to fail.
 	if conflict := tx.FirstConflict(); conflict != nil {
 		s.conflicted(tx, conflict)
+	} else if refusal := s.outdated(tx, s.state.Approval.Held); refusal != nil {
+		s.state.Stop(refusal)
 	}
 }
 

@@ -3,7 +3,9 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
+	"github.com/agenttx-go/agenttx/activities/changes"
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -32,6 +34,38 @@ func (r *runner) holdIfNeeded(s *step) {
 		return
 	}
 	s.entry.Held, s.entry.Output, s.entry.Declared = true, txn.HeldOutput, s.tool.declared
+	if s.tool.builtin && s.tool.Lane != nil {
+		_, s.entry.Found = r.Toolbox.Files.Fingerprint(s.args)
+	}
+}
+
+// outdated says which of some held calls would write over a change to their files, or is nil.
+func (j *job) outdated(tx *store.Tx, held []uint32) *txn.Outcome {
+	var changed []string
+	for _, step := range held {
+		entry := tx.At(step)
+		if entry.Found == "" || len(changed) == txn.MaxListed {
+			continue
+		}
+		args := []byte(changes.Change{Step: step, Entry: entry}.Arguments(tx))
+		path, now := j.Toolbox.Files.Fingerprint(args)
+		// A held call before it may have run since.
+		own, written := changes.LeftBefore(tx, step, j.Toolbox.find(entry.Call.Tool, nil).resource(tools.Call{Args: args}))
+		if now != entry.Found && (!written || !j.Toolbox.Files.Has(own)) {
+			changed = append(changed, fmt.Sprintf("%.64q (step %d)", path, step))
+		}
+	}
+	if changed == nil {
+		return nil
+	}
+	return txn.Refuse(txn.FailedPrecondition, "held steps would write over files that have changed since: %s. "+
+		"Read those again, replace or undo the steps, and commit again", strings.Join(changed, ", "))
+}
+
+// MayHaveRun reports that an approved try of a held call may have happened, and was not undone.
+func MayHaveRun(tx *store.Tx, held *record.Entry) bool {
+	tried := tx.Action(store.ActionID{Turn: tx.State().Approval.TriedIn, Step: held.Step})
+	return tried != nil && tried.Turn > held.Turn && tried.Settled != undoDone
 }
 
 func (s *step) writesStore() bool {

@@ -105,6 +105,8 @@ func (c *revertCheck) fileConflict(tx *store.Tx, change changes.Change) string {
 		return fmt.Sprintf("file %q has been written by the open transaction %.64s", change.Name, holder)
 	} else if !c.Toolbox.Files.Has(*change.Became) {
 		return fmt.Sprintf("file %q has been changed since", change.Name)
+	} else if change.Mixed(tx) {
+		return fmt.Sprintf("file %q was changed by somebody else between two of its steps", change.Name)
 	}
 	return ""
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/decimal"
 )
@@ -21,10 +23,10 @@ func (r row) plus(amount []byte) (sum []byte, ok bool) {
 // after is a row as a write leaves it.
 func (r row) after(write *record.Write, clock uint64) row {
 	if !write.Added {
-		return row{clock, !write.Deleted, write.Value}
+		return row{clock: clock, live: !write.Deleted, value: write.Value}
 	}
 	if sum, ok := r.plus(write.Value); ok {
-		return row{clock, true, sum}
+		return row{clock: clock, live: true, value: sum, addedSince: cmp.Or(r.addedSince, clock)}
 	}
 	return r // such a write cannot commit
 }
@@ -44,6 +46,12 @@ func (v *View) Add(key, amount string) bool {
 		v.change(&record.Write{Key: []byte(key), Value: sum, Added: added})
 	}
 	return ok
+}
+
+// HasAdditionOf reports that a key has only been added to since a committed transaction added to it.
+func (v *View) HasAdditionOf(committed *Tx, key string) bool {
+	since := v.tx.committed().row(key).addedSince
+	return v.Has(key) && since != 0 && since <= committed.Header.CommitClock
 }
 
 // counts is false for an addition that a later write of the key has taken in or replaced.

@@ -84,6 +84,7 @@ func (s *Store) decide(b *batch, c *commit) error {
 		tx.Header.StepsCommitted = tx.Steps()
 		tx.Settle(txn.Committed, "")
 		d := tx.committed()
+		tx.Header.CommitClock = d.clock + 1
 		wrote, done := tx.publish(&record.Pending{Clock: d.clock + 1})
 		verdict.Effects, c.pending = tx.HasEffect(1), !done
 		if c.pending {

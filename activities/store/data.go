@@ -14,19 +14,31 @@ type row struct {
 	clock uint64
 	live  bool
 	value []byte
+	// addedSince is the first of the commits that have only added to it since it was last set, or 0.
+	addedSince uint64
 }
+
+// What follows a stored row's clock. A sum has its addedSince before its value.
+const deletedRow, liveRow, sumRow = 0, 1, 2
 
 func parseRow(stored []byte) row {
 	if stored == nil {
 		return row{}
+	} else if stored[8] == sumRow {
+		return row{clock: parseNumber(stored), live: true, addedSince: parseNumber(stored[9:]), value: stored[17:]}
 	}
-	return row{clock: parseNumber(stored), live: stored[8] == 1, value: stored[9:]}
+	return row{clock: parseNumber(stored), live: stored[8] == liveRow, value: stored[9:]}
 }
 
 func (r row) bytes() []byte {
-	stored := append(make([]byte, 0, 9+len(r.value)), number(r.clock)+"\x00"...)
-	if r.live {
-		stored[8] = 1
+	stored := append(make([]byte, 0, 9+len(r.value)), number(r.clock)...)
+	switch {
+	case r.addedSince != 0:
+		stored = append(append(stored, sumRow), number(r.addedSince)...)
+	case r.live:
+		stored = append(stored, liveRow)
+	default:
+		stored = append(stored, deletedRow)
 	}
 	return append(stored, r.value...)
 }

@@ -89,7 +89,7 @@ func (tx *Tx) Stands(step, id uint32) bool {
 func (tx *Tx) append(entry *record.Entry, steps uint32) {
 	cursor := tx.position()
 	cursor.Length++
-	if steps < cursor.Steps || entry.Call != nil && entry.Failure == nil && !entry.LookUp || entry.Decision.GetOnlyStep() != 0 {
+	if steps < cursor.Steps || entry.Call != nil && entry.Failure == nil && !entry.LookUp || entry.Decision.GetOnlyStep() != 0 || entry.Releases != 0 && entry.Acted {
 		cursor.LastChange = cursor.Length
 	}
 	tx.MarkActive()

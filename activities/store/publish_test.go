@@ -58,7 +58,7 @@ func TestOpeningGoesOnWithACommitThatWasCutShort(t *testing.T) {
 			a.apply(func(tx *Tx) {
 				tx.Settle(txn.Committed, "")
 				tx.set(keyPublishing, []byte("a"))
-				tx.set(prefixData+"k1", row{1, true, []byte("an earlier step's")}.bytes())
+				tx.set(prefixData+"k1", row{clock: 1, live: true, value: []byte("an earlier step's")}.bytes())
 			})
 		},
 	} {

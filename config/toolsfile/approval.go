@@ -13,31 +13,23 @@ import (
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/spelling"
 	"github.com/agenttx-go/agenttx/internal/template"
+	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
-func (p *parser) schema(n *yaml.Node, field string) *tools.Schema {
-	if n == nil {
-		return nil
-	}
-	text := p.JSON(n, nil)
-	var schema *tools.Schema
-	err := tools.CheckSchemaSize(text)
-	if err == nil {
-		schema, err = tools.NewSchema(text)
-	}
-	if err != nil {
-		p.Fail(n, "%s: %v", field, err)
-	}
-	return schema
-}
-
 // approval reads true, false, or the schema of the calls that need it.
-func (p *parser) approval(tool *tools.Tool, n *yaml.Node) {
-	if n == nil {
+func (p *parser) approval(tool *tools.Tool, owner *yaml.Node, f yamltree.Fields) {
+	n, given := f["approval"]
+	var err error
+	switch {
+	case !given:
 		return
-	} else if n.Kind == yaml.MappingNode {
-		tool.Approval = p.schema(n, "approval")
-	} else if p.Flag(n, "approval, unless it is a JSON Schema,") {
+	case n == nil:
+		p.Fail(owner, "approval is empty: write true, false or a JSON Schema")
+	case n.Kind == yaml.MappingNode:
+		if tool.Approval, err = tools.NewApproval(p.JSON(n, nil)); err != nil {
+			p.Fail(n, "approval: %v", err)
+		}
+	case p.Flag(n, "approval, unless it is a JSON Schema,"):
 		tool.Approval = tools.Always
 	}
 	if tool.Approval != nil && tool.Kind == tools.ReadOnly {

@@ -97,8 +97,8 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	if n.Kind == yaml.MappingNode {
 		tool.Kind = p.kind(n, tool.Name, f)
 	}
-	tool.Schema = p.schema(f["input_schema"], "input_schema")
-	p.approval(tool, f["approval"])
+	tool.Schema = p.inputSchema(f["input_schema"])
+	p.approval(tool, n, f)
 
 	shared := p.requests(f["auth"])
 	read := func(phase tools.Phase) (tools.Action, site) {
@@ -158,7 +158,7 @@ func (p *parser) channel(entry yamltree.Pair) *tools.Tool {
 	f := p.Fields(entry.Value, "a channel", "description", "approval", "idempotent", "timeout", "tries", "auth", "http", "smtp", "activity", "mcp", "outcomes")
 	channel.Description = p.Text(f["description"], "description")
 	p.tries(channel, f)
-	p.approval(channel, f["approval"])
+	p.approval(channel, entry.Value, f)
 	shared := p.requests(f["auth"])
 	channel.Do = p.action(entry.Key, f, role{channel, "", actionSite(tools.PhaseDo, false), shared})
 	p.connect(shared)
@@ -185,4 +185,20 @@ func (r *reader) hintRules(list *yaml.Node) (rules []hints.Rule) {
 		rules = append(rules, rule)
 	}
 	return rules
+}
+
+func (p *parser) inputSchema(n *yaml.Node) *tools.Schema {
+	if n == nil {
+		return nil
+	}
+	text := p.JSON(n, nil)
+	var schema *tools.Schema
+	err := tools.CheckSchemaSize(text)
+	if err == nil {
+		schema, err = tools.NewSchema(text)
+	}
+	if err != nil {
+		p.Fail(n, "input_schema: %v", err)
+	}
+	return schema
 }

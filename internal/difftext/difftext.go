@@ -45,6 +45,8 @@ func Heading(c *agenttxv1.Change) string {
 	switch {
 	case c.Kind == "call":
 		state = "done, and " + undo
+	case c.Kind == "held" && c.MayHaveRun:
+		state = "MAY HAVE RUN after an earlier approval; runs again once approved, and then " + undo
 	case c.Kind == "held":
 		state = "runs once approved, and then " + undo
 	case c.Kind == "effect" && c.Delivery == "":

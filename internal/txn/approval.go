@@ -27,6 +27,8 @@ type Approval struct {
 	// Held are the steps whose calls have not run, in order. StoreHeld means that one of them writes to the store.
 	Held      []uint32 `json:"held,omitempty"`
 	StoreHeld bool     `json:"store_held,omitempty"`
+	// TriedIn is the turn in which the first of them was last tried, and failed.
+	TriedIn uint64 `json:"tried_in,omitempty"`
 	// Required means that a person has had a say, and so keeps it.
 	Required bool `json:"required,omitempty"`
 	// Awaited means that the commit has been asked for, and nothing has changed since.
@@ -94,8 +96,9 @@ func (s *State) Releasing() bool { return s.Doing != nil && s.Doing.Phase == rel
 // Released takes in how that call has ended. If it failed, it stays held.
 func (s *State) Released(step Name, hint string) {
 	if hint != "" {
+		s.Approval.TriedIn = s.Turn
 		s.Stop(Refuse(FailedPrecondition, "the held %s failed when it ran, and so the transaction is not committed. %s "+
-			"The held calls before it have run. Replace or undo that step, and commit again", step, hint))
+			"The held calls before it have run. It stays held, and another approval would run it again. Replace or undo that step, and commit again", step, hint))
 		return
 	}
 	s.Approval.drop(func(held uint32) bool { return held == step.Step })

@@ -165,3 +165,37 @@ func TestOnlyTheApproverTokenDecidesOnceItIsSet(t *testing.T) {
 	require.True(t, approved.Committed)
 	requireCode(t, connect.CodePermissionDenied, errorOf(w.api.RevertTransaction(t.Context(), &pb.RevertTransactionRequest{TransactionId: x.id})))
 }
+
+func TestAHeldWriteGoesOverNoLaterChangeOfItsFile(t *testing.T) {
+	w := shared(t)
+	x, s, file := w.begin(t), w.service(t), unique()
+	x.ok(s.refund("large", 101), write(file, "first"), write(file, "second"))
+	x.askApproval()
+	w.commitSteps(t, write(file, "theirs"))
+	require.Contains(t, x.approve().Message, "would write over files that have changed since")
+	require.Equal(t, []any{"theirs", 0}, []any{w.file(t, file), len(s.log())})
+
+	x.replace(2, write(file, "theirs and first"))
+	x.askApproval()
+	require.True(t, x.approve().Committed)
+	require.Equal(t, "second", w.file(t, file))
+}
+
+func TestAHeldCallThatMayHaveRunIsNotApprovedAgainUnawares(t *testing.T) {
+	w := shared(t)
+	x, s := w.begin(t), w.service(t).on("do", reply(500, "{}"))
+	x.ok(s.refund("large", 101))
+	x.askApproval()
+	seen := x.diff().Digest
+	require.False(t, x.approve().Committed)
+	x.resolve(&pb.ResolveTransactionRequest{})
+	x.askApproval()
+	require.Equal(t, errinfo.DiffChanged, errinfo.Of(errorOf(x.tryApprove(seen))).Reason)
+	require.Contains(t, x.diffText(), "MAY HAVE RUN")
+}
+
+func TestApprovalIsNotSilentlyLeftOutOfAResumedPolicy(t *testing.T) {
+	w := shared(t)
+	again := &pb.BeginTransactionRequest{TransactionId: w.begin(t).id, Policy: &pb.RollbackPolicy{Approval: true}}
+	requireCode(t, connect.CodeFailedPrecondition, errorOf(w.api.BeginTransaction(t.Context(), again)), "begun without approval")
+}

@@ -85,6 +85,8 @@ type Header struct {
 	RevertedBy string `protobuf:"bytes,34,opt,name=reverted_by,json=revertedBy,proto3" json:"reverted_by,omitempty"`
 	// Its latest entry that is an event of its approval.
 	ApprovalEntry uint32 `protobuf:"varint,35,opt,name=approval_entry,json=approvalEntry,proto3" json:"approval_entry,omitempty"`
+	// The store's clock at its commit.
+	CommitClock   uint64 `protobuf:"varint,36,opt,name=commit_clock,json=commitClock,proto3" json:"commit_clock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +348,13 @@ func (x *Header) GetRevertedBy() string {
 func (x *Header) GetApprovalEntry() uint32 {
 	if x != nil {
 		return x.ApprovalEntry
+	}
+	return 0
+}
+
+func (x *Header) GetCommitClock() uint64 {
+	if x != nil {
+		return x.CommitClock
 	}
 	return 0
 }
@@ -748,7 +757,9 @@ type Entry struct {
 	// The held entry whose place this one takes, or has tried to.
 	Releases uint32 `protobuf:"varint,22,opt,name=releases,proto3" json:"releases,omitempty"`
 	// For a held call: its function.
-	Declared      *v1.Tool `protobuf:"bytes,23,opt,name=declared,proto3" json:"declared,omitempty"`
+	Declared *v1.Tool `protobuf:"bytes,23,opt,name=declared,proto3" json:"declared,omitempty"`
+	// For a held write of a file: the digest of what that held then.
+	Found         string `protobuf:"bytes,24,opt,name=found,proto3" json:"found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -942,6 +953,13 @@ func (x *Entry) GetDeclared() *v1.Tool {
 		return x.Declared
 	}
 	return nil
+}
+
+func (x *Entry) GetFound() string {
+	if x != nil {
+		return x.Found
+	}
+	return ""
 }
 
 // ModelCall is the call that a model's id names.
@@ -2245,7 +2263,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\xe7\a\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x8a\b\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -2281,7 +2299,8 @@ const file_record_proto_rawDesc = "" +
 	"\areverts\x18! \x01(\tR\areverts\x12\x1f\n" +
 	"\vreverted_by\x18\" \x01(\tR\n" +
 	"revertedBy\x12%\n" +
-	"\x0eapproval_entry\x18# \x01(\rR\rapprovalEntryJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
+	"\x0eapproval_entry\x18# \x01(\rR\rapprovalEntry\x12!\n" +
+	"\fcommit_clock\x18$ \x01(\x04R\vcommitClockJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x12\x14\n" +
 	"\x05rules\x18\x02 \x01(\fR\x05rules\x1a;\n" +
@@ -2312,7 +2331,7 @@ const file_record_proto_rawDesc = "" +
 	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x18\n" +
 	"\aliteral\x18\x06 \x01(\bR\aliteral\x12\"\n" +
 	"\rmodel_call_id\x18\a \x01(\tR\vmodelCallId\x12!\n" +
-	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\x9f\x05\n" +
+	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xb5\x05\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -2338,7 +2357,8 @@ const file_record_proto_rawDesc = "" +
 	"\aupdated\x18\x14 \x01(\tR\aupdated\x12\x12\n" +
 	"\x04held\x18\x15 \x01(\bR\x04held\x12\x1a\n" +
 	"\breleases\x18\x16 \x01(\rR\breleases\x12,\n" +
-	"\bdeclared\x18\x17 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\"Q\n" +
+	"\bdeclared\x18\x17 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x14\n" +
+	"\x05found\x18\x18 \x01(\tR\x05found\"Q\n" +
 	"\tModelCall\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\x12\x16\n" +

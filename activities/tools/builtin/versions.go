@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -30,6 +31,19 @@ func FileVersions(tool string, args, before []byte) (was, became File, ok bool) 
 func (s *Set) Has(file File) bool {
 	now, err := s.box.recognise(file.Path, len(file.Contents))
 	return err == nil && now.equal(file.version)
+}
+
+// Fingerprint names what is now in the file that a call would write. It is empty if that cannot be read.
+func (s *Set) Fingerprint(args []byte) (path, digest string) {
+	name, err := s.box.locateFile(argument{"path", jsonval.Parse(args).Get("path")})
+	if err != nil {
+		return "", ""
+	}
+	now, err := s.box.read(name, maxUndoBytes)
+	if err != nil {
+		return name, ""
+	}
+	return name, fmt.Sprintf("%t %x", now.Exists, sha256.Sum256(now.Contents))
 }
 
 // Show returns the kind and name of what a store key holds, and its value as its user knows it. The kind is empty for an index.

@@ -51,9 +51,7 @@ func (h *Hub) Tool(declared *agenttxv1.Tool) (*tools.Tool, error) {
 	if declared.Approval {
 		tool.Approval = tools.Always
 	} else if err == nil && declared.ApprovalSchemaJson != "" {
-		if err = tools.CheckSchemaSize([]byte(declared.ApprovalSchemaJson)); err == nil {
-			tool.Approval, err = tools.NewSchema([]byte(declared.ApprovalSchemaJson))
-		}
+		tool.Approval, err = tools.NewApproval([]byte(declared.ApprovalSchemaJson))
 	}
 	return tool, err
 }

@@ -3898,6 +3898,8 @@ type Change struct {
 	OmittedBytes uint64 `protobuf:"varint,13,opt,name=omitted_bytes,json=omittedBytes,proto3" json:"omitted_bytes,omitempty"`
 	// The value before is not known, since an earlier release made the change.
 	BeforeUnknown bool `protobuf:"varint,14,opt,name=before_unknown,json=beforeUnknown,proto3" json:"before_unknown,omitempty"`
+	// For a held call: a try after an earlier approval may have happened, and the node has not undone it.
+	MayHaveRun    bool `protobuf:"varint,15,opt,name=may_have_run,json=mayHaveRun,proto3" json:"may_have_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4026,6 +4028,13 @@ func (x *Change) GetOmittedBytes() uint64 {
 func (x *Change) GetBeforeUnknown() bool {
 	if x != nil {
 		return x.BeforeUnknown
+	}
+	return false
+}
+
+func (x *Change) GetMayHaveRun() bool {
+	if x != nil {
+		return x.MayHaveRun
 	}
 	return false
 }
@@ -5608,7 +5617,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aresidue\x18\t \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xc0\x03\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xe2\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
@@ -5628,7 +5637,9 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"reversible\x12\x1a\n" +
 	"\bdelivery\x18\f \x01(\tR\bdelivery\x12#\n" +
 	"\romitted_bytes\x18\r \x01(\x04R\fomittedBytes\x12%\n" +
-	"\x0ebefore_unknown\x18\x0e \x01(\bR\rbeforeUnknownB\t\n" +
+	"\x0ebefore_unknown\x18\x0e \x01(\bR\rbeforeUnknown\x12 \n" +
+	"\fmay_have_run\x18\x0f \x01(\bR\n" +
+	"mayHaveRunB\t\n" +
 	"\a_beforeB\b\n" +
 	"\x06_after\"\x86\x01\n" +
 	"\x19ApproveTransactionRequest\x12%\n" +

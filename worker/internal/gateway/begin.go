@@ -56,6 +56,8 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 		earlier = tx.Toolset()
 		if ended(tx.Header) {
 			return alreadyEnded(tx.Header)
+		} else if start.Policy.Approval && !tx.Rules().NeedsApproval {
+			return fail(connect.CodeFailedPrecondition, "transaction %q was begun without approval in its policy, which cannot be added later: its commit would not wait", id)
 		}
 		return nil
 	})

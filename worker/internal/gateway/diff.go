@@ -79,6 +79,7 @@ func (s *Service) fillDiff(tx *store.Tx, reply *agenttxv1.DiffTransactionRespons
 				shown.Delivery = delivery(step)
 			case changes.Call, changes.Held:
 				shown.Reversible = s.Sessions.Reversible(tx, change.Entry)
+				shown.MayHaveRun = change.Kind == changes.Held && session.MayHaveRun(tx, change.Entry)
 			}
 			reply.Changes, room = append(reply.Changes, shown), room-proto.Size(shown)
 		}

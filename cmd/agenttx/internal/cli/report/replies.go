@@ -33,7 +33,13 @@ func Tools(list *pb.ListToolsResponse) *Text {
 	const descriptionWidth = 80
 	text, rows := &Text{}, [][]string{{"NAME", "KIND", "DESCRIPTION"}}
 	for _, tool := range list.Tools {
-		rows = append(rows, []string{tool.Name, words(tool.Kind, "TOOL_KIND_"), cell(tool.Description, descriptionWidth)})
+		kind := words(tool.Kind, "TOOL_KIND_")
+		if tool.Approval {
+			kind += ", needs approval"
+		} else if tool.ApprovalSchemaJson != "" {
+			kind += ", may need approval"
+		}
+		rows = append(rows, []string{tool.Name, kind, cell(tool.Description, descriptionWidth)})
 	}
 	text.table(rows)
 	if len(list.Channels) > 0 {
