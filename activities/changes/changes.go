@@ -76,28 +76,41 @@ func outside(tx *store.Tx, entry *record.Entry) (_ Change, changed bool) {
 	if entry.Held {
 		change.Kind = Held
 	}
-	if !entry.Acted || tx.Header.Reverts != "" {
-		return change, entry.Held || entry.Acted
+	if !entry.Acted {
+		return change, entry.Held
+	} else if tx.Header.Reverts != "" {
+		return undone(tx, entry)
 	}
 	change.Action = tx.ActionOf(entry)
-	was, became, isFile := versionsOf(change.Action)
-	if !isFile {
+	if !IsFile(change.Action) {
 		return change, true
-	}
-	path := change.Action.Resource
-	if trace.FileWriter(tx, tx.Steps()+1, path) != entry.Step {
+	} else if trace.FileWriter(tx, tx.Steps()+1, change.Action.Resource) != entry.Step {
 		return change, false
 	}
-	first := entry.Step
+	return OfFile(tx, change.Action.Resource)
+}
+
+// OfFile is the net change of a file that a standing step has written, by its actions' Resource.
+func OfFile(tx *store.Tx, path string) (_ Change, changed bool) {
+	last := tx.At(trace.FileWriter(tx, tx.Steps()+1, path))
+	change := Change{Kind: File, Step: last.Step, Entry: last, Action: tx.ActionOf(last)}
+	was, became, _ := versionsOf(change.Action)
+	first := last.Step
 	for earlier := first; earlier != 0; earlier = trace.FileWriter(tx, first, path) {
 		first = earlier
 	}
-	if first != entry.Step {
+	if first != last.Step {
 		was, _, _ = versionsOf(tx.ActionOf(tx.At(first)))
 	}
-	change.Kind, change.Name, change.Became = File, became.Path, &became
+	change.Name, change.Became = became.Path, &became
 	change.Before, change.After = Value{was.Exists, was.Contents}, Value{became.Exists, became.Contents}
 	return change, !change.Before.equal(change.After)
+}
+
+// IsFile reports whether an action has written or deleted a file.
+func IsFile(action *record.Action) bool {
+	_, _, isFile := versionsOf(action)
+	return isFile
 }
 
 func versionsOf(action *record.Action) (was, became builtin.File, isFile bool) {

@@ -2,10 +2,14 @@ package changes
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 // Revert applies a committed change of the store backwards in a view, or says what stands in the way.
@@ -29,5 +33,30 @@ func (c Change) Revert(committed *store.Tx, view *store.View) (conflict string) 
 	} else {
 		view.Delete(key)
 	}
-	return builtin.Dangles(view, key, c.Before.Bytes, committed.Wrote)
+	return builtin.Dangles(view, key, c.Before.Bytes, func(other string) (goesBack bool) {
+		if write, written := committed.NetWriteOf(other); written {
+			_, goesBack = stored(write, 0)
+		}
+		return goesBack
+	})
+}
+
+// undone is what a revert's step has done outside. Until its undo is done that is nothing, and residue tells of it.
+func undone(revert *store.Tx, entry *record.Entry) (_ Change, changed bool) {
+	if revert.ActionOf(entry).GetSettled() != store.Undone {
+		return Change{}, false
+	}
+	// A settled action keeps no contents, so a file is shown for as long as the original is kept.
+	original := revert.Other(revert.Header.Reverts)
+	step, _ := strconv.ParseUint(jsonval.Parse(entry.Call.Arguments).Get("step").Raw(), 10, 32) // the node wrote it
+	if original == nil || original.Header.Purged || !IsFile(original.ActionOf(original.At(uint32(step)))) {
+		return Change{Kind: Call, Name: entry.Call.Tool, Step: entry.Step, Entry: entry}, true
+	}
+	// The file is back once its first write is undone.
+	path := original.ActionOf(original.At(uint32(step))).Resource
+	if trace.FileWriter(original, uint32(step), path) != 0 {
+		return Change{}, false
+	}
+	change, changed := OfFile(original, path)
+	return Change{Kind: File, Name: change.Name, Step: entry.Step, Before: change.After, After: change.Before}, changed
 }

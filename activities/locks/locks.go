@@ -60,10 +60,16 @@ func (t *Table) waitsFor(id, other string) bool {
 }
 
 // Holds reports whether a transaction has a lock.
-func (t *Table) Holds(id, name string) bool {
+func (t *Table) Holds(id, name string) bool { return t.Holder(name) == id }
+
+// Holder is the transaction that has a lock, or is empty.
+func (t *Table) Holder(name string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.locks[name] != nil && t.locks[name].holder == id
+	if l := t.locks[name]; l != nil {
+		return l.holder
+	}
+	return ""
 }
 
 // Withdraw takes a transaction out of the queue that it is in, if any.

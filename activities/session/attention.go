@@ -25,7 +25,7 @@ func ResidueIn(tx *store.Tx) iter.Seq[*agenttxv1.Residue] {
 			// Without a problem, its first undo is still to come.
 			if action.Problem != "" && !yield(&agenttxv1.Residue{
 				StepId: action.Step, ToolName: action.Tool, CallId: action.CallId, Key: action.Key,
-				Problem: action.Problem, NeedsPerson: action.NeedsPerson, GoesOn: action.GoesOn,
+				Problem: action.Problem, NeedsPerson: action.NeedsPerson, GoesOn: action.GoesOn, WouldOverwrite: action.WouldOverwrite,
 			}) {
 				return
 			}

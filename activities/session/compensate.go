@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
@@ -78,6 +79,7 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 	case undo.Outcome != string(tools.OK):
 		p.failing[action.Tool] = true
 		action.Problem = "its undo failed: " + brief(undo.Failure)
+		action.WouldOverwrite = tool.builtin && hints.Category(undo.Failure.GetCategory()) == hints.Conflict
 	case undo.Accepted:
 		// Sending it again to find out could refund twice.
 		action.Problem, action.NeedsPerson = "the service has accepted its undo, and has not said that it is done", true

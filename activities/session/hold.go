@@ -63,5 +63,14 @@ func (r *runner) nextHeld(tx *store.Tx) *step {
 		return nil
 	}
 	entry := &record.Entry{Step: held.Step, Call: held.Call, CallId: held.CallId, Turn: r.state.Turn, Releases: held.Id, Origin: cmp.Or(held.Origin, held.Id)}
-	return r.prepare(tx, entry, begun)
+	s := r.prepare(tx, entry, begun)
+	if begun != nil || entry.Failure != nil {
+		return s
+	}
+	// A long wait makes the transaction idle, and another may then have written its files.
+	if conflict := r.conflictOf(tx, s); conflict != "" {
+		r.state.Stop(txn.FileTaken(conflict))
+		return nil
+	}
+	return s
 }

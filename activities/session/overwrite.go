@@ -93,7 +93,7 @@ func (p *pass) lookBeforeUndo(ctx context.Context, tool *tool, action *record.Ac
 			// The step's own change may not have been seen: it was in doubt, or slow to show.
 			ours = ours || after[i] == before[i] && fromArguments(values[i], earlier[i], action.Arguments)
 			if !ours && now[i] != before[i] {
-				problem = p.changedProblem(path, len(action.After) > 0)
+				problem, action.WouldOverwrite = p.changedProblem(path, len(action.After) > 0), true
 			}
 		}
 		return nil

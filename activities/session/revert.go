@@ -41,17 +41,19 @@ func (s *session) mirror(tx *store.Tx) {
 		s.state.Stop(instead)
 		return
 	}
+	files := map[string]bool{}
 	for conflict == "" && doing.Mirrored < original.Steps() {
 		if tx.Full() {
 			return
 		}
 		doing.Mirrored++
-		conflict = s.mirrorStep(tx, original, original.At(doing.Mirrored))
+		conflict = s.mirrorStep(tx, original, original.At(doing.Mirrored), files)
 	}
 	s.state.Mirrored(conflict, s.rewind(tx))
 }
 
-func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry) (conflict string) {
+// mirrorStep keeps in files whether each has a net change.
+func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry, files map[string]bool) (conflict string) {
 	view, wrote := tx.NewView(), false
 	for change := range changes.At(original, of.Step) {
 		if change.Write != nil {
@@ -60,6 +62,13 @@ func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry) (conflict
 	}
 	action := proto.CloneOf(original.ActionOf(of))
 	undoes := action != nil && s.whyIrreversible(of, action) == ""
+	// A file that ended as it began has not been checked, and its undos could take a later one for their own.
+	if undoes && changes.IsFile(action) {
+		if _, known := files[action.Resource]; !known {
+			_, files[action.Resource] = changes.OfFile(original, action.Resource)
+		}
+		undoes = files[action.Resource]
+	}
 	if conflict != "" || !wrote && !undoes {
 		return conflict
 	}

@@ -21,9 +21,13 @@ type revertCheck struct {
 	restoring map[string]*record.Action
 }
 
+func newRevertCheck(all *Sessions, id string) *revertCheck {
+	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}}
+}
+
 // CheckRevert lists what stands in the way of taking a committed transaction back, and what cannot be.
 func (all *Sessions) CheckRevert(ctx context.Context, id string) (*agenttxv1.RevertTransactionResponse, error) {
-	c := revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}}
+	c := newRevertCheck(all, id)
 	if err := all.Store.View(id, c.inside); err != nil {
 		return nil, err
 	}
@@ -33,6 +37,13 @@ func (all *Sessions) CheckRevert(ctx context.Context, id string) (*agenttxv1.Rev
 		}
 	}
 	return c.found, nil
+}
+
+// Irreversible is the part of CheckRevert that still holds after the revert. It is empty once the details are removed.
+func (all *Sessions) Irreversible(tx *store.Tx) []string {
+	c := newRevertCheck(all, tx.Header.Id)
+	_ = c.inside(tx) // a refusal lists nothing
+	return c.found.Irreversible
 }
 
 func listed(list []string, line string) []string {
@@ -60,7 +71,11 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 				conflict = c.fileConflict(tx, change)
 			case change.Kind == changes.Call:
 				irreversible = c.whyIrreversible(change.Entry, change.Action)
-				if tool := c.Toolbox.find(change.Action.Tool, change.Action.Declared); irreversible == "" && len(tool.Restores) > 0 {
+				if irreversible != "" {
+					break
+				}
+				conflict = c.lockConflict(change)
+				if len(c.Toolbox.find(change.Action.Tool, change.Action.Declared).Restores) > 0 {
 					c.restoring[trace.NameOf(change.Entry).Subject] = change.Action
 				}
 			case delivery(step) == "sent":
@@ -105,6 +120,15 @@ func (c *revertCheck) fileConflict(tx *store.Tx, change changes.Change) string {
 		return fmt.Sprintf("file %q has been written by the open transaction %.64s", change.Name, holder)
 	} else if !c.Toolbox.Files.Has(*change.Became) {
 		return fmt.Sprintf("file %q has been changed since", change.Name)
+	}
+	return ""
+}
+
+func (c *revertCheck) lockConflict(change changes.Change) string {
+	for _, name := range change.Action.Locks {
+		if holder := c.locks.Holder(name); holder != "" && holder != c.id {
+			return fmt.Sprintf("the lock '%.48s' of %s has been taken by the open transaction %.64s", name, trace.NameOf(change.Entry), holder)
+		}
 	}
 	return ""
 }

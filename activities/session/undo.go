@@ -16,7 +16,7 @@ import (
 
 // How an action is settled.
 const (
-	undoDone     = "DONE"
+	undoDone     = store.Undone
 	undoResolved = "RESOLVED"
 )
 
@@ -170,9 +170,11 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 	}
 	// A person may overrule a lost lock. Other reasons to wait for one are found again below, or come after a try.
 	action.NeedsPerson = action.NeedsPerson && (!p.force || len(action.Locks) == 0 || action.UndoTries > 0)
-	switch {
-	case action.NeedsPerson || steady.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli):
+	if action.NeedsPerson || steady.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli) {
 		return nil
+	}
+	action.WouldOverwrite = false
+	switch {
 	case !mayHaveHappened(progress):
 		action.Settled = undoDone
 	case tool == nil:
@@ -189,6 +191,7 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 		action.Problem = waitsForNewer
 	case overtaken != "":
 		action.Problem = overtaken + ". `agenttx resolve --restore` undoes the step all the same, and so may lose that one's work"
+		action.WouldOverwrite = true
 		action.NeedsPerson = !tool.builtin // unlike a file, a lock is never handed back unused
 	case tool.declared != nil && p.blocked[callerResource]:
 		action.Problem = waitsForCaller

@@ -29,22 +29,32 @@ func (tx *Tx) NetWrites(step uint32) iter.Seq[NetWrite] {
 			if m.step != step {
 				continue
 			}
-			net := NetWrite{write, write.Earlier}
-			for m = tx.markBefore(key, m); net.Before == nil && !write.Added && m.step != 0; m = tx.markBefore(key, m) {
-				net.Before = tx.writeOf(m, string(write.Key)).Earlier
-			}
-			if !yield(net) {
+			if !yield(tx.net(write, m)) {
 				return
 			}
 		}
 	}
 }
 
+// NetWriteOf reports false if no standing step has written the key.
+func (tx *Tx) NetWriteOf(key string) (_ NetWrite, written bool) {
+	m := tx.standing(txWrite+key, tx.read(txWrite+key))
+	if m.step == 0 {
+		return NetWrite{}, false
+	}
+	return tx.net(tx.writeOf(m, key), m), true
+}
+
+func (tx *Tx) net(last *record.Write, m mark) NetWrite {
+	net, key := NetWrite{last, last.Earlier}, string(last.Key)
+	for m = tx.markBefore(txWrite+key, m); net.Before == nil && !last.Added && m.step != 0; m = tx.markBefore(txWrite+key, m) {
+		net.Before = tx.writeOf(m, key).Earlier
+	}
+	return net
+}
+
 // Staged lists the effects of a step that stands.
 func (tx *Tx) Staged(step uint32) []*record.Effect { return tx.Footprint(tx.standingID(step)).Effects }
-
-// Wrote reports whether a standing step has written a key.
-func (tx *Tx) Wrote(key string) bool { return tx.standing(txWrite+key, tx.read(txWrite+key)).step != 0 }
 
 // Other returns another transaction as of the same moment, to be read, or nil.
 func (tx *Tx) Other(id string) *Tx { return tx.other(id) }

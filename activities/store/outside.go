@@ -7,6 +7,9 @@ import (
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
+// Undone is the Settled of an action whose undo is done.
+const Undone = "DONE"
+
 // ActionID names an action. Later actions have higher ids.
 type ActionID struct {
 	Turn uint64 `json:"turn"`

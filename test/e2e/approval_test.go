@@ -165,3 +165,19 @@ func TestOnlyTheApproverTokenDecidesOnceItIsSet(t *testing.T) {
 	require.True(t, approved.Committed)
 	requireCode(t, connect.CodePermissionDenied, errorOf(w.api.RevertTransaction(t.Context(), &pb.RevertTransactionRequest{TransactionId: x.id})))
 }
+
+func TestNoHeldCallRunsOnceAnotherHasWrittenTheTransactionsFile(t *testing.T) {
+	w := private(t, "--tx-idle-timeout-secs", "1")
+	s := w.service(t)
+	patient := &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
+	x := w.beginUnder(t, patient)
+	x.ok(write("a.txt", "draft"), s.refund("large", 500), write("a.txt", "final"))
+	x.askApproval()
+	time.Sleep(1500 * time.Millisecond)
+	other := w.beginUnder(t, patient)
+	other.ok(write("a.txt", "theirs"))
+	other.commit()
+	require.Contains(t, x.approve().Message, "wrote its file")
+	require.NotContains(t, s.log(), "do large")
+	require.Equal(t, "theirs", w.file(t, "a.txt"))
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -102,4 +103,77 @@ func TestARevertLooksBeforeItOverwritesAndTellsOfAFailedUndo(t *testing.T) {
 	require.Equal(t, []any{false, "NEEDS_ATTENTION", 1}, []any{stuck.Reverted, stuck.Status, len(stuck.Residue)})
 	s.on("undo", echo)
 	(&tx{world: w, t: t, id: stuck.RevertId}).awaitStatus("COMMITTED")
+}
+
+// The transaction's net changes leave these out, so the later work is in nobody's way and must stay.
+func TestARevertLeavesAloneAFileThatEndedAsItBegan(t *testing.T) {
+	w := shared(t)
+	u := unique()
+	x := w.commitSteps(t, write(u, "busy"), put(u, 1), call("fs.delete", obj{"path": u}))
+	w.commitSteps(t, write(u, "busy"))
+	require.True(t, x.revert(&pb.RevertTransactionRequest{}).Reverted)
+	require.Equal(t, []string{"absent", "busy"}, []string{w.committed(t, u), w.file(t, u)})
+}
+
+func TestARevertKeepsTheParentOfARowThatWasMadeAgain(t *testing.T) {
+	w := shared(t)
+	u := unique()
+	child := call("record.insert", obj{"table": u + "child", "id": 1, "fields": obj{"of": 1}, "references": obj{"of": u}})
+	x := w.commitSteps(t, call("record.insert", obj{"table": u, "id": 1}), child, call("record.delete", obj{"table": u + "child", "id": 1}))
+	w.commitSteps(t, child)
+	refused := x.revert(&pb.RevertTransactionRequest{})
+	require.Len(t, refused.Conflicts, 1)
+	require.Contains(t, refused.Conflicts[0], "is now referenced by")
+}
+
+func TestARevertUndoesNoCallWhoseLockAnotherHas(t *testing.T) {
+	w := shared(t)
+	s := w.service(t)
+	x, other := w.commitSteps(t, s.call("book.locked", "order")), w.begin(t)
+	other.ok(s.call("book.locked", "order"))
+	refused := x.revert(&pb.RevertTransactionRequest{})
+	require.Len(t, refused.Conflicts, 1)
+	require.Contains(t, refused.Conflicts[0], other.id)
+	require.Empty(t, s.log("undo"))
+}
+
+func TestAPartialRevertAlwaysSaysWhatStays(t *testing.T) {
+	w := shared(t)
+	x := w.commitSteps(t, put(unique(), 1), w.service(t).call("shred", "paper"))
+	for _, partial := range []bool{true, false} {
+		reply := x.revert(&pb.RevertTransactionRequest{Partial: partial})
+		require.Equal(t, []string{`step 2 (shred "paper"): it cannot be undone`}, reply.Irreversible)
+		require.Contains(t, reply.Message, "except")
+	}
+}
+
+func TestARevertsDiffHasItsFilesAndOnlyTheUndosThatAreDone(t *testing.T) {
+	w := shared(t)
+	s, u := w.service(t), unique()
+	w.commitSteps(t, write(u, "one\n"))
+	x := w.commitSteps(t, write(u, "two\n"), write(u, "three\n"), s.call("book", "seat"))
+	s.on("undo", reply(503, "down"))
+	revert := &tx{world: w, t: t, id: x.revert(&pb.RevertTransactionRequest{}).RevertId}
+	file := fmt.Sprintf("file %q (step 1): changed\n--- a/%[1]s\n+++ b/%[1]s\n@@ -1 +1 @@\n-three\n+one", u)
+	require.Equal(t, file, revert.diffText())
+	require.False(t, revert.diff().Residue[0].WouldOverwrite)
+	s.on("undo", echo)
+	revert.awaitStatus("COMMITTED")
+	require.Contains(t, revert.diffText(), file+"\n"+`call "revert book" (step 3): done`)
+}
+
+func TestResidueSaysWhetherItsUndoWouldOverwriteAChange(t *testing.T) {
+	w := private(t)
+	s := w.service(t)
+	s.on("before", reply(200, `{"name": "old"}`), reply(200, `{"name": "ours"}`), reply(200, `{"name": "theirs"}`))
+	s.on("undo", reply(400, "try agenttx resolve --restore"))
+	x := w.begin(t)
+	x.ok(s.call("book", "seat"), s.call("rename", "user"), write("a.txt", "ours"))
+	w.writeFile(t, "a.txt", "theirs")
+	require.NoError(t, errorOf(w.api.RollbackTransaction(t.Context(), &pb.RollbackTransactionRequest{TransactionId: x.id})))
+	overwrites := map[string]bool{}
+	for _, residue := range x.diff().Residue {
+		overwrites[residue.ToolName] = residue.WouldOverwrite
+	}
+	require.Equal(t, map[string]bool{"book": false, "rename": true, "fs.write": true}, overwrites)
 }

@@ -1711,9 +1711,11 @@ type Action struct {
 	// How often the undo has been given a new key.
 	UndoRekeys uint32 `protobuf:"varint,22,opt,name=undo_rekeys,json=undoRekeys,proto3" json:"undo_rekeys,omitempty"`
 	// The caller that was given the latest try of the undo, until that has ended.
-	UndoHolder    string `protobuf:"bytes,23,opt,name=undo_holder,json=undoHolder,proto3" json:"undo_holder,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	UndoHolder string `protobuf:"bytes,23,opt,name=undo_holder,json=undoHolder,proto3" json:"undo_holder,omitempty"`
+	// The problem is a later change, which its undo would overwrite.
+	WouldOverwrite bool `protobuf:"varint,25,opt,name=would_overwrite,json=wouldOverwrite,proto3" json:"would_overwrite,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Action) Reset() {
@@ -1912,6 +1914,13 @@ func (x *Action) GetUndoHolder() string {
 		return x.UndoHolder
 	}
 	return ""
+}
+
+func (x *Action) GetWouldOverwrite() bool {
+	if x != nil {
+		return x.WouldOverwrite
+	}
+	return false
 }
 
 // Reply is an answer that may be asked for again.
@@ -2399,7 +2408,7 @@ const file_record_proto_rawDesc = "" +
 	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
 	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
-	"\apartial\x18\x0e \x01(\tR\apartial\"\x84\x06\n" +
+	"\apartial\x18\x0e \x01(\tR\apartial\"\xad\x06\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -2429,7 +2438,8 @@ const file_record_proto_rawDesc = "" +
 	"\vundo_rekeys\x18\x16 \x01(\rR\n" +
 	"undoRekeys\x12\x1f\n" +
 	"\vundo_holder\x18\x17 \x01(\tR\n" +
-	"undoHolder\"\x82\x01\n" +
+	"undoHolder\x12'\n" +
+	"\x0fwould_overwrite\x18\x19 \x01(\bR\x0ewouldOverwrite\"\x82\x01\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +

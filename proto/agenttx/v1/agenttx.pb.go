@@ -2992,9 +2992,11 @@ type Residue struct {
 	// The transaction may go on meanwhile.
 	GoesOn bool `protobuf:"varint,6,opt,name=goes_on,json=goesOn,proto3" json:"goes_on,omitempty"`
 	// The key that the call was sent with.
-	Key           string `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Key string `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
+	// Its undo would overwrite a later change. ResolveTransaction's restore runs it all the same.
+	WouldOverwrite bool `protobuf:"varint,8,opt,name=would_overwrite,json=wouldOverwrite,proto3" json:"would_overwrite,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Residue) Reset() {
@@ -3074,6 +3076,13 @@ func (x *Residue) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *Residue) GetWouldOverwrite() bool {
+	if x != nil {
+		return x.WouldOverwrite
+	}
+	return false
 }
 
 // Delivery is a committed effect that has not left yet.
@@ -5528,7 +5537,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\rPendingChange\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\xc0\x01\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xe9\x01\n" +
 	"\aResidue\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x17\n" +
@@ -5536,7 +5545,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aproblem\x18\x04 \x01(\tR\aproblem\x12!\n" +
 	"\fneeds_person\x18\x05 \x01(\bR\vneedsPerson\x12\x17\n" +
 	"\agoes_on\x18\x06 \x01(\bR\x06goesOn\x12\x10\n" +
-	"\x03key\x18\a \x01(\tR\x03key\"\x8e\x01\n" +
+	"\x03key\x18\a \x01(\tR\x03key\x12'\n" +
+	"\x0fwould_overwrite\x18\b \x01(\bR\x0ewouldOverwrite\"\x8e\x01\n" +
 	"\bDelivery\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +

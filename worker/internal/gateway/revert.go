@@ -30,7 +30,12 @@ func (s *Service) RevertTransaction(ctx context.Context, req *agenttxv1.RevertTr
 	}
 	var original *record.Header
 	reply := &agenttxv1.RevertTransactionResponse{}
-	err := s.view(ctx, req.TransactionId, func(tx *store.Tx) error { original, reply.RevertId = tx.Header, revertedBy(tx); return nil })
+	err := s.view(ctx, req.TransactionId, func(tx *store.Tx) error {
+		if original, reply.RevertId = tx.Header, revertedBy(tx); reply.RevertId != "" {
+			reply.Irreversible = s.Sessions.Irreversible(tx)
+		}
+		return nil
+	})
 	if err == nil && original.ApprovalEntry != 0 && !req.DryRun {
 		_, err = s.approver(ctx, "") // an agent must not overrule the person who approved
 	}
@@ -107,6 +112,8 @@ func (s *Service) describeRevert(tx *store.Tx, reply *agenttxv1.RevertTransactio
 	reply.Status, reply.Residue = s.Sessions.Status(tx), firstFew(session.ResidueIn(tx))
 	reply.Reverted = reply.Status == txn.Committed
 	switch resolve := "agenttx resolve " + terminal.Argument(header.Id, "ID"); {
+	case reply.Reverted && len(reply.Irreversible) > 0:
+		reply.Message = "It is reverted, except for what cannot be taken back."
 	case reply.Reverted:
 		reply.Message = "It is reverted."
 	case header.Outcome == txn.Committed && len(reply.Residue) == 0:

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/agenttx-go/agenttx/internal/loopback"
 	"github.com/agenttx-go/agenttx/internal/storytext"
@@ -112,8 +111,7 @@ type leftover struct {
 
 func (p *transactionPage) Remains() (all []leftover) {
 	for _, r := range p.Residue {
-		// Where a restore would help, the problem says so.
-		all = append(all, leftover{Item: storytext.Residue(r), Step: r.StepId, Restore: strings.Contains(r.Problem, "resolve --restore")})
+		all = append(all, leftover{Item: storytext.Residue(r), Step: r.StepId, Restore: r.WouldOverwrite})
 	}
 	return all
 }
