@@ -199,3 +199,19 @@ func TestApprovalIsNotSilentlyLeftOutOfAResumedPolicy(t *testing.T) {
 	again := &pb.BeginTransactionRequest{TransactionId: w.begin(t).id, Policy: &pb.RollbackPolicy{Approval: true}}
 	requireCode(t, connect.CodeFailedPrecondition, errorOf(w.api.BeginTransaction(t.Context(), again)), "begun without approval")
 }
+
+func TestNoHeldCallRunsOnceAnotherHasWrittenTheTransactionsFile(t *testing.T) {
+	w := private(t, "--tx-idle-timeout-secs", "1")
+	s := w.service(t)
+	patient := &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
+	x := w.beginUnder(t, patient)
+	x.ok(write("a.txt", "draft"), s.refund("large", 500), write("a.txt", "final"))
+	x.askApproval()
+	time.Sleep(1500 * time.Millisecond)
+	other := w.beginUnder(t, patient)
+	other.ok(write("a.txt", "theirs"))
+	other.commit()
+	require.Contains(t, x.approve().Message, "wrote its file")
+	require.NotContains(t, s.log(), "do large")
+	require.Equal(t, "theirs", w.file(t, "a.txt"))
+}
