@@ -16,9 +16,13 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 )
 
-// ErrorDisowned is the type of the one error that is not retried: the workflow
-// run may not act on its transaction.
-const ErrorDisowned = "Disowned"
+// The types of the errors that are not retried.
+const (
+	// ErrorDisowned means that the workflow run may not act on its transaction.
+	ErrorDisowned = "Disowned"
+	// ErrorFailed shows in the history that a step, an undo or a delivery failed. Its details are the progress.
+	ErrorFailed = "Failed"
+)
 
 // Activities are one node's activities.
 type Activities struct{ Sessions *session.Sessions }
@@ -37,6 +41,9 @@ func (a Activities) Serve(ctx context.Context, input converter.EncodedValues) (*
 	case errors.Is(err, session.ErrStopping):
 		return nil, temporal.NewApplicationErrorWithOptions("the node is stopping", "Stopping",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+	case err == nil && progress.Failure != "":
+		return nil, temporal.NewApplicationErrorWithOptions(progress.Failure, ErrorFailed,
+			temporal.ApplicationErrorOptions{NonRetryable: true, Details: []any{progress}, Category: temporal.ApplicationErrorCategoryBenign})
 	}
 	return progress, err
 }

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -104,10 +105,11 @@ func (j *janitor) sweep() error {
 // closeRun sees to a run that goes on although its transaction is over.
 func (j *janitor) closeRun(id, run string) error {
 	const lag = 5 * time.Second // the list of workflows trails
-	over, ownRun := false, false
+	const patience = time.Minute
+	over, ownRun, format1 := false, false, false
 	_ = j.store.View(id, func(tx *store.Tx) error { // one that is not there has yet to claim it
 		over = tx.Header.Closed && time.Since(time.UnixMilli(tx.Header.ClosedUnixMilli)) > lag
-		ownRun = tx.Header.Run == run && !tx.InFormat1()
+		ownRun, format1 = tx.Header.Run == run, tx.InFormat1()
 		return nil
 	})
 	if !over {
@@ -115,8 +117,11 @@ func (j *janitor) closeRun(id, run string) error {
 	}
 	if info, err := j.describe(id, run); err != nil || info.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return err
-	} else if ownRun {
+	} else if ownRun && !format1 {
 		return j.sessions.Remind(id)
+	} else if !format1 && time.Since(info.GetStartTime().AsTime()) < patience {
+		// A run that a reset has made ends with the transaction's outcome, once it asks for the progress.
+		return j.temporal.SignalWorkflow(j.life, id, run, workflows.UpdateWake, session.Progress{Again: true})
 	}
 	return j.temporal.TerminateWorkflow(j.life, id, run, "its transaction is over")
 }

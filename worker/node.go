@@ -43,6 +43,8 @@ type Node struct {
 
 	store    *store.Store
 	temporal client.Client
+	// searchable means that the cluster has the workflows' search attributes.
+	searchable bool
 	// server is nil with an outside cluster.
 	server   *embedded.Server
 	sessions *session.Sessions

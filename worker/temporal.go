@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/temporal"
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
@@ -23,6 +24,8 @@ import (
 	"github.com/agenttx-go/agenttx/workflows"
 )
 
+var keywords = []string{workflows.StatusAttribute, workflows.AgentAttribute}
+
 func (n *Node) connectTemporal(ctx context.Context) error {
 	options, err := n.findTemporal(ctx)
 	if err != nil {
@@ -30,12 +33,18 @@ func (n *Node) connectTemporal(ctx context.Context) error {
 	}
 	n.temporalAddress, n.settings.Namespace = options.HostPort, options.Namespace
 	options.DataConverter = workflows.Converter()
+	options.FailureConverter = temporal.NewDefaultFailureConverter(temporal.DefaultFailureConverterOptions{DataConverter: options.DataConverter})
 	sdktuning.Client(&options)
 	options.Logger = log.NewStructuredLogger(slog.New(quiet{n.logger.Handler(), n.life}))
 	if n.temporal, err = cluster.Dial(ctx, options, n.logger); err != nil {
 		return err
 	}
 	n.onClose(func() error { n.temporal.Close(); return nil })
+	if n.searchable, err = cluster.HasKeywords(ctx, n.temporal, keywords...); err != nil {
+		n.logger.Warn("cannot look for the search attributes, so Temporal's list will not show statuses and agents", "error", err)
+	} else if !n.searchable {
+		n.logger.Info("Temporal's list will show statuses and agents once the namespace has these Keyword search attributes", "names", keywords)
+	}
 	return nil
 }
 
@@ -52,6 +61,7 @@ func (n *Node) findTemporal(ctx context.Context) (client.Options, error) {
 		UIPort:     n.settings.UIPort,
 		AllowUsers: n.allowedUsers,
 		Namespace:  n.settings.Namespace,
+		Keywords:   keywords,
 		SyncWrites: n.settings.SyncWrites,
 		Retention:  n.settings.Retention,
 		Logger:     n.logger,
@@ -113,7 +123,7 @@ func (n *Node) work(context.Context) error {
 	// Tools have had their time in drain. This is for the last results to reach Temporal.
 	options.WorkerStopTimeout = time.Second
 	worker := temporalworker.New(n.temporal, n.settings.TaskQueue, options)
-	workflows.Register(worker, n.sessions)
+	workflows.Register(worker, n.sessions, n.service)
 	activitytool.Register(worker)
 	cluster.Register(worker)
 	if err := worker.Start(); err != nil {

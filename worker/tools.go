@@ -58,6 +58,7 @@ func (n *Node) loadTools(ctx context.Context) error {
 		Starts:      n.claim.Starts,
 		Announcer:   file.Announcer,
 		PageOf:      n.pageOf,
+		Searchable:  n.searchable,
 		Defaults:    n.defaultRules(),
 		StepTimeout: settings.StepTimeout,
 		UndoTries:   settings.CompensationRetries,

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/agenttx-go/agenttx/activities"
 	"github.com/agenttx-go/agenttx/activities/session"
 )
 
@@ -37,12 +38,13 @@ func (t *transaction) ask(name string, command session.Command) error {
 		t.unflushed = 0
 		_ = workflow.Sleep(t.ctx, time.Millisecond) // it ends the workflow task, and t.ctx is never cancelled
 	}
-	ctx := workflow.WithLocalActivityOptions(t.ctx, workflow.LocalActivityOptions{
-		StartToCloseTimeout: time.Minute, RetryPolicy: forever, Summary: command.Due.Summary,
-	})
-	var progress session.Progress
-	if err := workflow.ExecuteLocalActivity(ctx, name, localInput(t.signed(command))).Get(t.ctx, &progress); err != nil {
-		return cause(err)
+	if command.Due.Summary != "" {
+		name += " • " + command.Due.Summary // as the web UI writes a regular activity's. It shows none for a local one
+	}
+	ctx := workflow.WithLocalActivityOptions(t.ctx, workflow.LocalActivityOptions{StartToCloseTimeout: time.Minute, RetryPolicy: forever})
+	progress, err := progressOf(t.ctx, workflow.ExecuteLocalActivity(ctx, name, localInput(t.signed(command))))
+	if err != nil {
+		return err
 	}
 	t.takeReplies(progress)
 	t.adopt(progress)
@@ -57,9 +59,9 @@ func (t *transaction) startOutside() {
 }
 
 func (t *transaction) takeResult() error {
-	var progress session.Progress
-	if err := t.outside.Get(t.ctx, &progress); err != nil {
-		return cause(err)
+	progress, err := progressOf(t.ctx, t.outside)
+	if err != nil {
+		return err
 	}
 	t.outside = nil
 	t.takeReplies(progress)
@@ -82,8 +84,7 @@ func (t *transaction) takeWake() error {
 // stopWaitingFor an activity that may be lost. If it was only slow, the session counts on its result being read.
 func (t *transaction) stopWaitingFor(activity workflow.Future) {
 	workflow.Go(t.ctx, func(ctx workflow.Context) {
-		var progress session.Progress
-		if activity.Get(ctx, &progress) == nil {
+		if progress, err := progressOf(ctx, activity); err == nil {
 			t.noteWake(&progress)
 		}
 	})
@@ -104,13 +105,19 @@ func (t *transaction) consider(progress session.Progress) error {
 func (t *transaction) adopt(progress session.Progress) {
 	t.progress, t.Store, t.Heard = progress, cmp.Or(t.Store, progress.Store), max(t.Heard, progress.Heard)
 	t.idleAt, t.retryAt = t.after(progress.IdleMillis), t.after(progress.RetryMillis)
+	t.agent = cmp.Or(t.agent, progress.Agent)
+	t.show(progress.Standing)
 }
 
-func cause(err error) error {
-	if disowned, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return disowned
+// progressOf waits for an activity. One whose work failed has its progress in its error.
+func progressOf(ctx workflow.Context, activity workflow.Future) (progress session.Progress, err error) {
+	err = activity.Get(ctx, &progress)
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == activities.ErrorFailed {
+		err = failure.Details(&progress)
+	} else if ok {
+		err = failure
 	}
-	return err
+	return progress, err
 }
 
 // localInput hands a command to the dynamic activity without encoding it.

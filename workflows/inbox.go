@@ -35,20 +35,33 @@ type update struct {
 	reply *session.UpdateReply
 }
 
-// listen sets up the query and the updates.
-func (t *transaction) listen(state func(string) (*txn.View, error)) error {
-	t.signals = workflow.GetSignalChannel(t.ctx, allSignals)
-	transactionID := id(t.ctx)
-	err := workflow.SetQueryHandler(t.ctx, QueryState, func() (*txn.View, error) { return state(transactionID) })
-	// Updates that come with a run's first task are taken by name, in this order, so commit is last.
-	for _, kind := range []txn.Kind{txn.OneStep, txn.Steps, txn.Rollback, txn.Commit} {
+// calls are the signals and updates that Temporal's UI and CLI offer. Updates that
+// come with a run's first task are taken by name, in this order, so commit is last.
+var calls = []struct {
+	kind        txn.Kind
+	description string
+}{
+	{txn.OneStep, `Runs a step: {"tool_name": "kv.put", "arguments": {"key": "a", "value": 1}}`},
+	{txn.Steps, `Runs steps until one fails: {"steps": [{"tool_name": "kv.get", "arguments": {"key": "a"}}]}`},
+	{txn.Rollback, `Undoes everything, or with {"to_step": 2} that step and the later ones.`},
+	{txn.Commit, "Commits, or asks for approval where that is needed. It takes no input, and cannot approve."},
+}
+
+// listen sets up the signals and updates.
+func (t *transaction) listen() (err error) {
+	for _, call := range calls {
+		kind := call.kind
+		signals := workflow.GetSignalChannelWithOptions(t.ctx, string(kind), workflow.SignalChannelOptions{Description: call.description})
+		if kind == allSignals {
+			t.signals = signals
+		}
 		handle := func(ctx workflow.Context, input converter.RawValue) (json.RawMessage, error) {
 			return t.handleUpdate(ctx, kind, input.Payload().GetData())
 		}
 		admit := func(workflow.Context, converter.RawValue) error { return t.admitUpdate() }
-		err = errors.Join(err, workflow.SetUpdateHandlerWithOptions(t.ctx, string(kind), handle, workflow.UpdateHandlerOptions{Validator: admit}))
+		err = errors.Join(err, workflow.SetUpdateHandlerWithOptions(t.ctx, string(kind), handle, workflow.UpdateHandlerOptions{Validator: admit, Description: call.description}))
 	}
-	return errors.Join(err, workflow.SetUpdateHandler(t.ctx, UpdateWake, t.handleWake))
+	return errors.Join(err, workflow.SetUpdateHandlerWithOptions(t.ctx, UpdateWake, t.handleWake, workflow.UpdateHandlerOptions{Description: "The node's own. Do not send it."}))
 }
 
 func (t *transaction) handleWake(ctx workflow.Context, progress *session.Progress) error {

@@ -39,8 +39,8 @@ type Registry interface {
 
 // Register adds the workflows and their activities. The worker also needs
 // Interceptor, and its client Converter.
-func Register(registry worker.Registry, sessions *session.Sessions) {
-	Workflows{State: sessions.Query}.Register(registry)
+func Register(registry worker.Registry, sessions *session.Sessions, reader Reader) {
+	Workflows{State: sessions.Query, Reader: reader}.Register(registry)
 	registry.RegisterDynamicActivity(activities.Activities{Sessions: sessions}.Serve, activity.DynamicRegisterOptions{})
 }
 

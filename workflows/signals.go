@@ -11,8 +11,9 @@ import (
 )
 
 // allSignals is the one channel that every signal is moved to. Temporal gives
-// each name its own, which would lose their order.
-const allSignals = "agenttx.signals"
+// each name its own, which would lose their order. It is a real signal's, since
+// the web UI offers every channel that the workflow reads.
+const allSignals = txn.OneStep
 
 // signalNameKey carries a moved signal's name in its payload's metadata.
 const signalNameKey = "agenttx-signal"
@@ -38,7 +39,7 @@ func (m *signalMover) HandleSignal(ctx workflow.Context, in *interceptor.HandleS
 	for _, payload := range in.Arg.GetPayloads() {
 		moved.Data = append(moved.Data, payload.GetData()...)
 	}
-	return m.Next.HandleSignal(ctx, &interceptor.HandleSignalInput{SignalName: allSignals, Arg: &commonpb.Payloads{Payloads: []*commonpb.Payload{moved}}})
+	return m.Next.HandleSignal(ctx, &interceptor.HandleSignalInput{SignalName: string(allSignals), Arg: &commonpb.Payloads{Payloads: []*commonpb.Payload{moved}}})
 }
 
 func (t *transaction) collectSignals() {

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"errors"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -13,8 +14,9 @@ import (
 
 // Workflows are one node's workflows.
 type Workflows struct {
-	// State answers the query. It reads the session, so no history need carry the state.
-	State func(id string) (*txn.View, error)
+	// State and Reader answer the queries.
+	State  func(id string) (*txn.View, error)
+	Reader Reader
 }
 
 // Carried is all that one run hands to the next.
@@ -60,6 +62,8 @@ type transaction struct {
 	outside workflow.Future
 	// unflushed estimates what local activities have added to the workflow task in progress.
 	unflushed int
+	// listed is the status that the list of workflows has, and agent goes with it.
+	listed, agent string
 }
 
 func id(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExecution.ID }
@@ -68,7 +72,8 @@ func id(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExec
 func (w Workflows) run(ctx workflow.Context, carried Carried, open session.Open) (*txn.View, error) {
 	t := &transaction{Carried: carried, cancelled: func() bool { return ctx.Err() != nil }}
 	t.ctx, _ = workflow.NewDisconnectedContext(ctx)
-	err := t.listen(w.State)
+	t.listed, _ = workflow.GetTypedSearchAttributes(ctx).GetKeyword(statusKey)
+	err := errors.Join(w.answerQueries(t.ctx), t.listen())
 	if err == nil {
 		err = t.ask("begin", session.Command{Open: &open})
 	}
@@ -109,6 +114,11 @@ func (w Workflows) run(ctx workflow.Context, carried Carried, open session.Open)
 		}
 	}
 	t.refuseTheRest(err)
+	// A reset changes nothing about a transaction that is over, so its run ends as the first one did.
+	info := workflow.GetInfo(ctx)
+	if info.OriginalRunID != info.WorkflowExecution.RunID && t.ask("look up the outcome", session.Command{Outcome: true}) == nil && t.progress.Final != nil {
+		return t.result()
+	}
 	return nil, err
 }
 

@@ -61,6 +61,9 @@ func (s *session) recordAnswer(tx *store.Tx) {
 		noteApproval(tx, txn.Returned, "", reason)
 	}
 	outcome, ran := s.state.Answer()
+	if outcome.Refusal != nil {
+		s.failed(OpAdmit, outcome.Refusal.Message)
+	}
 	if ran {
 		reply := &record.Reply{Digest: request.Digest, Outcome: txn.Encode(outcome), RequestId: request.Call.RequestID}
 		tx.SetLastReply(reply)
@@ -107,7 +110,10 @@ func withOutputs(tx *store.Tx, outcome *txn.Outcome, left room) *txn.Outcome {
 // withLastStep completes a view for Temporal's callers.
 func withLastStep(tx *store.Tx, view txn.View) *txn.View {
 	if view.LastStep != nil && !tx.Header.Purged {
-		view.LastStepReply = withOutputs(tx, view.LastStep.Latest(), roomInView).Plain(txn.OneStep)
+		// A success that has been undone no longer holds.
+		if last := view.LastStep.Latest(); last.Failure != nil || tx.Stands(last.FirstStep, last.FirstEntry) {
+			view.LastStepReply = withOutputs(tx, last, roomInView).Plain(txn.OneStep)
+		}
 	}
 	view.Constraints, view.RefusedSignals = append([]string{}, view.Constraints...), append([]txn.RefusedSignal{}, view.RefusedSignals...)
 	return &view

@@ -89,6 +89,7 @@ func (s *session) announce() (more bool, err error) {
 				return err
 			} else if sent.Failure != nil {
 				s.Logger.Warn("approval not announced", "transaction_id", s.id, "error", brief(sent.Failure))
+				s.failed(OpDeliver, brief(sent.Failure))
 			}
 		}
 		return s.update(func(*store.Tx) { s.state.Approval.Announce = false })

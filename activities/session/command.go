@@ -24,6 +24,8 @@ type permit struct {
 	lease bool
 	// entry is the one that its work has added to the journal, or 0.
 	entry uint32
+	// failure says why its work failed, where no entry does.
+	failure string
 	// waiters are the activity's attempts. released is closed when they may return.
 	waiters  int
 	released chan struct{}
@@ -52,9 +54,12 @@ func (all *Sessions) Obey(ctx context.Context, run Run, command Command) (*Progr
 	}
 	defer s.release()
 	s.mu.Lock()
-	owner := s.run == run.ID
+	owner, shown := s.run == run.ID, s.shown
 	s.mu.Unlock()
-	if !owner {
+	if command.Outcome && shown.closed {
+		ended := Progress{Agent: shown.view.AgentID, Standing: shown.standing, Cancelled: shown.cancelled}
+		return (&draft{Progress: ended, final: new(shown.view)}).fill(&s.job, 0, nil)
+	} else if !owner {
 		return nil, ErrDisowned
 	}
 
@@ -63,7 +68,7 @@ func (all *Sessions) Obey(ctx context.Context, run Run, command Command) (*Progr
 		return nil, err
 	}
 	if command.Open != nil {
-		progress.Store = all.Store.ID()
+		progress.Store, progress.Agent = all.Store.ID(), shown.view.AgentID
 	}
 	return progress.fill(&s.job, entry, command.Awaited)
 }
@@ -101,17 +106,22 @@ func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft,
 		s.kick()
 		s.awaitPause(ctx)
 	}
+	var failure string
 	if command.Due.Op != "" && command.Due == s.due {
-		if entry, err = s.grant(ctx, command); err != nil {
+		done, err := s.grant(ctx, command)
+		if err != nil {
 			return nil, 0, err
 		}
+		entry, failure = done.entry, done.failure
 		s.awaitPause(ctx)
 	}
 	if s.run != run.ID {
 		return nil, 0, ErrDisowned
 	}
 	s.recordUntil = s.shown.length
-	return s.tell(), entry, nil
+	progress := s.tell()
+	progress.Failure = failure
+	return progress, entry, nil
 }
 
 // awaitPause gives the worker a moment to get to where it needs the workflow. It needs the lock.
@@ -133,9 +143,9 @@ func (s *session) awaitPause(ctx context.Context) {
 }
 
 // grant permits the work that is due, and waits until it is done. It needs the lock.
-func (s *session) grant(ctx context.Context, command Command) (entry uint32, err error) {
+func (s *session) grant(ctx context.Context, command Command) (_ *permit, err error) {
 	if command.Due.Op.Outside() && s.isHalted() && s.permit == nil {
-		return 0, ErrStopping
+		return nil, ErrStopping
 	}
 	if s.permit == nil {
 		s.permit = &permit{Command: command, granted: time.Now(), released: make(chan struct{})}
@@ -162,7 +172,7 @@ func (s *session) grant(ctx context.Context, command Command) (entry uint32, err
 		p.waiters--
 		s.listeners++
 	}
-	return p.entry, err
+	return p, err
 }
 
 // releasePermit lets the activity return. It needs the lock.
@@ -210,6 +220,15 @@ func (s *session) spend(lease bool) {
 		p.lease, p.used, s.due = true, time.Now(), Due{}
 	case !p.lease:
 		s.releasePermit()
+	}
+}
+
+// failed makes the activity that has permitted this kind of work fail, with the first reason given.
+func (s *session) failed(op Op, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.permit; p != nil && p.Due.Op == op && !p.used.IsZero() && p.failure == "" {
+		p.failure = why
 	}
 }
 

@@ -17,8 +17,16 @@ import (
 
 // deliver makes one round of tries at the committed effects, once the workflow has permitted it.
 func (s *session) deliver() (more bool, err error) {
-	if s.need(Due{Op: OpDeliver, Name: "deliver"}) == nil {
-		return false, nil
+	due := Due{Op: OpDeliver, Name: "deliver"}
+	err = s.Store.View(s.id, func(tx *store.Tx) error {
+		for first := range tx.Effects(0) {
+			due.Summary = fmt.Sprintf("from step %d", first.Step)
+			break
+		}
+		return nil
+	})
+	if err != nil || s.need(due) == nil {
+		return false, err
 	}
 	defer s.spend(false)
 	return true, s.leaveStore(func() error {
@@ -29,6 +37,9 @@ func (s *session) deliver() (more bool, err error) {
 		s.Observer.Finished("deliver", time.Since(began), 0)
 		return s.update(func(tx *store.Tx) {
 			s.state.Delivering, s.state.Delivery = false, deliveryOf(tx)
+			if left := s.state.Delivery.Errors; len(left) > 0 {
+				s.failed(OpDeliver, left[0])
+			}
 			s.scheduleRetry()
 		})
 	})

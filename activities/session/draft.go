@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -21,7 +22,7 @@ type draft struct {
 // tell counts the workflow as told of the progress. It needs the lock.
 func (s *session) tell() *draft {
 	now, shown := s.notice(), &s.shown
-	d := &draft{Progress: Progress{Version: s.versions.Add(1), Heard: s.heard, Due: now.due, Ending: shown.ending || s.news.ending != nil}}
+	d := &draft{Progress: Progress{Version: s.versions.Add(1), Heard: s.heard, Standing: now.standing, Due: now.due, Ending: shown.ending || s.news.ending != nil}}
 	s.told = now
 	s.toldVersion = d.Version
 	switch {
@@ -59,7 +60,8 @@ func (d *draft) fill(j *job, entry uint32, awaited []Awaited) (*Progress, error)
 	}
 	return &d.Progress, j.Store.View(j.id, func(tx *store.Tx) error {
 		if entry != 0 {
-			d.Step = recorded(tx.Entry(entry))
+			described := tx.Entry(entry)
+			d.Step, d.Failure = recorded(described), cmp.Or(described.Failure.GetHint(), d.Failure)
 		}
 		d.addReplies(tx, awaited)
 		switch {
@@ -109,6 +111,15 @@ func nextRow(tx *store.Tx, first, last uint32) Due {
 		return due
 	}
 	due.Name, due.Summary = stepName(entry)
+	if entry.Failure != nil {
+		due.Summary += " failed" // the web UI gives every local activity the same colour
+	}
+	// A step that failed gets a row of its own. It ends its burst, but for the note that hands an approval back.
+	for _, at := range []uint32{last, last - 1} {
+		if last-first >= burst && tx.Entry(at).Failure != nil {
+			last = at - 1
+		}
+	}
 	if last-first >= burst {
 		due.Position, due.Name, due.Summary = last, fmt.Sprintf("%s and %d more", due.Name, last-first), "from "+due.Summary
 	}
@@ -119,7 +130,9 @@ func takeBackName(step uint32) string { return fmt.Sprintf("take back step %d al
 
 func stepName(entry *record.Entry) (name, summary string) {
 	name = entry.Call.GetTool()
-	if entry.Replayed {
+	if entry.Held {
+		name = "hold " + name
+	} else if entry.Replayed {
 		name = "replay " + name
 	}
 	return name, fmt.Sprintf("step %d", entry.Step)

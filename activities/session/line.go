@@ -253,6 +253,8 @@ func (s *session) nextRequest() (request *txn.Request, w *waiter, err error) {
 func (s *session) dueToAdmit(request *txn.Request) Due {
 	switch call := &request.Call; {
 	case request.Fault != "" || s.state.Over() || s.state.Outcome == txn.Committed:
+	case request.Kind == txn.Commit && s.state.CommitNeedsApproval():
+		return Due{Op: OpAdmit, Name: "ask to commit"}
 	case request.Kind == txn.Commit, request.Kind == txn.Approve, request.Kind == txn.Reject, request.Kind == txn.Revert:
 		return Due{Op: OpAdmit, Name: string(request.Kind)}
 	case call.OnlyStep != 0:

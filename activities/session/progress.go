@@ -57,6 +57,8 @@ type Command struct {
 	// End asks for everything to be undone. Idle asks for that if the idle time has passed.
 	End  *txn.Ending `json:"end,omitempty"`
 	Idle bool        `json:"idle,omitempty"`
+	// Outcome asks only how the transaction ended, which a run that does not own it may do too.
+	Outcome bool `json:"outcome,omitempty"`
 	// Awaited are the updates that wait for their replies, by id.
 	Awaited []Awaited `json:"awaited,omitempty"`
 }
@@ -86,9 +88,14 @@ type Awaited struct {
 // Progress is the result of every activity, and the input of a wake.
 type Progress struct {
 	// Version is higher in a later one.
-	Version int64  `json:"version"`
-	Store   string `json:"store,omitempty"`
-	Heard   uint32 `json:"heard,omitempty"`
+	Version int64 `json:"version"`
+	// Store and Agent answer an Open.
+	Store string `json:"store,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	Heard uint32 `json:"heard,omitempty"`
+	Standing
+	// Failure says why the activity's work failed, if it did. It becomes the activity's error.
+	Failure string `json:"-"`
 	// Step is the step that the activity stands for, if that is one.
 	Step *Recorded `json:"step,omitempty"`
 

@@ -37,6 +37,8 @@ type Options struct {
 	// Announcer, if set, is the channel that tells of a transaction which awaits approval, and PageOf gives the link to it.
 	Announcer *tools.Tool
 	PageOf    func(id string) string
+	// Searchable means that the cluster has the workflows' search attributes.
+	Searchable bool
 	// Starts counts the times that a node has run on the store.
 	Starts uint64
 	// Defaults are the rules of a transaction that sets none.

@@ -24,7 +24,8 @@ type saved struct {
 
 // shown is what others may read of a session, as of its latest write.
 type shown struct {
-	view txn.View
+	view     txn.View
+	standing Standing
 	// length is the journal's.
 	length uint32
 	// served is the last place of the inbox that has had its turn.
@@ -175,6 +176,7 @@ func (s *session) show(header *record.Header, length uint32) {
 		ending: s.state.Outcome != "" || s.state.Ending != nil, cancelled: s.state.Ending != nil && s.state.Ending.Cancelled,
 	}
 	now.view.AgentID = header.AgentId
+	now.standing = s.standing(&now.view)
 	if s.state.Idles() {
 		now.idleTimeout = s.state.IdleTimeout
 	}

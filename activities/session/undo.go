@@ -78,7 +78,7 @@ func (s *session) undo() (more bool, err error) {
 	if err != nil || action == nil {
 		return true, cmp.Or(err, s.update(s.endPass))
 	}
-	due, alone := Due{Op: OpUndo, Name: "undo what is left"}, undoing.From > 0 && p.visited < maxNamed
+	due, alone := Due{Op: OpUndo, Name: "undo what is left", Summary: fmt.Sprintf("from step %d", action.Step)}, undoing.From > 0 && p.visited < maxNamed
 	if alone {
 		due.Name, due.Summary = "undo "+action.Tool, fmt.Sprintf("step %d", action.Step)
 	}
@@ -90,6 +90,10 @@ func (s *session) undo() (more bool, err error) {
 		began, ran := time.Now(), p.ran
 		for action != nil && err == nil {
 			if err = p.visit(s.life, action); err == nil {
+				// One that waits to be repeated has succeeded so far.
+				if action.Settled == "" && action.UndoAgainUnixMilli <= steady.Now().UnixMilli() {
+					s.failed(OpUndo, fmt.Sprintf("step %d (%s): %s", action.Step, action.Tool, action.Problem))
+				}
 				action, err = p.next()
 			}
 			if alone || s.isHalted() {

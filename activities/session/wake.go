@@ -57,6 +57,7 @@ type notice struct {
 	recordUntil     uint32
 	updatesAnswered int
 	closed          bool
+	standing        Standing
 	// idles and retryAt set its timer.
 	idles   bool
 	retryAt time.Time
@@ -65,14 +66,14 @@ type notice struct {
 // isNewsAfter leaves out what has only ceased to be due.
 func (n notice) isNewsAfter(told notice) bool {
 	return n.due.Op != "" && n.due != told.due || n.recordUntil > 0 && n.recordUntil != told.recordUntil ||
-		n.updatesAnswered != told.updatesAnswered || n.closed != told.closed ||
+		n.updatesAnswered != told.updatesAnswered || n.closed != told.closed || n.standing != told.standing ||
 		n.idles && !told.idles || !n.retryAt.IsZero() && n.retryAt != told.retryAt
 }
 
 // The methods up to wake need the lock.
 
 func (s *session) notice() notice {
-	n := notice{updatesAnswered: s.updatesAnswered, closed: s.shown.closed, idles: s.shown.idleTimeout > 0, retryAt: s.shown.retryAt}
+	n := notice{updatesAnswered: s.updatesAnswered, closed: s.shown.closed, standing: s.shown.standing, idles: s.shown.idleTimeout > 0, retryAt: s.shown.retryAt}
 	if s.permit == nil {
 		n.due = s.due
 	}

@@ -76,7 +76,7 @@ func (s *State) Admit(r *Request, known Known) {
 	}
 	s.Turn++
 	switch {
-	case r.Kind == Approve, r.Kind == Reject, r.Kind == Commit && s.needsApproval():
+	case r.Kind == Approve, r.Kind == Reject, r.Kind == Commit && s.CommitNeedsApproval():
 		s.Doing.Phase = seeking
 	case r.Kind == Revert:
 		s.Doing.Phase = mirroring

@@ -47,7 +47,8 @@ type Verdict struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-func (s *State) needsApproval() bool {
+// CommitNeedsApproval reports that a commit would only ask a person.
+func (s *State) CommitNeedsApproval() bool {
 	return s.NeedsApproval || s.Approval.Required || len(s.Approval.Held) > 0
 }
 

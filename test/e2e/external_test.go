@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/test/nodetest"
 )
 
@@ -118,6 +119,31 @@ func startCluster(t *testing.T) (address string) {
 		return exec.CommandContext(t.Context(), "temporal", "workflow", "count", "--address", address).Run() == nil
 	})
 	return address
+}
+
+func TestAnOutsideClusterListsStatusesOnceItHasTheAttributes(t *testing.T) {
+	t.Parallel()
+	w := stoppedWorld(t)
+	w.Join(startCluster(t))
+	w.start()
+	require.Contains(t, w.Log(), "AgentTxStatus")
+	x := w.beginWith(t, &pb.BeginTransactionRequest{AgentId: "early", Policy: &pb.RollbackPolicy{Approval: true}})
+	x.ok(put("k", 1))
+	x.askApproval()
+	f := w.workflow(t, x.id)
+	f.awaitDetails("AWAITING_APPROVAL")
+	require.Empty(t, f.upserts())
+
+	for _, name := range []string{"AgentTxStatus", "AgentTxAgent"} {
+		create := exec.CommandContext(t.Context(), "temporal", "operator", "search-attribute", "create", "--address", w.Cluster, "--name", name, "--type", "Keyword")
+		require.NoError(t, create.Run())
+	}
+	nodetest.Await(t, "the cluster to know them", func() bool {
+		return exec.CommandContext(t.Context(), "temporal", "workflow", "count", "--address", w.Cluster, "--query", "AgentTxStatus = '' AND AgentTxAgent = ''").Run() == nil
+	})
+	w.start()
+	require.True(t, x.approve().Committed)
+	f.awaitListed("AgentTxStatus = 'COMMITTED' AND AgentTxAgent = 'early'")
 }
 
 func TestSignalsSentWhileTheWorkerIsStoppedTakeEffectInOrder(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
@@ -85,9 +86,11 @@ func (f *flow) update(name string, input ...any) gjson.Result {
 	return reply
 }
 
-func (f *flow) query() gjson.Result {
+func (f *flow) query() gjson.Result { return f.ask("state") }
+
+func (f *flow) ask(query string, input ...any) gjson.Result {
 	f.t.Helper()
-	answer, err := f.client.QueryWorkflow(f.ctx(), f.id, "", "state")
+	answer, err := f.client.QueryWorkflow(f.ctx(), f.id, "", query, input...)
 	require.NoError(f.t, err)
 	var state json.RawMessage
 	require.NoError(f.t, answer.Get(&state))
@@ -126,28 +129,53 @@ func (f *flow) runID() string {
 	return described.WorkflowExecutionInfo.Execution.RunId
 }
 
-// history is the latest run's events, encoded.
-func (f *flow) history() string {
-	var all strings.Builder
+// events are the latest run's.
+func (f *flow) events() (all []*historypb.HistoryEvent) {
 	for events := f.client.GetWorkflowHistory(f.ctx(), f.id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
 		require.NoError(f.t, err)
-		encoded, err := event.Marshal()
-		require.NoError(f.t, err)
-		all.Write(encoded)
+		all = append(all, event)
 	}
-	return all.String()
+	return all
 }
 
-// activities names those in the latest run's history.
-func (f *flow) activities(localToo bool) (names []string) {
-	for events := f.client.GetWorkflowHistory(f.ctx(), f.id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
-		event, err := events.Next()
-		require.NoError(f.t, err)
+// history is the events, encoded.
+func (f *flow) history() string {
+	encoded, err := (&historypb.History{Events: f.events()}).Marshal()
+	require.NoError(f.t, err)
+	return string(encoded)
+}
+
+// historyRow is an activity as the web UI shows it.
+type historyRow struct {
+	label, failure string
+	local          bool
+}
+
+func (f *flow) rows() (rows []*historyRow) {
+	scheduled := map[int64]*historyRow{}
+	for _, event := range f.events() {
 		if regular := event.GetActivityTaskScheduledEventAttributes(); regular != nil {
-			names = append(names, regular.ActivityType.Name)
-		} else if local := event.GetMarkerRecordedEventAttributes(); localToo && local != nil {
-			names = append(names, gjson.GetBytes(local.Details["data"].Payloads[0].Data, "ActivityType").Str)
+			label := regular.ActivityType.Name
+			if summary := event.GetUserMetadata().GetSummary(); summary != nil {
+				label += " • " + gjson.ParseBytes(summary.Data).Str
+			}
+			scheduled[event.EventId] = &historyRow{label: label}
+			rows = append(rows, scheduled[event.EventId])
+		} else if failed := event.GetActivityTaskFailedEventAttributes(); failed != nil {
+			scheduled[failed.ScheduledEventId].failure = failed.Failure.Message
+		} else if local := event.GetMarkerRecordedEventAttributes(); local != nil {
+			rows = append(rows, &historyRow{gjson.GetBytes(local.Details["data"].Payloads[0].Data, "ActivityType").Str, local.Failure.GetMessage(), true})
+		}
+	}
+	return rows
+}
+
+// activities names the rows, without their steps' numbers.
+func (f *flow) activities(localToo bool) (names []string) {
+	for _, row := range f.rows() {
+		if name, _, _ := strings.Cut(row.label, " • "); localToo || !row.local {
+			names = append(names, name)
 		}
 	}
 	return names

@@ -30,6 +30,7 @@ func (unheard) Ended(*record.Header)                                          {}
 // New returns sessions that wake no workflow, and that stop with the test.
 func New(t *testing.T, options session.Options) *session.Sessions {
 	options.Workflows, options.Observer, options.Logger = unheard{}, unheard{}, slog.New(slog.DiscardHandler)
+	options.PageOf = func(id string) string { return "/" + id }
 	sessions := session.New(t.Context(), options)
 	t.Cleanup(sessions.Wait)
 	return sessions

@@ -100,7 +100,10 @@ func (db *database) addNamespace(options Options) error {
 		return err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(options.Retention)
-	return schema.CreateNamespaces(db.config(), namespace)
+	if err := schema.CreateNamespaces(db.config(), namespace); err != nil {
+		return err
+	}
+	return db.addKeywords(options.Namespace, options.Keywords)
 }
 
 func (db *database) close() error {

@@ -40,6 +40,8 @@ type Options struct {
 	AllowUsers []uint32
 	// Namespace is made if it is missing. Empty means "default".
 	Namespace string
+	// Keywords are search attributes that the namespace is given, and the web UI's list shows.
+	Keywords []string
 	// SyncWrites syncs each write before it is acknowledged. Without it, a
 	// power loss can take the latest writes, but a crash of the process cannot.
 	SyncWrites bool

@@ -30,6 +30,8 @@ func serveUI(port net.Listener, frontend *grpc.ClientConn, options Options) (*ht
 		DefaultNamespace:     options.Namespace,
 		DisableNewsFetch:     true,
 		BatchActionsDisabled: true,
+		// It offers to run steps again, which a transaction never does.
+		WorkflowResetDisabled: true,
 	})
 	if err != nil {
 		return nil, err
@@ -55,10 +57,14 @@ func serveUI(port net.Listener, frontend *grpc.ClientConn, options Options) (*ht
 	v1.GET("/releases", api.GetLatestReleases(settings, nil)) // asks nobody, as notices are off
 	v1.GET("/ui-extensions", api.GetUIExtensions(settings, api.TemporalAccessCheck(frontend, nil)))
 	v1.GET(api.WorkflowRawHistoryUrl, api.WorkflowRawHistoryHandler(workflowservice.NewWorkflowServiceClient(frontend)))
-	v1.Any("/*", api.TemporalAPIHandler(settings, nil, frontend))
+	// The menu always has these two, and this server can have none of either.
+	none := func(c echo.Context) error { return c.JSON(http.StatusOK, struct{}{}) }
+	v1.GET("/namespaces/:namespace/batch-operations", none)
+	v1.GET("/namespaces/:namespace/schedules", none)
+	v1.Any("/*", api.TemporalAPIHandler(settings, nil, frontend), withoutLogin)
 	route.SetHealthRoute(routes)
 	route.SetRenderRoute(routes, "/")
-	if err := route.SetUIRoutes(routes, "", assets, settings); err != nil {
+	if err := route.SetUIRoutes(routes, "", withColumns{assets, options}, settings); err != nil {
 		return nil, err
 	}
 
@@ -70,4 +76,17 @@ func serveUI(port net.Listener, frontend *grpc.ClientConn, options Options) (*ht
 	}
 	go func() { _ = server.Serve(port) }() // ends when the server is closed
 	return server, nil
+}
+
+// withoutLogin keeps the UI from asking for a login when Temporal refuses what is turned off here.
+func withoutLogin(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		response := c.Response()
+		response.Before(func() {
+			if response.Status == http.StatusForbidden {
+				response.Status = http.StatusNotImplemented
+			}
+		})
+		return next(c)
+	}
 }

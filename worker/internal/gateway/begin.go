@@ -13,6 +13,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/activities/session"
@@ -141,12 +142,17 @@ func (s *Service) beginTurn(ctx context.Context, id string, req *agenttxv1.Begin
 // startWorkflow reports false if the id is taken. It makes the run's claim in
 // the store itself, so that the reply need not wait for the run to make the same one.
 func (s *Service) startWorkflow(ctx context.Context, id string, start txn.Start, setUp func(*store.Tx)) (isNew bool, err error) {
+	var listing temporal.SearchAttributes
+	if s.Sessions.Searchable {
+		listing = temporal.NewSearchAttributes(workflows.Listing(txn.Active, start.AgentID)...)
+	}
 	run, err := s.Temporal.ExecuteWorkflow(cluster.Awaited(ctx), client.StartWorkflowOptions{
 		ID:                                       id,
 		TaskQueue:                                s.TaskQueue,
 		WorkflowTaskTimeout:                      workflows.TaskTimeout,
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
+		TypedSearchAttributes:                    listing,
 		EnableEagerStart:                         true,
 	}, workflows.TransactionType, start)
 	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); taken {
