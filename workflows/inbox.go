@@ -44,7 +44,7 @@ var calls = []struct {
 	{txn.OneStep, `Runs a step: {"tool_name": "kv.put", "arguments": {"key": "a", "value": 1}}`},
 	{txn.Steps, `Runs steps until one fails: {"steps": [{"tool_name": "kv.get", "arguments": {"key": "a"}}]}`},
 	{txn.Rollback, `Undoes everything, or with {"to_step": 2} that step and the later ones.`},
-	{txn.Commit, "Commits, or asks for approval where that is needed. It takes no input, and cannot approve."},
+	{txn.Commit, "Commits, or asks for approval where that is needed. It needs no input, and cannot approve."},
 }
 
 // listen sets up the signals and updates.

@@ -59,6 +59,7 @@ func TestTemporalsUIDoesNotMislead(t *testing.T) {
 	look := func(name string) {
 		b.Screenshot("temporal-" + name + "-wide")
 		b.Resize(Narrow)
+		b.Eval(`[...document.querySelectorAll('iframe, tr, .cm-editor')].at(-1)?.scrollIntoView()`, nil)
 		b.Screenshot("temporal-" + name + "-narrow")
 		b.Resize(Wide)
 	}
@@ -86,7 +87,6 @@ func TestTemporalsUIDoesNotMislead(t *testing.T) {
 	awaitFrame(t, b, "<b>No refunds</b>")
 	awaitFrame(t, b, "agenttx resolve stuck")
 	awaitTrue(t, b, `[...document.querySelectorAll('iframe')].some(frame => frame.contentDocument.querySelector('a[href="http://`+node.Address+`/transaction?id=stuck"]'))`)
-	b.Eval(`[...document.querySelectorAll('iframe')].at(-1).scrollIntoView()`, nil)
 	look("details")
 
 	b.Open(workflows + "/waiting")

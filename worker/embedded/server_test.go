@@ -180,3 +180,33 @@ func TestUI(t *testing.T) {
 		assert.Contains(t, string(body), c.body)
 	}
 }
+
+func TestAnOlderDatabaseGainsKeywordsAtStart(t *testing.T) {
+	options := quietOptions(t)
+	for _, keywords := range [][]string{nil, {"Colour"}, {"Size", "Colour"}} {
+		options.Keywords = keywords
+		node := startNode(t, options)
+		for _, keyword := range keywords {
+			_, err := node.client.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: keyword + " = 'x'"})
+			require.NoError(t, err)
+		}
+		namespace, err := node.client.WorkflowService().DescribeNamespace(t.Context(), &workflowservice.DescribeNamespaceRequest{Namespace: "default"})
+		require.NoError(t, err)
+		if len(keywords) == 2 {
+			assert.Equal(t, map[string]string{"Keyword01": "Colour", "Keyword02": "Size"}, namespace.Config.CustomSearchAttributeAliases)
+		}
+		node.stop(t)
+	}
+}
+
+func TestTheUIIsNotToldToLogInForWhatIsTurnedOff(t *testing.T) {
+	options := quietOptions(t)
+	options.UIPort = -1
+	node := startNode(t, options)
+	for path, want := range map[string]int{"batch-operations": http.StatusOK, "batch-operations/job": http.StatusNotImplemented} {
+		response, err := http.Get(node.UIURL() + "/api/v1/namespaces/default/" + path)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		assert.Equal(t, want, response.StatusCode, path)
+	}
+}
