@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,9 +68,9 @@ func TestTemporalsUIDoesNotMislead(t *testing.T) {
 	nodetest.Await(t, "the list to catch up", func() bool {
 		b.Open(workflows)
 		shown := b.Await("travel-agent")
-		return strings.Contains(shown, "NEEDS_ATTENTION") && strings.Contains(shown, "AWAITING_APPROVAL")
+		return !slices.ContainsFunc([]string{"COMMITTED", "ROLLED_BACK", "NEEDS_ATTENTION", "AWAITING_APPROVAL"},
+			func(status string) bool { return !strings.Contains(shown, status) })
 	})
-	b.Await("COMMITTED", "ROLLED_BACK")
 	look("list")
 
 	b.Open(workflows + "/stuck")
