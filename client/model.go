@@ -113,7 +113,8 @@ func (tx *Tx) refusedCall(err error) bool {
 	return (code == connect.CodeFailedPrecondition || code == connect.CodeInvalidArgument) && (tx.hold == nil || tx.hold.ctx.Err() == nil)
 }
 
-// Content is the text for a model: the step's number and output, and those of the steps that were replayed.
+// Content is the text for a model: the step's number and output, or that it
+// is held, and those of the steps that were replayed.
 func (r Result) Content() string { return content(r.ExecuteStepResponse) }
 
 // Content is the text for a model: what failed, why, what no longer holds and
@@ -121,8 +122,12 @@ func (r Result) Content() string { return content(r.ExecuteStepResponse) }
 func (e *StepError) Content() string { return content(e.Reply) }
 
 func content(reply *pb.ExecuteStepResponse) string {
+	const isHeld = " has not run: it is held until a person approves the commit."
 	var lines []string
 	switch {
+	case reply.GetHeld() && reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS:
+		lines = append(lines, fmt.Sprint("Step ", ownStep(reply), isHeld))
+	case reply.GetHeld(): // The message says so.
 	case reply.GetRepeated():
 		lines = append(lines, fmt.Sprintf("Step %d returned earlier: %s", reply.StepId, reply.OutputJson))
 	case reply.GetOutputJson() != "":
@@ -133,7 +138,11 @@ func content(reply *pb.ExecuteStepResponse) string {
 		if again.Name != "" {
 			step += " (" + again.Name + ")"
 		}
-		lines = append(lines, step+" was replayed: "+again.OutputJson)
+		if again.Held {
+			lines = append(lines, step+isHeld)
+		} else {
+			lines = append(lines, step+" was replayed: "+again.OutputJson)
+		}
 	}
 	if reply.GetMessage() != "" {
 		lines = append(lines, reply.Message)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
+	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
@@ -41,7 +42,10 @@ func (r *runner) takeLocks(s *step) (more bool, err error) {
 		r.mu.Unlock()
 		switch left := timeout - time.Since(r.lockWait.since); {
 		case yield:
-			return true, r.update(func(*store.Tx) { r.state.Stop(txn.Yield("a lock")) })
+			return true, r.update(func(tx *store.Tx) {
+				r.keepLocks(tx, s)
+				r.state.Stop(txn.Yield("a lock"))
+			})
 		case deadlock:
 			return true, r.failForLock(s, fmt.Sprintf(
 				"Deadlock: transaction %.64s has the lock '%.48s', and waits for one of this one's. Roll back, and start again.", holder, name))
@@ -49,29 +53,63 @@ func (r *runner) takeLocks(s *step) (more bool, err error) {
 			return true, r.failForLock(s, fmt.Sprintf(
 				"Transaction %.64s still has the lock '%.48s' after a wait of %s. Send the step again, or roll back.", holder, name, timeout))
 		default:
-			return false, r.outwait(holder, left)
+			return false, r.outwait(holder, name, left)
 		}
 	}
-	r.stopWaitingForLocks()
 	return true, r.apply(func(tx *store.Tx) error {
 		tx.MarkActive()
-		for _, name := range s.locks {
+		r.keepLocks(tx, s)
+		return nil
+	})
+}
+
+// keepLocks ends a step's wait, and stores the locks that it has got, even if they are not all: no later step would.
+func (r *runner) keepLocks(tx *store.Tx, s *step) {
+	r.stopWaitingForLocks()
+	for _, name := range s.locks {
+		if r.locks.Holds(r.id, name) {
 			tx.NoteLock(name, uint64(r.versions.Add(1)))
+		}
+	}
+}
+
+// outwait takes a lock from an idle holder, and looks again when that or the wait's end is due.
+func (r *runner) outwait(holder, name string, left time.Duration) error {
+	const soonest = 250 * time.Millisecond
+	var idle bool
+	var turn uint64
+	err := r.Store.View(holder, func(tx *store.Tx) error {
+		if idle = tx.Idle() && !r.atWork(holder); idle {
+			turn = stateOf(tx).Turn
+		}
+		r.lockWait.timer.Reset(min(left, max(tx.UntilIdle(), soonest)))
+		return nil
+	})
+	if err != nil || !idle {
+		return err
+	}
+	// The loss is stored first, so that no crash hides it from the holder's undos.
+	if err := r.Store.Update(holder, func(tx *store.Tx) error { tx.NoteLostLock(name, turn); return nil }); err != nil {
+		return err
+	}
+	return r.Store.View(holder, func(tx *store.Tx) error {
+		if stateOf(tx).Turn == turn && !r.atWork(holder) {
+			r.locks.Yield(holder, name)
 		}
 		return nil
 	})
 }
 
-// outwait takes an idle holder's locks away, and looks again when that or the wait's end is due.
-func (r *runner) outwait(holder string, left time.Duration) error {
-	const soonest = 250 * time.Millisecond
-	return r.Store.View(holder, func(tx *store.Tx) error {
-		if tx.Idle() && !r.atWork(holder) {
-			r.locks.Release(holder)
-		}
-		r.lockWait.timer.Reset(min(left, max(tx.UntilIdle(), soonest)))
-		return nil
-	})
+// overtakenBy says what another transaction may have done over an action while its own was idle, or is empty.
+func (j *job) overtakenBy(tx *store.Tx, action *record.Action) string {
+	if by := tx.WrittenSince(action); by != "" {
+		return fmt.Sprintf("transaction %.64s has written the file since, while this one was idle", by)
+	}
+	// A tool that restores what it read looks for itself.
+	if name, tool := tx.LostLock(action), j.Toolbox.find(action.Tool, action.Declared); name != "" && tool != nil && len(tool.Restores) == 0 {
+		return fmt.Sprintf("another transaction has had its lock '%.48s' since, while this one was idle", name)
+	}
+	return ""
 }
 
 // atWork reports that a transaction has a call in progress, or undos, which need no caller to come back.
@@ -89,7 +127,10 @@ func (all *Sessions) atWork(id string) bool {
 func (r *runner) failForLock(s *step, hint string) error {
 	s.args, s.entry.OnFailure = nil, txn.OnFailureReport
 	s.fail(tools.Refuse(hints.New(hints.Conflict, "", "", hint)))
-	return r.update(func(tx *store.Tx) { r.finish(tx, s) })
+	return r.update(func(tx *store.Tx) {
+		r.keepLocks(tx, s)
+		r.finish(tx, s)
+	})
 }
 
 func (s *session) stopWaitingForLocks() {

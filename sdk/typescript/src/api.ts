@@ -23,11 +23,12 @@ export interface StepReply {
   contextReset?: boolean;
   interrupted?: boolean;
   repeated?: boolean;
+  held?: boolean;
   causeStep?: number;
   causeIsGuess?: boolean;
   offer?: { replaces?: number };
   undone?: { stepId: number }[];
-  replayed?: { stepId: number; name?: string; outputJson?: string }[];
+  replayed?: { stepId: number; name?: string; outputJson?: string; held?: boolean }[];
   replayStopped?: string;
 }
 
@@ -37,6 +38,7 @@ export interface StepRecord {
   toolName: string;
   callId?: string;
   state: string;
+  held?: boolean;
   outputJson?: string;
   outputContinues?: boolean;
   failure?: { error?: string; hint?: string; category?: string; interrupted?: boolean };
@@ -69,6 +71,7 @@ export interface Story {
   steps?: StepRecord[];
   residue?: Residue[];
   undelivered?: Delivery[];
+  approval?: { event?: string; by?: string; reason?: string };
   nextPageToken?: string;
 }
 
@@ -76,6 +79,7 @@ export interface Call {
   id: string;
   toolName: string;
   undo?: boolean;
+  askApproval?: boolean;
   stepId?: number;
   argumentsJson?: string;
   resultJson?: string;
@@ -88,7 +92,7 @@ export interface Call {
 export interface Replies {
   BeginTransaction: Begun;
   ExecuteStep: StepReply;
-  CommitTransaction: { dispatchErrors?: string[] };
+  CommitTransaction: { dispatchErrors?: string[]; awaitingApproval?: boolean };
   RollbackTransaction: { rolledBack?: boolean };
   InspectTransaction: Story;
   ListTools: { tools?: { name: string; description?: string; inputSchemaJson?: string }[] };
