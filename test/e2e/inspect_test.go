@@ -151,5 +151,5 @@ func TestListToolsNamesKindsAndChannels(t *testing.T) {
 		"kv.get": "READ_ONLY", "fs.write": "REVERSIBLE", "look": "READ_ONLY", "book": "REVERSIBLE",
 		"notify": "DEFERRED", "shred": "IRREVERSIBLE", "own.book": "REVERSIBLE",
 	})
-	require.ElementsMatch(t, []string{"hook", "hook.idempotent", "hook.secret"}, listed.Channels)
+	require.ElementsMatch(t, []string{"approvers", "hook", "hook.approved", "hook.idempotent", "hook.secret"}, listed.Channels)
 }
