@@ -45,7 +45,7 @@ func strayKeyword(schema *jsonval.Value) (stray string) {
 		case schema.IsList() || slices.Contains(ofSchemas, member.Name):
 			stray = cmp.Or(stray, strayKeyword(member.Value))
 		case slices.Contains(ofNamedOnes, member.Name):
-			for _, named := range member.Value.Members() {
+			for _, named := range member.Members() {
 				stray = cmp.Or(stray, strayKeyword(named.Value))
 			}
 		case !slices.Contains(ofPlainValue, member.Name):

@@ -120,7 +120,7 @@ func (s *State) Return() (reason string) {
 	if !d.Approved || s.Outcome != "" {
 		return ""
 	}
-	d.Outcome.Refusal.Info.Reason = errinfo.Returned
+	d.Outcome.Refusal.Reason = errinfo.Returned
 	s.endPlan(d.Outcome.Refusal.Message)
 	return d.Outcome.Refusal.Message
 }
