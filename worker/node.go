@@ -16,6 +16,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/activities/tools/sqltool"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/worker/embedded"
@@ -26,9 +27,10 @@ import (
 
 // Node is a running node.
 type Node struct {
-	settings config.Settings
-	logger   *slog.Logger
-	goTools  []*tools.Tool
+	settings  config.Settings
+	logger    *slog.Logger
+	goTools   []*tools.Tool
+	databases map[string]*sqltool.Database
 	// allowedUsers are the ids of settings.AllowUsers.
 	allowedUsers []uint32
 

@@ -11,6 +11,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/outbox"
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/activities/tools/sqltool"
 	"github.com/agenttx-go/agenttx/config/toolsfile"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	"github.com/agenttx-go/agenttx/worker/internal/observe"
@@ -31,10 +32,12 @@ func (n *Node) loadTools(ctx context.Context) error {
 	file := &toolsfile.File{}
 	if settings.ToolsFile != "" {
 		deps := toolsfile.Deps{Temporal: n.temporal, TaskQueue: settings.TaskQueue, Logger: n.logger, Reserved: n.reservedNames()}
+		deps.Node = sqltool.Node{Store: n.store.ID(), Standing: n.standing}
 		if file, err = toolsfile.Load(ctx, settings.ToolsFile, deps); err != nil {
 			return err
 		}
 		n.onClose(file.Close)
+		n.databases = file.Databases
 	}
 	builtins.NameChannels(slices.Sorted(maps.Keys(file.Channels)))
 	toolbox, err := session.NewToolbox(builtins.Tools(), slices.Concat(n.goTools, file.Tools), file.Channels)

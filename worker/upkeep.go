@@ -24,6 +24,7 @@ func (n *Node) startUpkeep() *sync.WaitGroup {
 		interval := min(max(n.settings.Retention/4, time.Second), time.Minute)
 		for pause.For(n.life, interval) {
 			n.warnOf(n.store.Tidy(n.life, time.Now().Add(-n.settings.Retention)), "tidy the store")
+			n.tidyDatabases()
 			if n.server != nil {
 				n.warnOf(n.server.Shrink(n.life), "tidy Temporal's database")
 			}

@@ -20,6 +20,8 @@ const (
 	Call   = "call"
 	Held   = "held"
 	Effect = "effect"
+	// Row is a row of a user's database. Those of a statement are kept there, and follow its call.
+	Row = "row"
 )
 
 // Value is what a thing holds, if it exists.

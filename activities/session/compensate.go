@@ -79,7 +79,10 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 	case undo.Outcome != string(tools.OK):
 		p.failing[action.Tool] = true
 		action.Problem = "its undo failed: " + brief(undo.Failure)
-		action.WouldOverwrite = tool.builtin && hints.Category(undo.Failure.GetCategory()) == hints.Conflict
+		action.WouldOverwrite = tool.undoesExactly() && hints.Category(undo.Failure.GetCategory()) == hints.Conflict
+		if action.WouldOverwrite && tool.Database != nil {
+			action.Problem += ". `agenttx resolve --restore` undoes it all the same, and so loses that change"
+		}
 	case undo.Accepted:
 		// Sending it again to find out could refund twice.
 		action.Problem, action.NeedsPerson = "the service has accepted its undo, and has not said that it is done", true
@@ -139,7 +142,7 @@ func (p *pass) settle(tool *tool, action *record.Action, acted bool) {
 	// An undo that names accepted work by its id, and finds it, has stopped it.
 	late := progress.Unanswered || progress.InFlight || progress.Accepted && (!tool.UndoNeedsResult || !acted)
 	switch {
-	case !late || tool.builtin || action.UndoAgainUnixMilli != 0:
+	case !late || tool.undoesExactly() || action.UndoAgainUnixMilli != 0:
 		action.Settled, action.Problem = undoDone, ""
 	case tool.UndoSendsKey && !tool.UndoByKey && action.UndoTries > action.UndoMisses:
 		action.Problem, action.NeedsPerson = "it may yet land, and its undo cannot run again, since a new key could undo something twice", true

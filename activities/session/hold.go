@@ -18,7 +18,7 @@ import (
 // it runs in its own place, so references to it and the order of effects hold.
 
 // holdIfNeeded holds a write that needs approval or must come after one that does, or marks it to be asked about.
-func (r *runner) holdIfNeeded(s *step) {
+func (r *runner) holdIfNeeded(tx *store.Tx, s *step) {
 	approval := &r.state.Approval
 	sender, args := r.Toolbox.senderOf(s.tool, s.args)
 	answer, answered := r.asked[s.key]
@@ -37,6 +37,7 @@ func (r *runner) holdIfNeeded(s *step) {
 	if s.tool.builtin && s.tool.Lane != nil {
 		_, s.entry.Found = r.Toolbox.Files.Fingerprint(s.args)
 	}
+	r.planPreview(tx, s)
 }
 
 // outdated says which of some held calls would write over a change to their files, or is nil.
@@ -98,6 +99,7 @@ func (r *runner) nextHeld(tx *store.Tx) *step {
 	}
 	entry := &record.Entry{Step: held.Step, Call: held.Call, CallId: held.CallId, Turn: r.state.Turn, Releases: held.Id, Origin: cmp.Or(held.Origin, held.Id)}
 	s := r.prepare(tx, entry, begun)
+	s.seen = held.Rows.GetDigest()
 	if begun != nil || entry.Failure != nil {
 		return s
 	}

@@ -29,10 +29,7 @@ func (r *runner) perform(ctx context.Context, s *step) error {
 	if err := s.try(ctx, tries{tool: s.tool, action: s.tool.Do, call: call, progress: progress, save: save, approved: s.entry.Releases != 0}); err != nil {
 		return err
 	}
-	s.entry.Failure = progress.Failure
-	if s.entry.Failure == nil {
-		s.entry.Output = progress.Output
-	}
+	s.take(progress)
 	// After a crash, what is there may be anybody's.
 	if progress.Outcome == string(tools.OK) && !progress.Accepted && !resumed && len(s.tool.Restores) > 0 {
 		return s.noteAfter(ctx)
@@ -85,7 +82,7 @@ func (s *step) settleAction(tx *store.Tx) {
 	if s.tool != nil && s.tool.Kind == tools.ReadOnly {
 		return
 	}
-	s.entry.Acted = s.action != nil && mayHaveHappened(s.action.Progress)
+	s.entry.Acted = s.action != nil && !s.entry.Held && mayHaveHappened(s.action.Progress)
 	if s.entry.Acted {
 		tx.SetAction(s.action)
 		return

@@ -125,7 +125,7 @@ func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored u
 		if err != nil || action == nil {
 			return p.ran, err
 		}
-		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.builtin && len(tool.Restores)+len(action.Locks) == 0 || action.Problem == "" || !chosen(action.Step) {
+		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.undoesExactly() && len(tool.Restores)+len(action.Locks) == 0 || action.Problem == "" || !chosen(action.Step) {
 			p.blocked[action.Resource], p.at = action.Resource != "", below(action)
 		} else if err := p.visit(j.life, action); err != nil {
 			return p.ran, err

@@ -77,7 +77,7 @@ func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry, files map
 		Tool: "revert " + name.Tool, Literal: true, Arguments: string(jsonval.Object("name", jsonval.Quote(name.Subject), "step", fmt.Sprint(of.Step))),
 	}}
 	if undoes {
-		action.Turn, action.Step = entry.Turn, entry.Step
+		action.Turn, action.Step, entry.Rows = entry.Turn, entry.Step, of.Rows
 		tx.TakeOver(action)
 	}
 	tx.AppendStep(entry, view)

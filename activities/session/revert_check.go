@@ -19,10 +19,12 @@ type revertCheck struct {
 	found *agenttxv1.RevertTransactionResponse
 	// restoring has, by subject, the last call whose undo writes back what it read. Earlier ones would find its values.
 	restoring map[string]*record.Action
+	// statements has, by database, the steps that changed it.
+	statements map[string][]*record.Entry
 }
 
 func newRevertCheck(all *Sessions, id string) *revertCheck {
-	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}}
+	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}, map[string][]*record.Entry{}}
 }
 
 // CheckRevert lists what stands in the way of taking a committed transaction back, and what cannot be.
@@ -35,6 +37,9 @@ func (all *Sessions) CheckRevert(ctx context.Context, id string) (*agenttxv1.Rev
 		if err := c.outside(ctx, action); err != nil {
 			return nil, err
 		}
+	}
+	for name, entries := range c.statements {
+		c.found.Conflicts = listed(c.found.Conflicts, c.rowConflict(ctx, name, entries))
 	}
 	return c.found, nil
 }
@@ -75,6 +80,10 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 					break
 				}
 				conflict = c.lockConflict(change)
+				if rows := change.Entry.Rows; rows != nil {
+					c.statements[rows.Database] = append(c.statements[rows.Database], change.Entry)
+					c.found.Counts[changes.Row] += rows.Count
+				}
 				if len(c.Toolbox.find(change.Action.Tool, change.Action.Declared).Restores) > 0 {
 					c.restoring[trace.NameOf(change.Entry).Subject] = change.Action
 				}
@@ -131,6 +140,23 @@ func (c *revertCheck) lockConflict(change changes.Change) string {
 		if holder := c.locks.Holder(name); holder != "" && holder != c.id {
 			return fmt.Sprintf("the lock '%.48s' of %s has been taken by the open transaction %.64s", name, trace.NameOf(change.Entry), holder)
 		}
+	}
+	return ""
+}
+
+func (c *revertCheck) rowConflict(ctx context.Context, name string, entries []*record.Entry) string {
+	database := c.Toolbox.Databases[name]
+	if database == nil {
+		return fmt.Sprintf("the node no longer writes to the database %q", name)
+	}
+	var keys []string
+	for _, entry := range entries {
+		keys = append(keys, entry.Rows.Key)
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(c.StepTimeout, c.Toolbox.find(entries[0].Call.Tool, nil).Timeout))
+	defer cancel()
+	if failing, problem := database.CheckUndo(ctx, c.id, keys); problem != "" {
+		return fmt.Sprintf("step %d (%s) cannot be undone: %s", entries[failing].Step, entries[failing].Call.Tool, problem)
 	}
 	return ""
 }

@@ -62,7 +62,7 @@ func (r *runner) runInside(tx *store.Tx) *step {
 		}
 		runs := s.entry.Failure == nil && !s.entry.Held
 		s.awaitsLocks = runs && !s.asks && s.action == nil && r.lacksLocks(s)
-		if s.asks || s.awaitsLocks || runs && !s.tryInside(r.life, tx) {
+		if s.asks || s.previews || s.awaitsLocks || runs && !s.tryInside(r.life, tx) {
 			return s
 		}
 		// A file that was taken is asked for anew, since the step may have read it.
@@ -91,8 +91,9 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 		return gone, err
 	}
 	// A caller's function is quicker than an activity, and a long call must not fill the history.
-	shares := !s.asks && s.tool.Kind == tools.Reversible && (s.tool.declared != nil || r.named >= maxNamed)
-	if s.tool.Kind != tools.ReadOnly && !s.asks {
+	writes := s.tool.Kind != tools.ReadOnly && !s.asks && !s.previews
+	shares := writes && s.tool.Kind == tools.Reversible && (s.tool.declared != nil || r.named >= maxNamed)
+	if writes {
 		due := Due{Op: OpStep}
 		due.Name, due.Summary = stepName(s.entry)
 		if r.needOrLease(due, shares) == nil {
@@ -109,6 +110,8 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 	err = r.leaveStore(func() error {
 		if s.asks {
 			return r.ask(s)
+		} else if s.previews {
+			return r.preview(s)
 		}
 		run := r.perform
 		if s.tool.Kind == tools.ReadOnly {
@@ -176,7 +179,7 @@ func (r *runner) next(tx *store.Tx) *step {
 		s.args = nil // no argument is to blame
 		s.badCall(hints.New(hints.Conflict, "", "", conflict))
 	} else {
-		r.holdIfNeeded(s)
+		r.holdIfNeeded(tx, s)
 	}
 	return s
 }

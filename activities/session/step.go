@@ -40,8 +40,12 @@ type step struct {
 	locks []string
 	// refersToHeld means that its arguments are not all known, and asks that its caller must say whether it needs approval.
 	refersToHeld, asks bool
-	awaitsLocks        bool
-	alongside          bool
+	// previews marks a held statement whose rows are to be found, after those of the earlier ones. seen is their digest, once approved.
+	previews    bool
+	earlier     []tools.Call
+	seen        string
+	awaitsLocks bool
+	alongside   bool
 	// action is set for a step that may change something outside the store.
 	action *record.Action
 	// inPlaceOf is the kept call whose place the step takes, or nil.
@@ -117,6 +121,9 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 		return s.badCall(hints.New(hints.MalformedJSON, "", "", "The arguments "+fault+". Send one JSON object."))
 	}
 
+	if name := s.tool.NoReferencesIn; name != "" && trace.RefersTo(&record.Call{Arguments: sent.Get(name).Raw()}, func(uint32) bool { return true }) {
+		return s.badCall(hints.New(hints.InvalidValue, name, "", "A reference in the "+name+" would be run as code. Write $1 in its place, and put it in params."))
+	}
 	limit := cmp.Or(s.tool.MaxArgumentBytes, maxResolvedBytes)
 	args, err := trace.Resolve(tx, entry.Step, sent, limit)
 	if missing, ok := errors.AsType[*template.MissingError](err); ok {
@@ -215,6 +222,8 @@ func (s *step) call() tools.Call {
 		Key:         s.key,
 		Args:        s.args,
 		Alongside:   s.alongside,
+		Approved:    s.entry.Releases != 0,
+		Seen:        s.seen,
 	}
 	if s.tool.builtin {
 		call.Data = &s.data

@@ -27,6 +27,8 @@ type Toolbox struct {
 	tools    []*tool
 	byName   map[string]*tool
 	channels map[string]*tools.Tool
+	// Databases are those that the tools write, by name.
+	Databases map[string]tools.Database
 
 	// declared caches callers' tools that have a schema to compile.
 	mu       sync.Mutex
@@ -43,7 +45,7 @@ type tool struct {
 
 // NewToolbox gathers the built-in tools and the user's own.
 func NewToolbox(builtins, own []*tools.Tool, channels map[string]*tools.Tool) (*Toolbox, error) {
-	box := &Toolbox{Callers: &caller.Hub{}, byName: map[string]*tool{}, channels: channels, declared: map[string]*tools.Tool{}}
+	box := &Toolbox{Callers: &caller.Hub{}, byName: map[string]*tool{}, channels: channels, Databases: map[string]tools.Database{}, declared: map[string]*tools.Tool{}}
 	for i, t := range slices.Concat(builtins, own) {
 		added := &tool{Tool: t, builtin: i < len(builtins)}
 		switch {
@@ -56,6 +58,9 @@ func NewToolbox(builtins, own []*tools.Tool, channels map[string]*tools.Tool) (*
 		}
 		if err := tools.CheckLocks(t.Locks); err != nil {
 			return nil, fmt.Errorf("tool %q: %w", t.Name, err)
+		}
+		if t.Database != nil {
+			box.Databases[t.Database.Name()] = t.Database
 		}
 		box.tools, box.byName[t.Name] = append(box.tools, added), added
 	}
@@ -119,6 +124,11 @@ func (b *Toolbox) findIn(tx *store.Tx, name string, declared *agenttxv1.Tool) *t
 	return nil
 }
 
+// IsStatement reports whether a tool writes to a database.
+func (b *Toolbox) IsStatement(name string) bool {
+	return b.byName[name] != nil && b.byName[name].Database != nil
+}
+
 // Names are all that a transaction's steps can call.
 func (b *Toolbox) Names(set *record.Toolset) []string {
 	names := slices.Sorted(maps.Keys(b.byName))
@@ -166,6 +176,9 @@ func (t *tool) publicKind() tools.Kind {
 	}
 	return tools.Reversible
 }
+
+// undoesExactly reports that the tool's undo itself sees whether its step has happened, and what has changed since.
+func (t *tool) undoesExactly() bool { return t.builtin || t.Database != nil }
 
 // repeatable reports whether a try with an unknown outcome may be followed by another.
 func (t *tool) repeatable() bool { return t.Idempotent || t.Kind == tools.ReadOnly }

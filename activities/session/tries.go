@@ -175,6 +175,12 @@ func (j *job) note(progress *record.Progress, result tools.Result, anySize bool)
 		progress.InDoubt = true
 		progress.Unanswered = progress.Unanswered || result.Unanswered
 	}
+	if result.Settles {
+		progress.InDoubt, progress.Unanswered = false, false
+	}
+	if rows := result.Rows; rows != nil {
+		progress.Rows = &record.Rows{Key: rows.Key, Count: uint32(rows.Count), Digest: rows.Digest}
+	}
 	if result.Outcome != tools.OK {
 		progress.Partial = cmp.Or(string(result.Partial), progress.Partial)
 		progress.Failure = j.explain(result)

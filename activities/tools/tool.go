@@ -51,6 +51,10 @@ type Tool struct {
 	Approval *Schema
 	// MaxArgumentBytes, if set, lowers the limit on resolved arguments.
 	MaxArgumentBytes int
+	// NoReferencesIn names an argument that is code, into which no step's output may be put.
+	NoReferencesIn string
+	// Database, if set, has the rows that each call changes.
+	Database Database
 
 	// Before, if set, runs once, and its output is stored before the first try of Do.
 	Before Action
@@ -133,6 +137,12 @@ type Call struct {
 	BeforeHeaders, ResultHeaders json.RawMessage
 	// Force tells an undo to overwrite changes made from outside, because a person said so.
 	Force bool
+	// Preview asks a Database what the call would change after the Earlier ones, which are held too.
+	Preview bool
+	Earlier []Call
+	// Approved marks a held call that now runs. Seen is the Rows.Digest that the person was shown, if any.
+	Approved bool
+	Seen     string
 	// Holder names the caller that runs the transaction's own tools, if any.
 	Holder string
 	// Alongside tells that caller that other calls run at the same time.
@@ -182,6 +192,10 @@ type Result struct {
 	Unanswered bool
 	// Contended marks a Refused that an earlier try may have caused, as with HTTP 409. See Result.For.
 	Contended bool
+	// Settles marks a failure which proves that no earlier try has happened, or can.
+	Settles bool
+	// Rows comes with the OK of a tool that has a Database.
+	Rows *Rows
 	// RetryAfter is the pause that the service asked for.
 	RetryAfter time.Duration
 	// Interrupted marks a try that ended because the process that runs the

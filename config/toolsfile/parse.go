@@ -13,6 +13,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/httptool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/activities/tools/sqltool"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
@@ -39,19 +40,27 @@ type parser struct {
 	firstActivity *yaml.Node
 }
 
-func parse(path string, deps Deps) (*parser, error) {
+func newParser(path string, deps Deps) (*parser, yamltree.Fields, error) {
 	if deps.Logger == nil {
 		deps.Logger = slog.New(slog.DiscardHandler)
 	}
 	p := &parser{reader: reader{yamltree.Reader{Path: path}}, deps: deps, secrets: &remote.Secrets{}, file: &File{Channels: map[string]*tools.Tool{}}}
+	p.file.Secrets, p.file.Databases = p.secrets, map[string]*sqltool.Database{}
 	root, err := p.Root("the tools file")
+	if err != nil {
+		return nil, nil, err
+	}
+	return p, p.sections(root), nil
+}
+
+func parse(path string, deps Deps) (*parser, error) {
+	p, sections, err := newParser(path, deps)
 	if err != nil {
 		return nil, err
 	}
-	p.file.Secrets = p.secrets
-	sections := p.sections(root)
 	p.file.servers = p.servers(sections["mcpServers"])
 	lines := map[string]int{}
+	p.databases(sections["databases"], lines)
 	for _, n := range p.List(sections["tools"], "tools") {
 		tool := p.tool(n)
 		if line, repeated := lines[tool.Name]; repeated && tool.Name != "" {
@@ -68,7 +77,7 @@ func parse(path string, deps Deps) (*parser, error) {
 }
 
 func (r *reader) sections(root *yaml.Node) yamltree.Fields {
-	return r.Fields(root, "a tools file", "tools", "channels", "mcpServers", "hints", "approvals")
+	return r.Fields(root, "a tools file", "tools", "channels", "mcpServers", "databases", "hints", "approvals")
 }
 
 func (p *parser) tool(n *yaml.Node) *tools.Tool {
@@ -94,11 +103,18 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 			break
 		}
 	}
-	if n.Kind == yaml.MappingNode {
+	statement := sqlOf(f["do"])
+	if statement != nil && p.Flag(f["read_only"], "read_only") {
+		tool.Kind = tools.ReadOnly
+	} else if statement == nil && n.Kind == yaml.MappingNode {
 		tool.Kind = p.kind(n, tool.Name, f)
 	}
 	tool.Schema = p.inputSchema(f["input_schema"])
 	p.approval(tool, n, f)
+	if statement != nil {
+		p.statement(tool, f, statement)
+		return tool
+	}
 
 	shared := p.requests(f["auth"])
 	read := func(phase tools.Phase) (tools.Action, site) {
@@ -145,12 +161,18 @@ func (p *parser) kind(n *yaml.Node, name string, f yamltree.Fields) tools.Kind {
 func (p *parser) tries(tool *tools.Tool, f yamltree.Fields) {
 	tool.Idempotent = p.Flag(f["idempotent"], "idempotent")
 	tool.Tries = p.Number(f["tries"], "tries", 1, maxTries)
-	if n := f["timeout"]; n != nil {
-		var err error
-		if tool.Timeout, err = time.ParseDuration(strings.ReplaceAll(n.Value, " ", "")); err != nil || tool.Timeout <= 0 || tool.Timeout > maxTimeout {
-			p.Fail(n, "timeout must be a time with its unit, such as 500ms, 10s or 2m, and at most 24h")
-		}
+	tool.Timeout = p.timeout(f["timeout"])
+}
+
+func (p *parser) timeout(n *yaml.Node) time.Duration {
+	if n == nil {
+		return 0
 	}
+	timeout, err := time.ParseDuration(strings.ReplaceAll(n.Value, " ", ""))
+	if err != nil || timeout <= 0 || timeout > maxTimeout {
+		p.Fail(n, "timeout must be a time with its unit, such as 500ms, 10s or 2m, and at most 24h")
+	}
+	return timeout
 }
 
 func (p *parser) channel(entry yamltree.Pair) *tools.Tool {

@@ -1,5 +1,5 @@
 // Package toolsfile reads the YAML file in which people describe their own
-// tools, channels, MCP servers and hint rules. See docs/tools.md.
+// tools, channels, databases, MCP servers and hint rules. See docs/tools.md.
 package toolsfile
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/mcptool"
 	"github.com/agenttx-go/agenttx/activities/tools/remote"
+	"github.com/agenttx-go/agenttx/activities/tools/sqltool"
 	"github.com/agenttx-go/agenttx/internal/yamltree"
 )
 
@@ -26,6 +27,8 @@ type Deps struct {
 	Logger    *slog.Logger
 	// Reserved are the names that other tools have taken.
 	Reserved []string
+	// Node is for the databases.
+	Node sqltool.Node
 }
 
 // File is a tools file, ready to run.
@@ -36,6 +39,8 @@ type File struct {
 	// Announcer, if set, tells of a transaction that awaits approval.
 	Announcer *tools.Tool
 	Hints     []hints.Rule
+	// Databases have their tools among Tools.
+	Databases map[string]*sqltool.Database
 	// Secrets are the values that the file takes from the environment.
 	Secrets *remote.Secrets
 
@@ -79,11 +84,14 @@ func HintRules(path string) ([]hints.Rule, error) {
 	return rules, r.Err()
 }
 
-// Close stops the MCP servers that the file started.
+// Close stops the MCP servers that the file started, and leaves its databases.
 func (f *File) Close() error {
 	var closing sync.WaitGroup
 	for _, server := range f.servers {
 		closing.Go(server.Close)
+	}
+	for _, database := range f.Databases {
+		closing.Go(database.Engine.Close)
 	}
 	closing.Wait()
 	return nil

@@ -8,7 +8,7 @@ import (
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-var nouns = [][2]string{{"held", "held call"}, {"call", "outside call"}, {"effect", "effect"}, {"file", "file"}, {"record", "record"}, {"key", "key"}}
+var nouns = [][2]string{{"held", "held call"}, {"call", "outside call"}, {"effect", "effect"}, {"file", "file"}, {"row", "row"}, {"record", "record"}, {"key", "key"}}
 
 // Counts reads like: 1 held call, 2 keys. It is empty for none.
 func Counts(counts map[string]uint32) string {
@@ -63,8 +63,16 @@ func Heading(c *agenttxv1.Change) string {
 		state = "written, over a value that was not kept"
 	case c.Before == nil:
 		state = "created"
+	case c.Kind == "row" && *c.After == "{}":
+		state = "written with the values that it had"
 	default:
 		state = "changed"
+	}
+	if c.Held {
+		state = "to be " + state
+	}
+	if c.Kind == "row" {
+		return fmt.Sprintf("row %s (step %d): %s", c.Name, c.StepId, state) // its values are quoted already
 	}
 	return fmt.Sprintf("%s %q (step %d): %s", c.Kind, c.Name, c.StepId, state)
 }
@@ -76,11 +84,14 @@ func Lines(c *agenttxv1.Change) (lines []string) {
 			lines = append(lines, prefix+text)
 		}
 	}
-	add("- ", c.GetBefore())
-	add("+ ", c.GetAfter())
+	if c.Kind != "row" || c.GetAfter() != "{}" {
+		add("- ", c.GetBefore())
+		add("+ ", c.GetAfter())
+	}
 	add("  amount: ", c.Added)
 	add("  with: ", c.ArgumentsJson)
 	add("  result: ", c.OutputJson)
+	add("  ITS ROWS ARE NOT SHOWN, since ", c.RowsUnknown)
 	for line := range strings.Lines(c.UnifiedDiff) {
 		lines = append(lines, strings.TrimSuffix(line, "\n"))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agenttx-go/agenttx/internal/errinfo"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 // The events of an approval.
@@ -135,7 +136,11 @@ func (s *State) endPlan(reason string) {
 const awaitingMessage = "Nothing is committed yet: a person must approve this transaction first. " +
 	"Next: stop, and tell the user that it waits for approval. Another write would withdraw the request."
 
-func heldMessage(step uint32) string {
-	return fmt.Sprintf("Step %d has not run: it is held until a person approves the commit. Go on as if it will succeed, and do not say that it has. "+
-		"Later writes may refer to its output.", step)
+func heldMessage(step uint32, output string) string {
+	size := ""
+	if rows := jsonval.Parse(output).Get("would_change_rows"); rows != nil {
+		size = fmt.Sprintf("Rows that it would change: %s. If that is a mistake, replace or undo it. ", rows.Raw())
+	}
+	return fmt.Sprintf("Step %d has not run: it is held until a person approves the commit. %sGo on as if it will succeed, and do not say that it has. "+
+		"Later writes may refer to its output.", step, size)
 }

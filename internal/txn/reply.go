@@ -31,7 +31,7 @@ func (o *Outcome) output(i int) string {
 func (o *Outcome) success(i int) *agenttxv1.ExecuteStepResponse {
 	step, message := o.FirstStep+uint32(i), ""
 	if o.Outputs[i].Held {
-		message = heldMessage(step)
+		message = heldMessage(step, o.Outputs[i].JSON)
 	}
 	return &agenttxv1.ExecuteStepResponse{
 		Held:        o.Outputs[i].Held,

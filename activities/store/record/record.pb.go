@@ -760,6 +760,7 @@ type Entry struct {
 	Declared *v1.Tool `protobuf:"bytes,23,opt,name=declared,proto3" json:"declared,omitempty"`
 	// For a held write of a file: the digest of what that held then.
 	Found         string `protobuf:"bytes,24,opt,name=found,proto3" json:"found,omitempty"`
+	Rows          *Rows  `protobuf:"bytes,25,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -962,6 +963,83 @@ func (x *Entry) GetFound() string {
 	return ""
 }
 
+func (x *Entry) GetRows() *Rows {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// Rows is what a statement has changed in a user's database, which keeps the rows under the key.
+type Rows struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Database string                 `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
+	Key      string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Count    uint32                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// If set, the statement was rolled back and held, and this names what it would change.
+	Digest        string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rows) Reset() {
+	*x = Rows{}
+	mi := &file_record_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rows) ProtoMessage() {}
+
+func (x *Rows) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rows.ProtoReflect.Descriptor instead.
+func (*Rows) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Rows) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Rows) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Rows) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Rows) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // ModelCall is the call that a model's id names.
 type ModelCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -976,7 +1054,7 @@ type ModelCall struct {
 
 func (x *ModelCall) Reset() {
 	*x = ModelCall{}
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1066,7 @@ func (x *ModelCall) String() string {
 func (*ModelCall) ProtoMessage() {}
 
 func (x *ModelCall) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1079,7 @@ func (x *ModelCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelCall.ProtoReflect.Descriptor instead.
 func (*ModelCall) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{7}
+	return file_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ModelCall) GetDigest() string {
@@ -1035,7 +1113,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1125,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1138,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{8}
+	return file_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Owners) GetIds() []string {
@@ -1084,7 +1162,7 @@ type Yielded struct {
 
 func (x *Yielded) Reset() {
 	*x = Yielded{}
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1174,7 @@ func (x *Yielded) String() string {
 func (*Yielded) ProtoMessage() {}
 
 func (x *Yielded) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1187,7 @@ func (x *Yielded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Yielded.ProtoReflect.Descriptor instead.
 func (*Yielded) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{9}
+	return file_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Yielded) GetPath() string {
@@ -1149,7 +1227,7 @@ type Footprint struct {
 
 func (x *Footprint) Reset() {
 	*x = Footprint{}
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1239,7 @@ func (x *Footprint) String() string {
 func (*Footprint) ProtoMessage() {}
 
 func (x *Footprint) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1252,7 @@ func (x *Footprint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Footprint.ProtoReflect.Descriptor instead.
 func (*Footprint) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{10}
+	return file_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Footprint) GetClock() uint64 {
@@ -1224,7 +1302,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1314,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1327,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{11}
+	return file_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Range) GetPrefix() []byte {
@@ -1289,7 +1367,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_record_proto_msgTypes[12]
+	mi := &file_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1379,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[12]
+	mi := &file_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1392,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{12}
+	return file_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Write) GetKey() []byte {
@@ -1362,7 +1440,7 @@ type Earlier struct {
 
 func (x *Earlier) Reset() {
 	*x = Earlier{}
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1452,7 @@ func (x *Earlier) String() string {
 func (*Earlier) ProtoMessage() {}
 
 func (x *Earlier) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1465,7 @@ func (x *Earlier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Earlier.ProtoReflect.Descriptor instead.
 func (*Earlier) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{13}
+	return file_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Earlier) GetLive() bool {
@@ -1428,7 +1506,7 @@ type Effect struct {
 
 func (x *Effect) Reset() {
 	*x = Effect{}
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1518,7 @@ func (x *Effect) String() string {
 func (*Effect) ProtoMessage() {}
 
 func (x *Effect) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1531,7 @@ func (x *Effect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Effect.ProtoReflect.Descriptor instead.
 func (*Effect) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{14}
+	return file_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Effect) GetStep() uint32 {
@@ -1559,13 +1637,14 @@ type Progress struct {
 	Absent bool `protobuf:"varint,13,opt,name=absent,proto3" json:"absent,omitempty"`
 	// What the tries that failed have done of the work.
 	Partial       string `protobuf:"bytes,14,opt,name=partial,proto3" json:"partial,omitempty"`
+	Rows          *Rows  `protobuf:"bytes,15,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_record_proto_msgTypes[15]
+	mi := &file_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1656,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[15]
+	mi := &file_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1669,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{15}
+	return file_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Progress) GetBegun() uint32 {
@@ -1691,6 +1770,13 @@ func (x *Progress) GetPartial() string {
 	return ""
 }
 
+func (x *Progress) GetRows() *Rows {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
 // Action is a step's work outside the store. It is written before the first try.
 type Action struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1738,7 +1824,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1836,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1849,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{16}
+	return file_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Action) GetTurn() uint64 {
@@ -1958,7 +2044,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_record_proto_msgTypes[17]
+	mi := &file_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2056,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[17]
+	mi := &file_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2069,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{17}
+	return file_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reply) GetDigest() string {
@@ -2033,7 +2119,7 @@ type Changed struct {
 
 func (x *Changed) Reset() {
 	*x = Changed{}
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2045,7 +2131,7 @@ func (x *Changed) String() string {
 func (*Changed) ProtoMessage() {}
 
 func (x *Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2058,7 +2144,7 @@ func (x *Changed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed.ProtoReflect.Descriptor instead.
 func (*Changed) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{18}
+	return file_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Changed) GetValues() []*Changed_Value {
@@ -2085,7 +2171,7 @@ type Publishing struct {
 
 func (x *Publishing) Reset() {
 	*x = Publishing{}
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2183,7 @@ func (x *Publishing) String() string {
 func (*Publishing) ProtoMessage() {}
 
 func (x *Publishing) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2196,7 @@ func (x *Publishing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publishing.ProtoReflect.Descriptor instead.
 func (*Publishing) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{19}
+	return file_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Publishing) GetCommits() []*Pending {
@@ -2133,7 +2219,7 @@ type Pending struct {
 
 func (x *Pending) Reset() {
 	*x = Pending{}
-	mi := &file_record_proto_msgTypes[20]
+	mi := &file_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2231,7 @@ func (x *Pending) String() string {
 func (*Pending) ProtoMessage() {}
 
 func (x *Pending) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[20]
+	mi := &file_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2244,7 @@ func (x *Pending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pending.ProtoReflect.Descriptor instead.
 func (*Pending) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{20}
+	return file_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pending) GetId() string {
@@ -2205,7 +2291,7 @@ type Changed_Value struct {
 
 func (x *Changed_Value) Reset() {
 	*x = Changed_Value{}
-	mi := &file_record_proto_msgTypes[22]
+	mi := &file_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2303,7 @@ func (x *Changed_Value) String() string {
 func (*Changed_Value) ProtoMessage() {}
 
 func (x *Changed_Value) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[22]
+	mi := &file_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2316,7 @@ func (x *Changed_Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed_Value.ProtoReflect.Descriptor instead.
 func (*Changed_Value) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{18, 0}
+	return file_record_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *Changed_Value) GetName() string {
@@ -2340,7 +2426,7 @@ const file_record_proto_rawDesc = "" +
 	"\bdeclared\x18\x05 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x18\n" +
 	"\aliteral\x18\x06 \x01(\bR\aliteral\x12\"\n" +
 	"\rmodel_call_id\x18\a \x01(\tR\vmodelCallId\x12!\n" +
-	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xb5\x05\n" +
+	"\fmodel_digest\x18\b \x01(\tR\vmodelDigest\"\xde\x05\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12'\n" +
@@ -2367,7 +2453,13 @@ const file_record_proto_rawDesc = "" +
 	"\x04held\x18\x15 \x01(\bR\x04held\x12\x1a\n" +
 	"\breleases\x18\x16 \x01(\rR\breleases\x12,\n" +
 	"\bdeclared\x18\x17 \x01(\v2\x10.agenttx.v1.ToolR\bdeclared\x12\x14\n" +
-	"\x05found\x18\x18 \x01(\tR\x05found\"Q\n" +
+	"\x05found\x18\x18 \x01(\tR\x05found\x12'\n" +
+	"\x04rows\x18\x19 \x01(\v2\x13.agenttx.store.RowsR\x04rows\"b\n" +
+	"\x04Rows\x12\x1a\n" +
+	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\rR\x05count\x12\x16\n" +
+	"\x06digest\x18\x04 \x01(\tR\x06digest\"Q\n" +
 	"\tModelCall\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\x12\x16\n" +
@@ -2410,7 +2502,7 @@ const file_record_proto_rawDesc = "" +
 	"\x05place\x18\n" +
 	" \x01(\rR\x05place\x12\x19\n" +
 	"\bsent_key\x18\v \x01(\tR\asentKeyB\x10\n" +
-	"\x0e_outbox_offset\"\xa6\x03\n" +
+	"\x0e_outbox_offset\"\xcf\x03\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05begun\x18\x01 \x01(\rR\x05begun\x12\x18\n" +
 	"\acounted\x18\x02 \x01(\rR\acounted\x12\x1b\n" +
@@ -2428,7 +2520,8 @@ const file_record_proto_rawDesc = "" +
 	"\aheaders\x18\v \x01(\tR\aheaders\x12\x1a\n" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
 	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
-	"\apartial\x18\x0e \x01(\tR\apartial\"\xad\x06\n" +
+	"\apartial\x18\x0e \x01(\tR\apartial\x12'\n" +
+	"\x04rows\x18\x0f \x01(\v2\x13.agenttx.store.RowsR\x04rows\"\xad\x06\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -2497,7 +2590,7 @@ func file_record_proto_rawDescGZIP() []byte {
 	return file_record_proto_rawDescData
 }
 
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_record_proto_goTypes = []any{
 	(*Header)(nil),        // 0: agenttx.store.Header
 	(*Setup)(nil),         // 1: agenttx.store.Setup
@@ -2506,53 +2599,56 @@ var file_record_proto_goTypes = []any{
 	(*Cursor)(nil),        // 4: agenttx.store.Cursor
 	(*Call)(nil),          // 5: agenttx.store.Call
 	(*Entry)(nil),         // 6: agenttx.store.Entry
-	(*ModelCall)(nil),     // 7: agenttx.store.ModelCall
-	(*Owners)(nil),        // 8: agenttx.store.Owners
-	(*Yielded)(nil),       // 9: agenttx.store.Yielded
-	(*Footprint)(nil),     // 10: agenttx.store.Footprint
-	(*Range)(nil),         // 11: agenttx.store.Range
-	(*Write)(nil),         // 12: agenttx.store.Write
-	(*Earlier)(nil),       // 13: agenttx.store.Earlier
-	(*Effect)(nil),        // 14: agenttx.store.Effect
-	(*Progress)(nil),      // 15: agenttx.store.Progress
-	(*Action)(nil),        // 16: agenttx.store.Action
-	(*Reply)(nil),         // 17: agenttx.store.Reply
-	(*Changed)(nil),       // 18: agenttx.store.Changed
-	(*Publishing)(nil),    // 19: agenttx.store.Publishing
-	(*Pending)(nil),       // 20: agenttx.store.Pending
-	nil,                   // 21: agenttx.store.Setup.MetadataEntry
-	(*Changed_Value)(nil), // 22: agenttx.store.Changed.Value
-	(*v1.Tool)(nil),       // 23: agenttx.v1.Tool
-	(*v1.ModelTools)(nil), // 24: agenttx.v1.ModelTools
-	(*v1.Failure)(nil),    // 25: agenttx.v1.Failure
-	(*v1.Decision)(nil),   // 26: agenttx.v1.Decision
+	(*Rows)(nil),          // 7: agenttx.store.Rows
+	(*ModelCall)(nil),     // 8: agenttx.store.ModelCall
+	(*Owners)(nil),        // 9: agenttx.store.Owners
+	(*Yielded)(nil),       // 10: agenttx.store.Yielded
+	(*Footprint)(nil),     // 11: agenttx.store.Footprint
+	(*Range)(nil),         // 12: agenttx.store.Range
+	(*Write)(nil),         // 13: agenttx.store.Write
+	(*Earlier)(nil),       // 14: agenttx.store.Earlier
+	(*Effect)(nil),        // 15: agenttx.store.Effect
+	(*Progress)(nil),      // 16: agenttx.store.Progress
+	(*Action)(nil),        // 17: agenttx.store.Action
+	(*Reply)(nil),         // 18: agenttx.store.Reply
+	(*Changed)(nil),       // 19: agenttx.store.Changed
+	(*Publishing)(nil),    // 20: agenttx.store.Publishing
+	(*Pending)(nil),       // 21: agenttx.store.Pending
+	nil,                   // 22: agenttx.store.Setup.MetadataEntry
+	(*Changed_Value)(nil), // 23: agenttx.store.Changed.Value
+	(*v1.Tool)(nil),       // 24: agenttx.v1.Tool
+	(*v1.ModelTools)(nil), // 25: agenttx.v1.ModelTools
+	(*v1.Failure)(nil),    // 26: agenttx.v1.Failure
+	(*v1.Decision)(nil),   // 27: agenttx.v1.Decision
 }
 var file_record_proto_depIdxs = []int32{
-	21, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
-	23, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
-	24, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
-	23, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
+	22, // 0: agenttx.store.Setup.metadata:type_name -> agenttx.store.Setup.MetadataEntry
+	24, // 1: agenttx.store.Toolset.tools:type_name -> agenttx.v1.Tool
+	25, // 2: agenttx.store.Toolset.model_tools:type_name -> agenttx.v1.ModelTools
+	24, // 3: agenttx.store.Call.declared:type_name -> agenttx.v1.Tool
 	5,  // 4: agenttx.store.Entry.call:type_name -> agenttx.store.Call
-	25, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
-	26, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
-	23, // 7: agenttx.store.Entry.declared:type_name -> agenttx.v1.Tool
-	11, // 8: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
-	12, // 9: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
-	14, // 10: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
-	13, // 11: agenttx.store.Write.earlier:type_name -> agenttx.store.Earlier
-	23, // 12: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
-	15, // 13: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
-	25, // 14: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
-	23, // 15: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
-	15, // 16: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
-	6,  // 17: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
-	22, // 18: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
-	20, // 19: agenttx.store.Publishing.commits:type_name -> agenttx.store.Pending
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	26, // 5: agenttx.store.Entry.failure:type_name -> agenttx.v1.Failure
+	27, // 6: agenttx.store.Entry.decision:type_name -> agenttx.v1.Decision
+	24, // 7: agenttx.store.Entry.declared:type_name -> agenttx.v1.Tool
+	7,  // 8: agenttx.store.Entry.rows:type_name -> agenttx.store.Rows
+	12, // 9: agenttx.store.Footprint.scans:type_name -> agenttx.store.Range
+	13, // 10: agenttx.store.Footprint.writes:type_name -> agenttx.store.Write
+	15, // 11: agenttx.store.Footprint.effects:type_name -> agenttx.store.Effect
+	14, // 12: agenttx.store.Write.earlier:type_name -> agenttx.store.Earlier
+	24, // 13: agenttx.store.Effect.declared:type_name -> agenttx.v1.Tool
+	16, // 14: agenttx.store.Effect.progress:type_name -> agenttx.store.Progress
+	26, // 15: agenttx.store.Progress.failure:type_name -> agenttx.v1.Failure
+	7,  // 16: agenttx.store.Progress.rows:type_name -> agenttx.store.Rows
+	24, // 17: agenttx.store.Action.declared:type_name -> agenttx.v1.Tool
+	16, // 18: agenttx.store.Action.progress:type_name -> agenttx.store.Progress
+	6,  // 19: agenttx.store.Action.entry:type_name -> agenttx.store.Entry
+	23, // 20: agenttx.store.Changed.values:type_name -> agenttx.store.Changed.Value
+	21, // 21: agenttx.store.Publishing.commits:type_name -> agenttx.store.Pending
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -2560,14 +2656,14 @@ func file_record_proto_init() {
 	if File_record_proto != nil {
 		return
 	}
-	file_record_proto_msgTypes[14].OneofWrappers = []any{}
+	file_record_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1009,7 +1009,7 @@ type ExecuteStepResponse struct {
 	Reported bool `protobuf:"varint,112,opt,name=reported,proto3" json:"reported,omitempty"`
 	// If set, nothing else is: run this call, and send the request again with a report.
 	Call *Call `protobuf:"bytes,113,opt,name=call,proto3" json:"call,omitempty"`
-	// The call has not run: it waits for a person's approval of the commit. output_json is {"held": true}.
+	// The call has not run: it waits for a person's approval of the commit. output_json has "held": true.
 	Held          bool `protobuf:"varint,114,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3882,13 +3882,13 @@ func (x *DiffTransactionResponse) GetResidue() []*Residue {
 // Change is a thing with its value before and after, or a call of something outside.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "key", "record" or "file"; "call" for an outside call that is done, "held" for one that
+	// "key", "record", "row" or "file"; "call" for an outside call that is done, "held" for one that
 	// waits for approval, and "effect" for one that leaves after the commit.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// The key, "table/id", the path, or the tool or channel.
+	// The key, "table/id", a row's table and key, the path, or the tool or channel.
 	Name   string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	StepId uint32 `protobuf:"varint,3,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	// For a key or a record, JSON. Each is absent if the thing is.
+	// For a key, a record or the changed columns of a row, JSON. Each is absent if the thing is.
 	Before *string `protobuf:"bytes,4,opt,name=before,proto3,oneof" json:"before,omitempty"`
 	After  *string `protobuf:"bytes,5,opt,name=after,proto3,oneof" json:"after,omitempty"`
 	// For a key that was only added to, in place of those.
@@ -3908,7 +3908,11 @@ type Change struct {
 	// The value before is not known, since an earlier release made the change.
 	BeforeUnknown bool `protobuf:"varint,14,opt,name=before_unknown,json=beforeUnknown,proto3" json:"before_unknown,omitempty"`
 	// For a held call: a try after an earlier approval may have happened, and the node has not undone it.
-	MayHaveRun    bool `protobuf:"varint,15,opt,name=may_have_run,json=mayHaveRun,proto3" json:"may_have_run,omitempty"`
+	MayHaveRun bool `protobuf:"varint,15,opt,name=may_have_run,json=mayHaveRun,proto3" json:"may_have_run,omitempty"`
+	// For a row: its statement is held, so it has not changed yet.
+	Held bool `protobuf:"varint,16,opt,name=held,proto3" json:"held,omitempty"`
+	// For a statement: why its rows do not follow it.
+	RowsUnknown   string `protobuf:"bytes,17,opt,name=rows_unknown,json=rowsUnknown,proto3" json:"rows_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4046,6 +4050,20 @@ func (x *Change) GetMayHaveRun() bool {
 		return x.MayHaveRun
 	}
 	return false
+}
+
+func (x *Change) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
+func (x *Change) GetRowsUnknown() string {
+	if x != nil {
+		return x.RowsUnknown
+	}
+	return ""
 }
 
 type ApproveTransactionRequest struct {
@@ -5627,7 +5645,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aresidue\x18\t \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xe2\x03\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x99\x04\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
@@ -5649,7 +5667,9 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\romitted_bytes\x18\r \x01(\x04R\fomittedBytes\x12%\n" +
 	"\x0ebefore_unknown\x18\x0e \x01(\bR\rbeforeUnknown\x12 \n" +
 	"\fmay_have_run\x18\x0f \x01(\bR\n" +
-	"mayHaveRunB\t\n" +
+	"mayHaveRun\x12\x12\n" +
+	"\x04held\x18\x10 \x01(\bR\x04held\x12!\n" +
+	"\frows_unknown\x18\x11 \x01(\tR\vrowsUnknownB\t\n" +
 	"\a_beforeB\b\n" +
 	"\x06_after\"\x86\x01\n" +
 	"\x19ApproveTransactionRequest\x12%\n" +

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -18,6 +19,9 @@ import (
 
 // countedSteps is how many steps the first page sums up, so that it takes no longer for a large transaction.
 const countedSteps = 1000
+
+// rowsPatience is how long a page waits for databases to give their rows.
+const rowsPatience = 10 * time.Second
 
 // DiffTransaction reads a page of a transaction's net changes.
 func (s *Service) DiffTransaction(ctx context.Context, req *agenttxv1.DiffTransactionRequest) (reply *agenttxv1.DiffTransactionResponse, err error) {
@@ -42,7 +46,7 @@ func (s *Service) DiffTransaction(ctx context.Context, req *agenttxv1.DiffTransa
 		} else if req.PageToken == "" {
 			count(tx, reply, min(tx.Steps(), countedSteps))
 		}
-		s.fillDiff(tx, reply, step, skip, int(min(cmp.Or(req.PageSize, 100), 1000)))
+		s.fillDiff(ctx, tx, reply, step, skip, int(min(cmp.Or(req.PageSize, 100), 1000)))
 		return nil
 	})
 	return reply, err
@@ -55,33 +59,68 @@ func count(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, steps uint32)
 			if change.Kind != "" {
 				reply.Counts[change.Kind]++
 			}
+			if rows := change.Entry.GetRows().GetCount(); rows > 0 {
+				reply.Counts[changes.Row] += rows
+			}
 		}
 	}
 }
 
 // fillDiff starts at a step, after some of its changes.
-func (s *Service) fillDiff(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, step uint32, skip, size int) {
+func (s *Service) fillDiff(ctx context.Context, tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, step uint32, skip, size int) {
 	const largestChange = 600 << 10
+	ctx, cancel := context.WithTimeout(ctx, rowsPatience)
+	defer cancel()
 	room, delivery := maxReplyBytes-proto.Size(reply), session.DeliveryStates(tx)
-	for ; step <= tx.Steps(); step, skip = step+1, 0 {
-		place := 0
+	place := 0
+	add := func(shown *agenttxv1.Change) (added bool) {
+		if len(reply.Changes) == size || room < largestChange {
+			reply.NextPageToken = fmt.Sprintf("%d.%d.%s", step, place-1, reply.Digest)
+			return false
+		}
+		reply.Changes, room = append(reply.Changes, shown), room-proto.Size(shown)
+		return true
+	}
+	for ; step <= tx.Steps() && reply.NextPageToken == ""; step, skip, place = step+1, 0, 0 {
 		for change := range changes.At(tx, step) {
 			place++
-			if place <= skip || change.Kind == "" {
+			var shown *agenttxv1.Change
+			if place > skip && change.Kind != "" {
+				shown = s.describe(tx, change, delivery)
+				if !add(shown) {
+					return
+				}
+			}
+			if change.Entry.GetRows().GetCount() == 0 {
 				continue
-			} else if len(reply.Changes) == size || room < largestChange {
-				reply.NextPageToken = fmt.Sprintf("%d.%d.%s", step, place-1, reply.Digest)
-				return
 			}
-			shown := change.Describe(tx)
-			switch change.Kind {
-			case changes.Effect:
-				shown.Delivery = delivery(step)
-			case changes.Call, changes.Held:
-				shown.Reversible = s.Sessions.Reversible(tx, change.Entry)
-				shown.MayHaveRun = change.Kind == changes.Held && session.MayHaveRun(tx, change.Entry)
+			skipped := max(skip-place, 0)
+			place += skipped
+			problem := change.Rows(ctx, tx, s.Sessions.Toolbox.Databases, skipped, func(row *agenttxv1.Change) bool { place++; return add(row) })
+			if problem != "" && shown == nil {
+				shown = s.describe(tx, change, delivery)
+				add(shown)
 			}
-			reply.Changes, room = append(reply.Changes, shown), room-proto.Size(shown)
+			if problem != "" {
+				shown.RowsUnknown = "they cannot be read now: " + problem
+			}
 		}
 	}
+}
+
+func (s *Service) describe(tx *store.Tx, change changes.Change, delivery func(step uint32) string) *agenttxv1.Change {
+	shown := change.Describe(tx)
+	switch change.Kind {
+	case changes.Effect:
+		shown.Delivery = delivery(change.Step)
+	case changes.Call, changes.Held:
+		shown.Reversible = s.Sessions.Reversible(tx, change.Entry)
+	}
+	if change.Kind == changes.Held {
+		shown.MayHaveRun = session.MayHaveRun(tx, change.Entry)
+		if change.Entry.Rows == nil && s.Sessions.Toolbox.IsStatement(change.Name) {
+			shown.RowsUnknown = "it depends on a held call that has no result yet"
+		}
+	}
+	return shown
 }

@@ -87,7 +87,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newServe(), newDemo(), newRun(), newInspect(), newList(), newRollback(), newResolve(),
 		newDiff(), newApprove(), newReject(), newRevert(),
-		newTools(), newHint(), newMCP(), newConnect(), newBackup(), newRestore(), newVersion(),
+		newTools(), newSQL(), newHint(), newMCP(), newConnect(), newBackup(), newRestore(), newVersion(),
 	)
 	return root
 }
