@@ -205,7 +205,7 @@ func TestNoHeldCallRunsOnceAnotherHasWrittenTheTransactionsFile(t *testing.T) {
 	s := w.service(t)
 	patient := &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
 	x := w.beginUnder(t, patient)
-	x.ok(write("a.txt", "draft"), s.refund("large", 500), write("a.txt", "final"))
+	x.ok(write("a.txt", "draft"), s.refund("large", 500), write("b.txt", "final"))
 	x.askApproval()
 	time.Sleep(1500 * time.Millisecond)
 	other := w.beginUnder(t, patient)
