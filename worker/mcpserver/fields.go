@@ -18,6 +18,12 @@ func messageFields(message protoreflect.Message, zerosBelow protoreflect.FieldNu
 		f := all.Get(i)
 		switch value := message.Get(f); {
 		case !message.Has(f) && f.Number() >= zerosBelow:
+		case f.IsMap():
+			entries := map[string]any{}
+			for key, entry := range value.Map().Range {
+				entries[key.String()] = fieldValue(f.MapValue(), entry)
+			}
+			fields[f.TextName()] = entries
 		case f.IsList():
 			items := make([]any, value.List().Len())
 			for i := range items {

@@ -71,7 +71,13 @@ func New(life context.Context, options Options) *Server {
 }
 
 func (s *Server) handler(tool tool) mcp.ToolHandler {
-	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	return func(ctx context.Context, req *mcp.CallToolRequest) (_ *mcp.CallToolResult, err error) {
+		// The SDK does not recover, and at /mcp this is the node's own process.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("internal error: %v", cause)
+			}
+		}()
 		name, arguments := handedOver(req)
 		ctx, arrival, done := s.arrivals.find(ctx, name)
 		defer done()
