@@ -1,4 +1,4 @@
-// Package demo tells the story of a dependency jump, on a node of its own.
+// Package demo tells stories on a node of its own: of a dependency jump, and of a shop's database.
 package demo
 
 import (
@@ -40,19 +40,30 @@ func Run(ctx context.Context, out io.Writer, stay bool) error {
 
 func (d *demo) tell(ctx context.Context, stay bool) error {
 	d.say("Starting a node of its own: Temporal, a store and the API, in a temporary folder.")
-	for _, scene := range []func(context.Context) error{d.start, d.writeInvoice, d.restart, d.check, d.inspect} {
+	err := d.play(ctx, d.start, d.writeInvoice, d.restart, d.check, d.inspect)
+	if err == nil {
+		d.end(ctx, stay, "in Temporal's web UI", fmt.Sprintf("%s/namespaces/%s/workflows/%s", d.node.UIURL(), d.settings.Namespace, transactionID))
+	}
+	return err
+}
+
+func (d *demo) play(ctx context.Context, scenes ...func(context.Context) error) error {
+	for _, scene := range scenes {
 		if err := scene(ctx); err != nil {
 			return err
 		}
 	}
-	d.say("\nSee the same story in Temporal's web UI:\n  %s/namespaces/%s/workflows/%s", d.node.UIURL(), d.settings.Namespace, transactionID)
+	return nil
+}
+
+func (d *demo) end(ctx context.Context, stay bool, where, link string) {
+	d.say("\nSee the same story %s:\n  %s", where, link)
 	if !stay {
 		d.say("The demo ends here, as its output is not a terminal. On one it stays up, so that the link works.")
-		return nil
+		return
 	}
 	d.say("Ctrl-C ends the demo and removes its data.")
 	<-ctx.Done()
-	return nil
 }
 
 func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.out, format+"\n", args...) }
