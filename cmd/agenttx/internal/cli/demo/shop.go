@@ -65,9 +65,9 @@ func (s *shop) begin(ctx context.Context, id, goal string) error {
 	return err
 }
 
-func (s *shop) send(ctx context.Context, id string, replaces uint32, tool, statement string, params ...any) error {
-	args, _ := json.Marshal(map[string]any{"sql": statement, "params": append([]any{}, params...)}) // they are strings
-	reply, err := s.client.ExecuteStep(ctx, &pb.ExecuteStepRequest{TransactionId: id, CallId: rand.Text(), Replaces: replaces, ToolName: tool, ArgumentsJson: string(args), Careful: true})
+func (s *shop) send(ctx context.Context, id string, replaces uint32, statement string, params ...any) error {
+	args, _ := json.Marshal(map[string]any{"sql": statement, "params": append([]any{}, params...)}) // they are plain values
+	reply, err := s.client.ExecuteStep(ctx, &pb.ExecuteStepRequest{TransactionId: id, CallId: rand.Text(), Replaces: replaces, ToolName: "shop.execute", ArgumentsJson: string(args), Careful: true})
 	if err != nil {
 		return err
 	} else if reply.Status != succeeds {
@@ -77,9 +77,6 @@ func (s *shop) send(ctx context.Context, id string, replaces uint32, tool, state
 		statement += fmt.Sprintf("  with %v", params)
 	}
 	s.say("  step %d  %s\n          ✓ %s", reply.StepId, statement, reply.OutputJson)
-	for _, again := range reply.Replayed {
-		s.say("  step %d  is replayed\n          ✓ %s", again.StepId, again.OutputJson)
-	}
 	return nil
 }
 
@@ -92,25 +89,17 @@ func (s *shop) commit(ctx context.Context, id string, told bool) error {
 }
 
 func (s *shop) merge(ctx context.Context) error {
-	const id, duplicate = "merge-customers", "${steps.1.rows.0.id}"
+	const id, merge = "merge-customers", "INSERT INTO merges (kept, dropped) VALUES ($1, $2)"
 	s.say("An agent is to merge customer 1 with its duplicate.")
 	if err := errors.Join(s.show(ctx, customers), s.begin(ctx, id, "Merge the duplicate of customer 1")); err != nil {
 		return err
 	}
-	s.say("\nIt goes by the name, and so deletes the wrong customer, whose address cascades.")
-	err := errors.Join(
-		s.send(ctx, id, 0, "shop.query", "SELECT id FROM customers WHERE id > 1 AND name = $1", "Harbor Cafe"),
-		s.send(ctx, id, 0, "shop.execute", "UPDATE orders SET customer_id = 1 WHERE customer_id = $1", duplicate),
-		s.send(ctx, id, 0, "shop.execute", "DELETE FROM customers WHERE id = $1", duplicate),
-		s.show(ctx, customers))
-	if err != nil {
+	s.say("\nIt goes by the name, and picks the wrong one. A trigger moves the orders and deletes the customer, whose address cascades.")
+	if err := errors.Join(s.send(ctx, id, 0, merge, 1, 2), s.show(ctx, customers)); err != nil {
 		return err
 	}
-	s.say("\nOne call corrects step 1. The node puts the rows back, and runs the later steps again.")
-	return errors.Join(
-		s.send(ctx, id, 1, "shop.query", "SELECT id FROM customers WHERE id > 1 AND email = $1", "cafe@harbor.example"),
-		s.commit(ctx, id, true),
-		s.show(ctx, customers))
+	s.say("\nOne call, with replaces: 1, corrects that. The node first puts all those rows back.")
+	return errors.Join(s.send(ctx, id, 1, merge, 1, 3), s.commit(ctx, id, true), s.show(ctx, customers))
 }
 
 const pricesID = "raise-prices"
@@ -119,7 +108,7 @@ func (s *shop) raisePrices(ctx context.Context) error {
 	s.say("\nNext it raises every price. With what a trigger writes, that is more than max_rows, so it waits for a person.")
 	return errors.Join(
 		s.begin(ctx, pricesID, "Raise prices by 10%"),
-		s.send(ctx, pricesID, 0, "shop.execute", "UPDATE products SET cents = cents * 110 / 100"),
+		s.send(ctx, pricesID, 0, "UPDATE products SET cents = cents * 110 / 100"),
 		s.commit(ctx, pricesID, false),
 		s.show(ctx, prices))
 }

@@ -1,6 +1,11 @@
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT NOT NULL, email TEXT NOT NULL);
 CREATE TABLE addresses (customer_id INTEGER NOT NULL REFERENCES customers ON DELETE CASCADE, city TEXT NOT NULL);
 CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER NOT NULL REFERENCES customers);
+CREATE TABLE merges (kept INTEGER NOT NULL REFERENCES customers, dropped INTEGER NOT NULL);
+CREATE TRIGGER merge_customers AFTER INSERT ON merges BEGIN
+    UPDATE orders SET customer_id = NEW.kept WHERE customer_id = NEW.dropped;
+    DELETE FROM customers WHERE id = NEW.dropped;
+END;
 CREATE TABLE products (id INTEGER PRIMARY KEY, name TEXT NOT NULL, cents INTEGER NOT NULL);
 CREATE TABLE price_history (product_id INTEGER NOT NULL REFERENCES products, old_cents INTEGER NOT NULL);
 CREATE TRIGGER keep_price AFTER UPDATE OF cents ON products BEGIN
