@@ -34,6 +34,8 @@ require (
 
 require github.com/aymanbagabas/go-udiff v0.4.2
 
+require github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
+
 require (
 	cel.dev/expr v0.25.2 // indirect
 	cloud.google.com/go v0.123.0 // indirect

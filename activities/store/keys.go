@@ -22,6 +22,7 @@ const (
 	prefixTombstone = "g" // clock, hash: the key of a deleted row, until it is collected
 	prefixFileLock  = "l" // hash of the path: id
 	prefixOwners    = "y" // hash of the path: Owners
+	prefixShelf     = "f" // a key of the Shelf
 	prefixTx        = "t" // number, then one of the keys below
 )
 

@@ -1,0 +1,275 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"time"
+)
+
+// watch is one transaction's captures. Each change goes into one of them, also when they overlap. It is stored with gob.
+type watch struct {
+	Root    string
+	Running map[string]Scope
+	// Befores has what a name held when it was last accounted for, if it may have changed since.
+	Befores map[string]Node
+	// Ended are the latest captures, for a step that is tried again.
+	Ended []ended
+}
+
+type ended struct{ ID, Key, Changes string }
+
+// Scope is what a capture looks at.
+type Scope struct {
+	// Label is the command, or the host's tool.
+	Label string
+	// Paths is nil for the whole root.
+	Paths []string
+}
+
+func (w *watch) watchesAll() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.Running)), func(scope Scope) bool { return scope.Paths == nil })
+}
+
+func (w *watch) named() map[string]bool {
+	names := map[string]bool{}
+	for _, scope := range w.Running {
+		for _, name := range scope.Paths {
+			names[name] = true
+		}
+	}
+	return names
+}
+
+// ErrNotRunning means that a capture was never begun, or has ended.
+var ErrNotRunning = errors.New("no such capture is running")
+
+// Running lists a transaction's captures that have not ended.
+func (k *Keeper) Running(transaction string) map[string]Scope {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if w := k.watches[transaction]; w != nil {
+		return w.Running
+	}
+	return nil
+}
+
+// work has copies of a root's watches, which replace them once they are stored.
+type work struct {
+	*Keeper
+	tree    *tree
+	watches map[string]*watch
+	own     *watch
+	pile    *pile
+	scanned map[string][]byte
+}
+
+func (k *Keeper) with(transaction, root string, change func(*work) error) (err error) {
+	t, unlock := k.lockTree(root)
+	defer unlock()
+	w := &work{Keeper: k, tree: t, watches: map[string]*watch{transaction: {Root: root}}, pile: k.newPile()}
+	k.mu.Lock()
+	for id, other := range k.watches {
+		if other.Root == root && (id == transaction || len(other.Running) > 0) {
+			w.watches[id] = new(*other)
+		}
+	}
+	k.mu.Unlock()
+	for _, copied := range w.watches {
+		running, befores := map[string]Scope{}, map[string]Node{}
+		maps.Copy(running, copied.Running)
+		maps.Copy(befores, copied.Befores)
+		copied.Running, copied.Befores = running, befores
+	}
+	w.own = w.watches[transaction]
+	if err = change(w); err == nil {
+		err = w.store()
+	}
+	if err != nil && !errors.Is(err, ErrNotRunning) {
+		t.top = nil // it may know of changes that no watch does
+	}
+	return err
+}
+
+// store writes contents before the watches that refer to them, and those before the
+// tree, so that after a crash a scan finds again whatever the watches have missed.
+func (w *work) store() error {
+	if err := w.pile.flush(); err != nil {
+		return err
+	}
+	values := map[string][]byte{}
+	for id, changed := range w.watches {
+		values[keyWatch+id] = encode(changed)
+	}
+	if err := w.shelf.Put(values); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	maps.Copy(w.Keeper.watches, w.watches)
+	w.mu.Unlock()
+	return w.shelf.Put(w.scanned)
+}
+
+func (w *work) scan(ctx context.Context) error {
+	s, err := w.tree.run(ctx, w.Keeper)
+	if err != nil {
+		return err
+	}
+	w.scanned = s.stored
+	if time.Since(w.tree.scanned) > time.Second {
+		w.tree.scanned = time.Now()
+		w.scanned[keyUsed+w.tree.id()], _ = w.tree.scanned.MarshalBinary() // only a strange zone fails
+	}
+	for _, watching := range w.watches {
+		if !watching.watchesAll() {
+			continue
+		}
+		for name, was := range s.was {
+			if _, known := watching.Befores[name]; !known {
+				watching.Befores[name] = was
+			}
+		}
+	}
+	return nil
+}
+
+// look reads names and keeps their contents.
+func (w *work) look(names []string, found func(name string, now Node)) error {
+	root, err := os.OpenRoot(w.tree.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range names {
+		now, err := look(root, name)
+		if err == nil {
+			// With many names, a diff asks about each that it shows.
+			now.Ignored = len(names) < 100 && Ignored(root, name)
+			now, err = w.pile.keep(now)
+		}
+		if err != nil {
+			return err
+		}
+		found(name, now)
+	}
+	return nil
+}
+
+// Begin notes how things are now. Sending it again changes nothing.
+func (k *Keeper) Begin(ctx context.Context, transaction, root, id string, scope Scope) error {
+	return k.with(transaction, root, func(w *work) error {
+		if _, running := w.own.Running[id]; running {
+			return nil
+		} else if scope.Paths == nil {
+			err := w.scan(ctx)
+			w.own.Running[id] = scope
+			return errors.Join(err, ctx.Err())
+		}
+		// A command that is running may have changed them already.
+		watching := w.own.watchesAll()
+		if watching {
+			if err := w.scan(ctx); err != nil {
+				return err
+			}
+		}
+		names := map[string]bool{}
+		for _, name := range scope.Paths {
+			for ; name != "." && !names[name]; name = path.Dir(name) {
+				names[name] = true
+			}
+		}
+		scope.Paths = slices.Sorted(maps.Keys(names))
+		w.own.Running[id] = scope
+		return errors.Join(ctx.Err(), w.look(scope.Paths, func(name string, now Node) {
+			if _, known := w.own.Befores[name]; !known || !watching && now.Kind != Dir {
+				w.own.Befores[name] = now
+			}
+		}))
+	})
+}
+
+// End returns the name of a capture's Changes. It gives the same again for the same key.
+func (k *Keeper) End(ctx context.Context, transaction, root, id, key string, unfinished bool) (name string, err error) {
+	const keptEnded = 8
+	err = k.with(transaction, root, func(w *work) error {
+		scope, running := w.own.Running[id]
+		if i := slices.IndexFunc(w.own.Ended, func(e ended) bool { return e.ID == id && e.Key == key }); i >= 0 {
+			name = w.own.Ended[i].Changes
+			return nil
+		} else if !running {
+			return ErrNotRunning
+		}
+		afters, err := w.afters(ctx, scope)
+		if err != nil {
+			return err
+		}
+		delete(w.own.Running, id)
+		changes := w.cut(afters)
+		changes.Unfinished = unfinished
+		name, err = w.pile.pin(transaction, changes)
+		w.own.Ended = slices.Concat(w.own.Ended[max(len(w.own.Ended)-keptEnded, 0):], []ended{{id, key, name}})
+		return err
+	})
+	return name, err
+}
+
+// afters has what the names that a capture answers for hold now.
+func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node, err error) {
+	afters = map[string]Node{}
+	if scope.Paths != nil {
+		err = w.look(scope.Paths, func(name string, now Node) {
+			afters[name] = now
+			// No command that is running has made this change.
+			for _, other := range w.watches {
+				if was, known := w.own.Befores[name]; other != w.own && other.watchesAll() && known && !was.Same(now) {
+					other.Befores[name] = now
+				}
+			}
+		})
+		return afters, err
+	}
+	if err := w.scan(ctx); err != nil {
+		return nil, err
+	}
+	for name := range w.own.Befores {
+		afters[name] = w.tree.find(name)
+	}
+	// An edit that is under way answers for its own file.
+	for _, other := range w.watches {
+		for name := range other.named() {
+			if was := w.own.Befores[name]; was.Kind != LeftOut && afters[name].Kind == LeftOut || other != w.own && was.Kind != Dir {
+				delete(afters, name)
+			}
+		}
+	}
+	return afters, nil
+}
+
+func (w *work) cut(afters map[string]Node) *Changes {
+	changes, named, watching := &Changes{}, w.own.named(), w.own.watchesAll()
+	for _, name := range slices.Sorted(maps.Keys(afters)) {
+		before, known := w.own.Befores[name]
+		switch after := afters[name]; {
+		case !known || before.Same(after):
+		case before.Kind == LeftOut || after.Kind == LeftOut:
+			changes.Lost = append(changes.Lost, name)
+		default:
+			changes.Edits = append(changes.Edits, Edit{name, before, after})
+		}
+		w.own.Befores[name] = afters[name]
+	}
+	if !watching {
+		maps.DeleteFunc(w.own.Befores, func(name string, _ Node) bool { return !named[name] })
+	}
+	return changes
+}
+
+// LeftOut lists the first few things under a root that its latest scan has left out.
+func (k *Keeper) LeftOut(root string, most int) (names []string) {
+	t, unlock := k.lockTree(root)
+	defer unlock()
+	return t.leftOut[:min(len(t.leftOut), most)]
+}
