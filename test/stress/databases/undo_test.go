@@ -21,6 +21,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"always held": heldStatementsSeeEachOther,
 	"fixed":       fixedStatements,
 	"revert":      revertAndRetention,
+	"times":       onlyTimesThatTriggersKeepAreSpared,
 }
 
 func runScenarios(t *testing.T, open engine) {

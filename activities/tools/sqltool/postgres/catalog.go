@@ -26,9 +26,10 @@ func (t *tx) Table(name string) (*rows.Table, error) {
 	var described struct {
 		rows.Table
 		detail
-		Triggers   string
-		KeyNames   []string
-		Attributes []struct {
+		Triggers, OtherTriggers string
+		Family                  []string
+		KeyNames                []string
+		Attributes              []struct {
 			rows.Column
 			Base   uint32
 			IsTime bool
@@ -42,7 +43,7 @@ func (t *tx) Table(name string) (*rows.Table, error) {
 	if err := json.Unmarshal([]byte(found[0][0]), &described); err != nil {
 		return nil, err
 	}
-	table, stamps := &described.Table, rows.Stamps(described.Triggers)
+	table, stamps := &described.Table, rows.Stamps(described.Triggers, described.OtherTriggers, described.Family...)
 	table.Detail = &described.detail
 	for i, column := range described.Attributes {
 		column.Kind, column.Stamp = kindOf(column.Base), column.Stamp || column.IsTime && stamps[strings.ToLower(column.Name)]

@@ -53,7 +53,15 @@ func TestNetChangesLeadBackWhateverTheOrderOfTheWrites(t *testing.T) {
 func TestOnlyAColumnThatIsSetToTheTimeIsAStamp(t *testing.T) {
 	const source = `UPDATE t SET n = n + 1, "Seen" = strftime('%s', 'now'), state = CASE WHEN due < datetime('now') THEN 1 END WHERE id = NEW.id AND at < now();
 		IF NEW.kind = 'x' AND NEW.due < now() THEN NEW.last_update = CURRENT_TIMESTAMP; END IF; NEW.paid := NEW.other; NEW.at := clock_timestamp()`
-	require.Equal(t, []string{"at", "last_update", "seen"}, slices.Sorted(maps.Keys(Stamps(source))))
+	require.Equal(t, []string{"at", "last_update", "seen"}, slices.Sorted(maps.Keys(Stamps(source, "", "t"))))
+
+	const own = `CREATE TRIGGER x AFTER UPDATE ON t WHEN NEW.day = date('now') BEGIN UPDATE u SET theirs = datetime('now');
+		UPDATE t SET log = log || datetime('now'), advice = 'pay now' WHERE due = date('now'); END;
+		BEGIN -- update the time
+		NEW."Modified" = timezone('utc', now()); END`
+	const others = `NEW.other := now(); UPDATE ONLY public."t" a SET sum = (SELECT sum(n) FROM u WHERE n > 0), summed = now();
+		INSERT INTO t (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET merged = now()`
+	require.Equal(t, []string{"merged", "modified", "summed"}, slices.Sorted(maps.Keys(Stamps(own, others, "t"))))
 }
 
 func FuzzVerb(f *testing.F) {

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/internal/lazy"
@@ -54,18 +55,43 @@ func (d Dialect) Verb(sql string) (verb, rest string) {
 	return strings.ToUpper(sql[:len(sql)-len(rest)]), rest
 }
 
+// identifier is a name, which may be quoted.
+const identifier = "(?:[\"\\[`]([^\"\\]`]+)[\"\\]`]|([\\pL\\pN_$]+))"
+
 var (
-	setToClock = lazy.Regexp(`(?i)([\pL\pN_$]+)["\]` + "`" + `]?\s*:?=([^;=]*?)(?:\bnow\b|current_timestamp|localtimestamp|_timestamp\s*\(|(?:unixepoch|datetime|julianday)\s*\(\s*\))`)
-	condition  = lazy.Regexp(`(?i)\b(?:where|and|or|when|then|if)\b|[<>]`)
+	comment    = lazy.Regexp(`(?s)--[^\n]*|/\*.*?\*/`)
+	setToClock = lazy.Regexp(`(?i)(\bset\s+|,\s*|(?:^|\b(?:begin|then|else|loop))\s*new\.)` + identifier +
+		`\s*:?=([^=]*?)(?:'now'|\bnow\s*\(|current_timestamp|localtimestamp|_timestamp\s*\(|(?:unixepoch|datetime|julianday)\s*\(\s*\))`)
+	notTheTime = lazy.Regexp(`(?i)\b(?:where|and|or|when|then|if)\b|[<>|]`)
+	written    = lazy.Regexp(`(?i)\b(?:update(?:\s+or\s+\w+|\s+only)?|insert(?:\s+or\s+\w+)?\s+into)\s+(?:[^\s.]+\.)?` + identifier)
 )
 
-// Stamps names, in lower case, the columns that the source of a table's triggers sets to the time.
-func Stamps(source string) map[string]bool {
-	names := map[string]bool{}
-	for _, match := range setToClock().FindAllStringSubmatch(source, -1) {
-		if !condition().MatchString(match[2]) {
-			names[strings.ToLower(match[1])] = true
+// Stamps names, in lower case, a table's columns that triggers set to the time. It takes
+// the source of the table's own triggers and of others, and the names that the table goes by.
+func Stamps(own, others string, names ...string) map[string]bool {
+	stamps := map[string]bool{}
+	for i, source := range []string{own, others} {
+		for statement := range strings.SplitSeq(comment().ReplaceAllString(source, " "), ";") {
+			for _, match := range setToClock().FindAllStringSubmatch(statement, -1) {
+				isOurs := i == 0
+				if table := tableWritten(statement); table != "" && !strings.HasSuffix(match[1], ".") {
+					isOurs = slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, table) })
+				}
+				if isOurs && !notTheTime().MatchString(match[4]) {
+					stamps[strings.ToLower(match[2]+match[3])] = true
+				}
+			}
 		}
 	}
-	return names
+	return stamps
+}
+
+// tableWritten is the last table that a statement names to be written. An upsert's UPDATE SET names none.
+func tableWritten(statement string) (table string) {
+	for _, match := range written().FindAllStringSubmatch(statement, -1) {
+		if !strings.EqualFold(match[2], "set") {
+			table = match[1] + match[2]
+		}
+	}
+	return table
 }

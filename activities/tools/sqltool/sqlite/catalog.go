@@ -69,7 +69,8 @@ func (c *conn) loadCatalog() error {
 func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	const virtual, stored = "2", "3"
 	facts, err := c.exec(`SELECT (SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE),
-		(SELECT count(*) FROM pragma_index_list($1) WHERE origin = 'pk')`, name)
+		(SELECT count(*) FROM pragma_index_list($1) WHERE origin = 'pk'),
+		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND instr(lower(sql), lower($1)))`, name)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	stamps, d := rows.Stamps(facts[0][0]), &detail{}
+	stamps, d := rows.Stamps(facts[0][0], facts[0][2], name), &detail{}
 	table, order := &rows.Table{Name: name, Label: name, Detail: d}, map[int]int{}
 	rowids := []string{"rowid", "_rowid_", "oid"}
 	for i, column := range columns {

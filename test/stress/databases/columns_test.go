@@ -1,0 +1,39 @@
+package databases
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func onlyTimesThatTriggersKeepAreSpared(t *testing.T, open engine) {
+	db := open(t)
+	triggers := `CREATE TRIGGER touch_invoice AFTER INSERT ON payments BEGIN UPDATE invoices SET paid_at = strftime('%Y-%m-%d %H:%M:%f', 'now') WHERE id = NEW.invoice; END;
+		CREATE TRIGGER sent AFTER UPDATE ON invoices WHEN NEW.state = 'sent' BEGIN INSERT INTO audit VALUES (datetime('now'), NEW.id); END`
+	if db.IsPostgres {
+		triggers = `CREATE FUNCTION touch_invoice() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE public.invoices i SET paid_at = now() WHERE id = NEW.invoice; RETURN NULL; END';
+			CREATE TRIGGER touch_invoice AFTER INSERT ON payments FOR EACH ROW EXECUTE FUNCTION touch_invoice()`
+	}
+	_, err := db.Exec(`CREATE TABLE invoices (id int PRIMARY KEY, state text, paid_at timestamp); INSERT INTO invoices VALUES (1, 'new', NULL);
+		CREATE TABLE payments (id int PRIMARY KEY, invoice int, paid_at timestamp); ` + triggers)
+	require.NoError(t, err)
+	w := start(t, db, "")
+
+	t.Run("another table's trigger keeps it", func(t *testing.T) {
+		tx := w.begin("INSERT INTO payments VALUES (1, 1, NULL)")
+		time.Sleep(5 * time.Millisecond)
+		w.app("INSERT INTO payments VALUES (2, 1, NULL)")
+		require.Empty(t, tx.Rollback().CompensationErrors)
+	})
+	t.Run("its trigger keeps another table's", func(t *testing.T) {
+		tx := w.begin("INSERT INTO payments VALUES (3, 404, NULL)")
+		w.app("UPDATE payments SET paid_at = '2020-02-02' WHERE id = 3")
+		require.NotEmpty(t, tx.Rollback().CompensationErrors)
+	})
+	t.Run("a trigger only tests it", func(t *testing.T) {
+		tx := w.begin("INSERT INTO invoices VALUES (2, 'new', NULL)")
+		w.app("UPDATE invoices SET state = 'theirs' WHERE id = 2")
+		require.NotEmpty(t, tx.Rollback().CompensationErrors)
+	})
+}
