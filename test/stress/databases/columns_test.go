@@ -37,3 +37,12 @@ func onlyTimesThatTriggersKeepAreSpared(t *testing.T, open engine) {
 		require.NotEmpty(t, tx.Rollback().CompensationErrors)
 	})
 }
+
+func aGeneratedColumnNeedsNoUndo(t *testing.T, open engine) {
+	w := start(t, open(t), "")
+	tx := w.begin(`UPDATE lines SET quantity = 9 WHERE "order" = 10 AND n = 1`)
+	w.app(`UPDATE lines SET quantity = 1, price = 7 WHERE "order" = 10 AND n = 1`)
+	w.first = w.dump()
+	w.rollBackCleanly(tx)
+	w.requireAsAtFirst()
+}

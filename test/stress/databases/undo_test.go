@@ -22,6 +22,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"fixed":       fixedStatements,
 	"revert":      revertAndRetention,
 	"times":       onlyTimesThatTriggersKeepAreSpared,
+	"generated":   aGeneratedColumnNeedsNoUndo,
 }
 
 func runScenarios(t *testing.T, open engine) {

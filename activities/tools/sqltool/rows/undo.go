@@ -202,18 +202,18 @@ func (p *plan) takeBack(m move) error {
 		p.remove(row)
 		return nil
 	}
-	merged, reinsert := slices.Clone(row.Values), p.Reinsert
+	merged, reinsert, differs := slices.Clone(row.Values), p.Reinsert, false
 	for i, column := range p.now.Columns {
 		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && merged[i] != m.from[i] {
 			continue
 		}
-		merged[i], reinsert = m.to[i], reinsert || column.Fixed
+		merged[i], reinsert, differs = m.to[i], reinsert || column.Fixed, differs || !column.Derived
 		if !column.Derived && !column.Fixed {
 			p.set[i] = true
 		}
 	}
 	switch {
-	case slices.Equal(merged, row.Values):
+	case !differs:
 	case reinsert:
 		p.remove(row)
 		p.insert(merged)
