@@ -46,3 +46,12 @@ func aGeneratedColumnNeedsNoUndo(t *testing.T, open engine) {
 	w.rollBackCleanly(tx)
 	w.requireAsAtFirst()
 }
+
+func anApprovalCoversNoNewNull(t *testing.T, open engine) {
+	w := start(t, open(t), "approval: true")
+	w.app("UPDATE customers SET note = 'agreed' WHERE id = 1")
+	tx := w.begin("UPDATE customers SET name = 'ours', note = 'agreed' WHERE id = 1")
+	require.False(t, tx.Commit().Committed)
+	w.app("UPDATE customers SET note = NULL WHERE id = 1")
+	require.Contains(t, w.approve(tx).Message, "it now changes other rows")
+}

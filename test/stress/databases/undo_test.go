@@ -23,6 +23,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"revert":      revertAndRetention,
 	"times":       onlyTimesThatTriggersKeepAreSpared,
 	"generated":   aGeneratedColumnNeedsNoUndo,
+	"new null":    anApprovalCoversNoNewNull,
 }
 
 func runScenarios(t *testing.T, open engine) {

@@ -107,7 +107,7 @@ func (s Set) Digest() string {
 			for i := range before {
 				column := table.Columns[i]
 				if !slices.Contains(table.Key, i) && (column.Stamp || !column.isData() || after != nil && table.Key != nil && before[i] == after[i]) {
-					before[i] = ""
+					before[i] = "-" // no value has this kind, and NULL is a value that can be lost
 				}
 			}
 			lines = append(lines, string(Join([]Value{Text.Of(table.Table), Text.Of(fmt.Sprint(after == nil)), Bytes.Of(string(Join(before)))})))
