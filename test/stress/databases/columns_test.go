@@ -55,3 +55,11 @@ func anApprovalCoversNoNewNull(t *testing.T, open engine) {
 	w.app("UPDATE customers SET note = NULL WHERE id = 1")
 	require.Contains(t, w.approve(tx).Message, "it now changes other rows")
 }
+
+func TestAChildWithoutATypeKeepsItsParentOnSQLite(t *testing.T) {
+	w := start(t, onSQLite(t), "")
+	w.app("CREATE TABLE visits (customer REFERENCES customers)")
+	tx := w.begin("INSERT INTO customers (id, email) VALUES (600, 'new')")
+	w.app("INSERT INTO visits VALUES ('600')")
+	require.Contains(t, w.residue(tx), "a row of visits now refers")
+}

@@ -132,6 +132,8 @@ type Side struct {
 	Columns     []string
 	// Collations are the parent's, where an engine needs to be told them.
 	Collations []string
+	// Untyped means that it may hold a parent's number as text, or the reverse.
+	Untyped bool
 	// Unreadable means that the node cannot see the rows that it must, and Lock that it may and should lock them.
 	Unreadable, Lock bool
 }

@@ -25,6 +25,8 @@ type detail struct {
 	// at has the place of each column in the hook's numbering, or -1 for the rowid.
 	at     []int32
 	isReal []bool
+	// untyped are the columns that convert no value.
+	untyped []string
 	// place are the columns that find a row: its rowid, or in a table without one its key.
 	place []string
 }
@@ -91,6 +93,9 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 		}
 		table.Columns = append(table.Columns, rows.Column{Name: column[0], Derived: column[3] == stored, Stamp: stamps[strings.ToLower(column[0])] && column[2] == "0"})
 		d.at, d.isReal = append(d.at, int32(i)), append(d.isReal, hasRealAffinity(column[1]))
+		if column[1] == "" || column[1] == "ANY" || strings.Contains(column[1], "BLOB") {
+			d.untyped = append(d.untyped, column[0])
+		}
 	}
 	slices.SortFunc(table.Key, func(a, b int) int { return order[a] - order[b] })
 	// A key without an index of its own is the rowid.
@@ -137,7 +142,8 @@ func (c *conn) link(child *rows.Table, tables map[string]*rows.Table) error {
 			}
 			link.Child.Columns, link.Parent.Columns = append(link.Child.Columns, spelt(child, part[2])), append(link.Parent.Columns, spelt(parent, part[3]))
 		}
-		for _, column := range link.Parent.Columns {
+		for i, column := range link.Parent.Columns {
+			link.Child.Untyped = link.Child.Untyped || isUntyped(child, link.Child.Columns[i]) && !isUntyped(parent, column)
 			link.Parent.Collations = append(link.Parent.Collations, c.collation(parent.Name, column))
 		}
 		link.Child.Collations = link.Parent.Collations
@@ -157,6 +163,10 @@ func (c *conn) collation(table, column string) string {
 		return "BINARY"
 	}
 	return libc.GoString(libc.AtomicLoadPUintptr(c.out))
+}
+
+func isUntyped(table *rows.Table, column string) bool {
+	return slices.Contains(table.Detail.(*detail).untyped, column)
 }
 
 func side(table *rows.Table) rows.Side {

@@ -128,6 +128,9 @@ func (t *tx) Write(table *rows.Table, w *rows.Writes) error {
 func (t *tx) Has(side rows.Side, _ []rows.Column, values [][]rows.Value) ([]bool, error) {
 	const maxParams = 30000
 	has, width := make([]bool, len(values)), len(side.Columns)
+	if side.Untyped {
+		values = slices.Concat(values, retyped(values))
+	}
 	var equal []string
 	for i, column := range side.Columns {
 		equal = append(equal, fmt.Sprintf("t.%s = v.column%d COLLATE %s", rows.Quote(column), i+2, rows.Quote(side.Collations[i])))
@@ -141,7 +144,7 @@ func (t *tx) Has(side rows.Side, _ []rows.Column, values [][]rows.Value) ([]bool
 		sql := fmt.Sprintf("SELECT DISTINCT v.column1 FROM (VALUES %s) v JOIN %s t ON %s", strings.Join(tuples, ","), side.From, strings.Join(equal, " AND "))
 		_, err := t.each(sql, 1, func(int) []rows.Value { return slices.Concat(some...) }, func(row []rows.Value) bool {
 			i, _ := strconv.Atoi(row[0].Data())
-			has[i] = true
+			has[i%len(has)] = true
 			return true
 		})
 		if err != nil {
@@ -149,4 +152,21 @@ func (t *tx) Has(side rows.Side, _ []rows.Column, values [][]rows.Value) ([]bool
 		}
 	}
 	return has, nil
+}
+
+// retyped has each number as text, and each whole number's text as that number.
+func retyped(values [][]rows.Value) (others [][]rows.Value) {
+	for _, row := range values {
+		row = slices.Clone(row)
+		for i, value := range row {
+			whole, _ := strconv.ParseInt(value.Data(), 10, 64)
+			if value.Kind() == rows.Number {
+				row[i] = rows.Text.Of(value.Data())
+			} else if value == rows.Text.Of(strconv.FormatInt(whole, 10)) {
+				row[i] = rows.Number.Of(value.Data())
+			}
+		}
+		others = append(others, row)
+	}
+	return others
 }
