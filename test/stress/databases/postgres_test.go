@@ -129,3 +129,17 @@ func TestARoleWithFewPrivilegesOnPostgres(t *testing.T) {
 	require.NoError(t, err, output)
 	require.Empty(t, w.read("SELECT tgname::text FROM pg_trigger WHERE tgname LIKE 'agenttx%' UNION SELECT nspname::text FROM pg_namespace WHERE nspname LIKE 'agenttx%'"))
 }
+
+func TestAURLForAPoolerOnPostgres(t *testing.T) {
+	_, open := onPostgres(t)
+	w := start(t, open(t), "")
+	for _, mode := range []string{"simple_protocol", "exec"} {
+		address, err := url.Parse(w.db.URL)
+		require.NoError(t, err)
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&default_query_exec_mode="+mode, "&")
+		w.Env = []string{"SHOP_URL=" + address.String()}
+		w.Restart()
+		w.rollBackCleanly(w.begin("DELETE FROM customers WHERE id = 1"))
+		w.requireAsAtFirst()
+	}
+}

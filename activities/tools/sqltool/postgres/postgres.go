@@ -58,6 +58,10 @@ func New(name, url string) (*Database, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "agenttx"
 	}
+	// A URL for a pooler may ask for a mode that has no binary results, which Exec needs.
+	if mode := &config.ConnConfig.DefaultQueryExecMode; *mode == pgx.QueryExecModeExec || *mode == pgx.QueryExecModeSimpleProtocol {
+		*mode = pgx.QueryExecModeDescribeExec
+	}
 	config.ConnConfig.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		frontend := pgproto3.NewFrontend(r, w)
 		frontend.SetMaxBodyLen(rows.MaxCapturedBytes + rows.MaxCapturedBytes/4)
