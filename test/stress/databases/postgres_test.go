@@ -143,3 +143,16 @@ func TestAURLForAPoolerOnPostgres(t *testing.T) {
 		w.requireAsAtFirst()
 	}
 }
+
+func TestConstraintsStayDeferredBehindAHeldStatementOnPostgres(t *testing.T) {
+	_, open := onPostgres(t)
+	db := open(t)
+	_, err := db.Exec(`CREATE TABLE parents (id int PRIMARY KEY); CREATE TABLE children (parent int REFERENCES parents INITIALLY DEFERRED);
+		CREATE FUNCTION child_first() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO children VALUES (1); INSERT INTO parents VALUES (1); END'`)
+	require.NoError(t, err)
+	w := start(t, db, "approval: true")
+	tx := w.begin("INSERT INTO parents VALUES (9)", "SELECT child_first()")
+	require.Contains(t, w.refused(tx, execute("INSERT INTO children VALUES (404)")), "foreign_key_violation")
+	require.False(t, tx.Commit().Committed)
+	require.True(t, w.approve(tx).Committed)
+}

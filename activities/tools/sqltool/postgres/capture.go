@@ -75,6 +75,10 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 	case ready[0][2] != "true":
 		return nil, rows.Refuse(hints.PermissionDenied, "", "Nothing was run, since the node's role could not undo it. Ask a person to run: agenttx sql setup %s", t.name)
 	}
+	if err := t.deferAgain(); err != nil {
+		return nil, err
+	}
+	t.immediate = true
 	before, err := t.written()
 	if err != nil {
 		return nil, err
@@ -96,6 +100,20 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 		return nil, err
 	}
 	return captured, t.takeWrites(captured, tables, most)
+}
+
+// deferAgain lets a statement that is tried out after others run as it will by itself.
+func (t *tx) deferAgain() error {
+	if !t.immediate {
+		return nil
+	}
+	// A name stands for all the constraints of a schema that have it.
+	names, err := t.Exec(`SELECT string_agg(name, ', ') FROM (SELECT format('%s.%I', connamespace::regnamespace, conname) AS name FROM pg_constraint
+		WHERE has_schema_privilege(connamespace, 'USAGE') GROUP BY connamespace, conname HAVING bool_and(condeferred)) c`)
+	if err != nil || names[0][0] == "" {
+		return err
+	}
+	return t.script("SET CONSTRAINTS " + names[0][0] + " DEFERRED")
 }
 
 // tablesWritten returns each table and its number of writes by its oid, and refuses any that has no capture.

@@ -88,6 +88,8 @@ type tx struct {
 	*Database
 	ctx  context.Context
 	conn *pgxpool.Conn
+	// immediate means that an earlier statement has left no constraint deferred.
+	immediate bool
 }
 
 // begin keeps every setting local, since a pooler hands the session to others.
@@ -97,7 +99,7 @@ func (d *Database) begin(ctx context.Context, pool *pgxpool.Pool, how string) (*
 		if err != nil {
 			return nil, d.failure(err)
 		}
-		t := &tx{d, ctx, conn}
+		t := &tx{Database: d, ctx: ctx, conn: conn}
 		err = t.script("BEGIN " + how + "; " + t.settings())
 		if err == nil {
 			return t, nil
