@@ -40,10 +40,13 @@ type touched struct {
 	isFresh bool
 }
 
+func idOf(table *rows.Changed, values []rows.Value) uint64 {
+	return maphash.String(seed, table.Table) ^ maphash.String(seed, string(table.Identity(values)))
+}
+
 func rowsOf(set rows.Set) iter.Seq2[uint64, touched] {
 	return func(yield func(uint64, touched) bool) {
 		for _, table := range set {
-			name := maphash.String(seed, table.Table)
 			for _, change := range table.Changes {
 				var previous uint64
 				for _, row := range []rows.Row{change.Before, change.After} {
@@ -51,7 +54,7 @@ func rowsOf(set rows.Set) iter.Seq2[uint64, touched] {
 						continue
 					}
 					values := row.Values()
-					id := name ^ maphash.String(seed, string(table.Identity(values)))
+					id := idOf(table, values)
 					if id != previous && !yield(id, touched{table, values, table.Key == nil && change.Before == ""}) {
 						return
 					}
@@ -126,6 +129,16 @@ func (c *claims) holder(transaction string, set rows.Set, standing func(string) 
 	defer c.mu.Unlock()
 	_, row, holder = c.inTheWay(transaction, set, standing)
 	return row, holder
+}
+
+// latest names the transaction that changed a row last, if that is another one and still open.
+func (c *claims) latest(transaction string, row uint64, standing func(string) Standing) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if other := c.byRow[row]; other != nil && other.transaction != transaction && standing(other.transaction) <= Idle {
+		return other.transaction
+	}
+	return ""
 }
 
 // take is called before the statement commits, while the database still keeps others from its rows.

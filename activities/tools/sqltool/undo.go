@@ -11,7 +11,13 @@ import (
 )
 
 // backwards runs work in a transaction for undos. If rows get in each other's way, it starts again in the slower manner.
-func (d *Database) backwards(ctx context.Context, force bool, work func(rows.Tx, rows.Manner) error) (err error) {
+func (d *Database) backwards(ctx context.Context, transaction string, force bool, work func(rows.Tx, rows.Manner) error) (err error) {
+	if err := d.claims.load(ctx, d); err != nil {
+		return err
+	}
+	holder := func(table *rows.Changed, row []rows.Value) string {
+		return d.claims.latest(transaction, idOf(table, row), d.Node.Standing)
+	}
 	for _, reinsert := range []bool{false, true} {
 		tx, notBegun := d.Engine.Begin(ctx, true)
 		if notBegun != nil {
@@ -19,7 +25,7 @@ func (d *Database) backwards(ctx context.Context, force bool, work func(rows.Tx,
 		}
 		err = func() error {
 			defer tx.Close()
-			return work(tx, rows.Manner{Force: force, Reinsert: reinsert})
+			return work(tx, rows.Manner{Force: force, Reinsert: reinsert, Holder: holder})
 		}()
 		if refusal, ok := errors.AsType[*rows.Error](err); !ok || !refusal.Duplicate {
 			break
@@ -49,7 +55,7 @@ func (d *Database) takeBack(tx rows.Tx, manner rows.Manner, key, transaction str
 
 func (d *Database) undo(ctx context.Context, call tools.Call) tools.Result {
 	key := keyOf(call)
-	err := d.backwards(ctx, call.Force, func(tx rows.Tx, manner rows.Manner) error {
+	err := d.backwards(ctx, call.Transaction, call.Force, func(tx rows.Tx, manner rows.Manner) error {
 		if err := d.takeBack(tx, manner, key, call.Transaction, call.StepInDoubt); err != nil {
 			return err
 		}
@@ -74,7 +80,7 @@ func (d *Database) CheckUndo(ctx context.Context, transaction string, keys []str
 		}
 	}
 	if err == nil {
-		err = d.backwards(ctx, false, func(tx rows.Tx, manner rows.Manner) error {
+		err = d.backwards(ctx, transaction, false, func(tx rows.Tx, manner rows.Manner) error {
 			for i, key := range slices.Backward(keys) {
 				failing = i
 				if err := d.takeBack(tx, manner, key, transaction, false); err != nil {

@@ -284,3 +284,17 @@ func TestWhatIsParticularToSQLite(t *testing.T) {
 	w.rollBackCleanly(tx)
 	require.Equal(t, "ordered", w.read("SELECT DISTINCT what FROM audit"))
 }
+
+func TestAnUndoDoesNotCountOnAnOpenTransaction(t *testing.T) {
+	w := start(t, onSQLite(t), "", "--tx-idle-timeout-secs", "2")
+	first := w.begin("INSERT INTO customers (id, email) VALUES (600, 'new')")
+	var second *rig.Tx
+	nodetest.Await(t, "an idle transaction to yield", func() bool {
+		second = w.begin()
+		return second.Send(execute("DELETE FROM customers WHERE id = 600")) == nil
+	})
+	require.Contains(t, w.residue(first), "changed by the open transaction "+second.ID)
+	w.rollBackCleanly(second)
+	w.AwaitEnd(first.ID, "ROLLED_BACK")
+	w.requireAsAtFirst()
+}

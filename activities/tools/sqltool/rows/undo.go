@@ -13,6 +13,8 @@ type Manner struct {
 	Force bool
 	// Reinsert deletes and inserts rows in place of updating them, for unique values that have changed places.
 	Reinsert bool
+	// Holder names another open transaction that has changed a row, if there is one.
+	Holder func(table *Changed, row []Value) string
 }
 
 // Undo puts a statement's rows back. After an error, the transaction must be rolled back.
@@ -86,7 +88,7 @@ func (p *plan) run(tx Tx) error {
 func (p *plan) align(table Table) error {
 	var kept, lost []int
 	added := slices.Clone(table.Columns)
-	p.now = Changed{Label: p.changed.Label}
+	p.now = Changed{Table: p.changed.Table, Label: p.changed.Label}
 	for i, column := range p.changed.Columns {
 		at := slices.IndexFunc(added, func(other Column) bool { return other.Name == column.Name })
 		if at < 0 {
@@ -204,6 +206,11 @@ func (p *plan) takeBack(m move) error {
 	}
 	merged, reinsert, differs := slices.Clone(row.Values), p.Reinsert, false
 	for i, column := range p.now.Columns {
+		if m.from[i] != m.to[i] && merged[i] == m.to[i] && column.isData() && !column.Stamp {
+			if err := p.alreadyBack(m.from); err != nil {
+				return err
+			}
+		}
 		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && merged[i] != m.from[i] {
 			continue
 		}
@@ -223,11 +230,20 @@ func (p *plan) takeBack(m move) error {
 	return nil
 }
 
+// alreadyBack refuses to count on an open transaction's change, since its undo would bring the step's work back.
+func (p *plan) alreadyBack(row []Value) error {
+	if holder := p.Holder(&p.now, row); holder != "" && !p.Force {
+		return clash("the row %s has since been changed by the open transaction %.64s", p.now.NameOf(row), holder)
+	}
+	return nil
+}
+
 func (p *plan) missing(m move) error {
 	switch sure := p.hasKey(m.from) && !p.table.Filtered; {
 	case !sure:
 		return Refuse(hints.MissingRecord, "", "the row %s cannot be found as the step left it", p.now.NameOf(m.from))
 	case m.to == nil:
+		return p.alreadyBack(m.from)
 	case p.Force:
 		p.insert(m.to)
 	default:
@@ -246,7 +262,7 @@ func (p *plan) bringBack(m move) error {
 	switch {
 	case !taken:
 	case p.changedSince(m, row.Values) == "":
-		return nil
+		return p.alreadyBack(m.to)
 	case !p.Force:
 		return clash("someone else has since made another row %s", p.now.NameOf(m.to))
 	default:
