@@ -46,6 +46,8 @@ type Change struct {
 	Entry  *record.Entry
 	Action *record.Action
 	Effect *record.Effect
+	// Leftover marks a call that is residue.
+	Leftover bool
 }
 
 // At lists the changes that a standing step is the last to make.
@@ -65,6 +67,20 @@ func At(tx *store.Tx, step uint32) iter.Seq[Change] {
 			yield(change)
 		}
 	}
+}
+
+// Leftover lists, newest first, the statements that no longer stand and whose rows are still in their databases.
+func Leftover(tx *store.Tx) (changes []Change) {
+	if tx.Header.Reverts != "" {
+		return nil
+	}
+	for action := range tx.ToUndo(nil) {
+		if rows := action.Progress.GetRows(); rows.GetDatabase() != "" {
+			entry := &record.Entry{Step: action.Step, Rows: rows, Output: action.Progress.Output}
+			changes = append(changes, Change{Kind: Call, Name: action.Tool, Step: action.Step, Entry: entry, Action: action, Leftover: true})
+		}
+	}
+	return changes
 }
 
 func stored(write store.NetWrite, step uint32) (_ Change, changed bool) {

@@ -16,7 +16,7 @@ import (
 
 // Describe is the change as a diff shows it, but for what only the node's tools and deliveries can tell.
 func (c Change) Describe(tx *store.Tx) *agenttxv1.Change {
-	shown := &agenttxv1.Change{Kind: c.Kind, Name: strings.ToValidUTF8(c.Name, "\uFFFD"), StepId: c.Step}
+	shown := &agenttxv1.Change{Kind: c.Kind, Name: strings.ToValidUTF8(c.Name, "\uFFFD"), StepId: c.Step, Residue: c.Leftover}
 	fit := func(text string) string { return cut(shown, text) }
 	value := func(v Value) *string {
 		if !v.Exists {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
@@ -64,7 +65,10 @@ func (b *Toolbox) toolFor(tx *store.Tx, call *record.Call) (*tool, hints.Hint) {
 		known = modeltools.Names(b.Shown(tx.Toolset()))
 	}
 	advice := "List the tools and use one of their names."
-	if near, found := spelling.Nearest(call.Tool, known); found {
+	// The nearest name would be that of another database.
+	if database, writes := strings.CutSuffix(call.Tool, ".execute"); writes && slices.Contains(known, database+".query") {
+		advice = "That database can only be read."
+	} else if near, found := spelling.Nearest(call.Tool, known); found {
 		advice = fmt.Sprintf("Use '%s' if you meant that, or list the tools.", near)
 	}
 	return nil, hints.New(hints.UnknownTool, "", "", fmt.Sprintf("There is no tool named '%s'. %s", call.Tool, advice))

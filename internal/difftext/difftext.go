@@ -43,6 +43,8 @@ func Heading(c *agenttxv1.Change) string {
 	}
 	var state string
 	switch {
+	case c.Residue:
+		state = "NOT UNDONE, although its step was taken back"
 	case c.Kind == "call":
 		state = "done, and " + undo
 	case c.Kind == "held" && c.MayHaveRun:

@@ -39,7 +39,7 @@ func (d *Database) try(ctx context.Context, call tools.Call, start bool) (result
 	if err != nil {
 		return failed(err)
 	}
-	defer func() { tx.Close() }()
+	defer tx.Close()
 	key := keyOf(call)
 	step, isNew, err := d.claim(tx, key, call.Transaction, open)
 	if err != nil {
@@ -58,33 +58,22 @@ func (d *Database) try(ctx context.Context, call tools.Call, start bool) (result
 		return failed(err)
 	}
 	count := max(set.Count(), captured.Affected)
-	output := captured.Output.JSON("rows_changed", strconv.Itoa(count))
-	state := done
 	switch {
-	case call.Seen != "" && call.Seen != set.Digest():
-		return failed(rows.Refuse(hints.Conflict, "", "It was rolled back: it now changes other rows, or other values, than those in the diff that was approved."))
+	case call.Seen != "" && !set.Matches(call.Seen):
+		return failed(rows.Refuse(hints.Conflict, "", "It was rolled back: it now changes other rows, or other values, than those in the diff that was approved. Replace it with the same call to get a new diff."))
 	case call.Seen == "" && call.Approved && count > d.MaxRows:
 		return failed(rows.Refuse(hints.Conflict, "", "It was rolled back: it changes %d rows, which were not in the diff that was approved.", count))
 	case call.Preview || call.Seen == "" && count > d.MaxRows:
 		tx.Close()
-		state, output = held, jsonval.Object("held", "true", "would_change_rows", strconv.Itoa(count))
-		again, err := d.Engine.Begin(ctx, false)
-		if err != nil {
-			return failed(err)
-		}
-		tx = again
-		if _, _, err := d.claim(tx, key, call.Transaction, open); err != nil {
-			return failed(err)
-		}
-	default:
-		if err := d.claims.take(call.Transaction, key, set, d.Node.Standing); err != nil {
-			return failed(err)
-		}
+		return d.hold(ctx, call, statement, set, count)
 	}
-
-	if err = d.save(tx, key, state, output, set); err == nil {
+	if err := d.claims.take(call.Transaction, key, set, d.Node.Standing); err != nil {
+		return failed(err)
+	}
+	step = stored{state: done, output: string(captured.Output.JSON("rows_changed", strconv.Itoa(count)))}
+	if err = d.save(tx, key, step, set); err == nil {
 		err = tx.Commit()
-		if _, answered := errors.AsType[*rows.Error](err); err != nil && !answered && state == done {
+		if _, answered := errors.AsType[*rows.Error](err); err != nil && !answered {
 			return tools.Result{Outcome: tools.Unknown, Error: err.Error()}
 		}
 	}
@@ -92,7 +81,38 @@ func (d *Database) try(ctx context.Context, call tools.Call, start bool) (result
 		d.claims.release(key)
 		return failed(err)
 	}
-	return d.resultOf(key, state, output, set)
+	return resultOf(key, step, set)
+}
+
+// hold tries a statement out once more, and stores the rows of its first trial.
+func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Statement, set rows.Set, count int) tools.Result {
+	key := keyOf(call)
+	claimed := func(work func(rows.Tx) error) error {
+		tx, err := d.Engine.Begin(ctx, false)
+		if err != nil {
+			return err
+		}
+		defer tx.Close()
+		if _, _, err := d.claim(tx, key, call.Transaction, open); err != nil {
+			return err
+		}
+		return work(tx)
+	}
+	var again rows.Set
+	err := claimed(func(tx rows.Tx) (err error) { _, again, err = d.capture(tx, call, statement); return err })
+	step := stored{state: held, output: string(jsonval.Object("count", strconv.Itoa(count), "digest", jsonval.Quote(set.Digest(again, call.Earlier != nil))))}
+	if err == nil {
+		err = claimed(func(tx rows.Tx) error {
+			if err := d.save(tx, key, step, set); err != nil {
+				return err
+			}
+			return tx.Commit()
+		})
+	}
+	if err != nil {
+		return failed(err)
+	}
+	return resultOf(key, step, set)
 }
 
 // capture runs the statement, after the held ones that will run before it.
@@ -123,14 +143,14 @@ func (d *Database) repeat(key string, step stored) tools.Result {
 	if err != nil {
 		return tools.Result{Outcome: tools.Unknown, Error: err.Error()}
 	}
-	return d.resultOf(key, step.state, []byte(step.output), set)
+	return resultOf(key, step, set)
 }
 
-func (d *Database) resultOf(key, state string, output []byte, set rows.Set) tools.Result {
-	result := tools.Done(output)
+func resultOf(key string, step stored, set rows.Set) tools.Result {
+	result := tools.Done([]byte(step.output))
 	result.Rows = &tools.Rows{Key: key, Count: set.Count()}
-	if state == held {
-		result.Rows.Digest = set.Digest()
+	if trial := jsonval.Parse(step.output); step.state == held {
+		result.Output, result.Rows.Digest = jsonval.Object("held", "true", "would_change_rows", trial.Get("count").Raw()), trial.Get("digest").Text()
 	}
 	return result
 }

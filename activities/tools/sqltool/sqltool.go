@@ -19,6 +19,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/sqltool/rows"
 	"github.com/agenttx-go/agenttx/activities/tools/sqltool/sqlite"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // DefaultMaxRows is how many rows a statement may change without a person.
@@ -162,8 +163,21 @@ func (d *Database) given(reads bool) statementOf {
 		if err := d.check(statement.SQL, reads); err != nil {
 			return statement, new(failed(err))
 		}
-		return statement, nil
+		return statement, d.checkLists(statement)
 	}
+}
+
+var (
+	inOneParam   = lazy.Regexp(`(?i)\bin\s*\(\s*(?:\?\d*|[$:@]\w+)\s*\)`)
+	setsSequence = lazy.Regexp(`(?i)\bsetval"?\s*\(`)
+)
+
+// checkLists refuses NOT IN ($1) with a list, which would be compared as one text and so match every row.
+func (d *Database) checkLists(statement rows.Statement) *tools.Result {
+	if !slices.ContainsFunc(statement.Params, (*jsonval.Value).IsList) || !inOneParam().MatchString(statement.SQL) {
+		return nil
+	}
+	return new(failed(rows.Refuse(hints.InvalidValue, "sql", "Nothing was run: IN ($1) takes one value, not a list. Write %s.", d.Engine.Dialect().InList)))
 }
 
 // Fix makes a tool of one statement. Each of params is a JSON value that may have templates.
@@ -178,7 +192,7 @@ func (d *Database) Fix(tool *tools.Tool, reads bool, sql string, params []*jsonv
 			}
 			statement.Params = append(statement.Params, jsonval.Parse(resolved))
 		}
-		return statement, nil
+		return statement, d.checkLists(statement)
 	})
 	return d.check(sql, reads)
 }
@@ -191,6 +205,8 @@ func (d *Database) check(sql string, reads bool) error {
 	switch writes := is("INSERT UPDATE DELETE MERGE REPLACE CALL"); {
 	case strings.ContainsRune(sql, 0):
 		return refuse("The sql has a NUL character. Send such a value in params.")
+	case setsSequence().MatchString(sql):
+		return refuse("setval cannot be undone, and was not run. Ask a person.")
 	case is("SELECT WITH VALUES TABLE"), reads && is("EXPLAIN SHOW"), writes && !reads:
 		return nil
 	case writes:
@@ -217,6 +233,9 @@ func (d *Database) query(ctx context.Context, call tools.Call) tools.Result {
 	output, err := d.Engine.Query(ctx, statement)
 	if err != nil {
 		return failed(err)
+	}
+	if table := jsonval.Parse(call.Args).Get("table"); call.Tool == d.Name()+".schema" && table != nil && output.IsEmpty() {
+		return tools.Refuse(hints.New(hints.MissingSchemaObject, "table", table.Text(), "There is no such table. Leave 'table' out to list them all."))
 	}
 	return tools.Done(output.JSON())
 }

@@ -52,8 +52,8 @@ func (d *Database) claim(tx rows.Tx, key, transaction, state string) (_ stored, 
 	return stored{found[0][0], found[0][1], found[0][2]}, false, nil
 }
 
-func (d *Database) save(tx rows.Tx, key, state string, output []byte, set rows.Set) error {
-	_, err := tx.Exec(d.sql("UPDATE STEPS SET state = $2, output = $3, changes = $4 WHERE key = $1"), key, state, string(output), set.Encode())
+func (d *Database) save(tx rows.Tx, key string, step stored, set rows.Set) error {
+	_, err := tx.Exec(d.sql("UPDATE STEPS SET state = $2, output = $3, changes = $4 WHERE key = $1"), key, step.state, step.output, set.Encode())
 	return err
 }
 

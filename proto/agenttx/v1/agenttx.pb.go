@@ -3912,7 +3912,9 @@ type Change struct {
 	// For a row: its statement is held, so it has not changed yet.
 	Held bool `protobuf:"varint,16,opt,name=held,proto3" json:"held,omitempty"`
 	// For a statement: why its rows do not follow it.
-	RowsUnknown   string `protobuf:"bytes,17,opt,name=rows_unknown,json=rowsUnknown,proto3" json:"rows_unknown,omitempty"`
+	RowsUnknown string `protobuf:"bytes,17,opt,name=rows_unknown,json=rowsUnknown,proto3" json:"rows_unknown,omitempty"`
+	// For a statement: its step was taken back, and its rows have not been.
+	Residue       bool `protobuf:"varint,18,opt,name=residue,proto3" json:"residue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4064,6 +4066,13 @@ func (x *Change) GetRowsUnknown() string {
 		return x.RowsUnknown
 	}
 	return ""
+}
+
+func (x *Change) GetResidue() bool {
+	if x != nil {
+		return x.Residue
+	}
+	return false
 }
 
 type ApproveTransactionRequest struct {
@@ -5645,7 +5654,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aresidue\x18\t \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x99\x04\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xb3\x04\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
@@ -5669,7 +5678,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\fmay_have_run\x18\x0f \x01(\bR\n" +
 	"mayHaveRun\x12\x12\n" +
 	"\x04held\x18\x10 \x01(\bR\x04held\x12!\n" +
-	"\frows_unknown\x18\x11 \x01(\tR\vrowsUnknownB\t\n" +
+	"\frows_unknown\x18\x11 \x01(\tR\vrowsUnknown\x12\x18\n" +
+	"\aresidue\x18\x12 \x01(\bR\aresidueB\t\n" +
 	"\a_beforeB\b\n" +
 	"\x06_after\"\x86\x01\n" +
 	"\x19ApproveTransactionRequest\x12%\n" +

@@ -19,6 +19,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"refusals":    refusalsChangeNothing,
 	"approval":    largeChangesWait,
 	"always held": heldStatementsSeeEachOther,
+	"as shown":    approvedValuesAreThoseShown,
 	"fixed":       fixedStatements,
 	"revert":      revertAndRetention,
 	"times":       onlyTimesThatTriggersKeepAreSpared,
@@ -58,8 +59,10 @@ func undoSparesOthersWork(t *testing.T, open engine) {
 
 	t.Log("the same column is residue, until a person says otherwise")
 	tx = w.begin("UPDATE customers SET name = 'ours' WHERE id IN (6, 7)")
-	w.app("UPDATE customers SET name = 'theirs' WHERE id = 7")
-	require.Contains(t, w.residue(tx), "changed 'name' in the row customers id=7")
+	w.app("UPDATE customers SET name = 'theirs' WHERE id IN (6, 7)")
+	require.Regexp(t, "2 rows clash.*'name' in the row customers id=7", w.residue(tx))
+	text, _ := w.diff(tx.ID)
+	require.Regexp(t, `(?s)2 rows.*NOT UNDONE.*- \{"name":"name 7"`, text)
 	require.EqualValues(t, 1, w.restore(tx))
 	require.Equal(t, "name 6 name 7", w.read("SELECT name FROM customers WHERE id IN (6, 7) ORDER BY id"))
 
@@ -71,6 +74,7 @@ func undoSparesOthersWork(t *testing.T, open engine) {
 		{"DELETE FROM customers WHERE id = 22", "INSERT INTO customers (id, email) VALUES (622, '22@example.com')", "22@example.com"},
 		{"UPDATE customers SET name = 'ours' WHERE id = 23", "DELETE FROM customers WHERE id = 23", "deleted the row customers id=23"},
 		{"INSERT INTO audit VALUES ('ours', 1)", "UPDATE audit SET who = 2 WHERE what = 'ours'", "cannot be found as the step left it"},
+		{"INSERT INTO customers (id, email) VALUES (602, 'newest')", "ALTER TABLE customers ADD tag text DEFAULT 'none'; UPDATE customers SET tag = 'theirs' WHERE id = 602", "changed 'tag'"},
 		{"UPDATE customers SET note = 'ours' WHERE id = 24", "ALTER TABLE customers RENAME note TO remark", "the column 'note' of the row customers id=24 is gone"},
 	} {
 		tx = w.begin(c.ours)
@@ -82,7 +86,7 @@ func undoSparesOthersWork(t *testing.T, open engine) {
 	}
 
 	t.Log("a column is added in between")
-	tx = w.begin("DELETE FROM orders WHERE id = 250", "UPDATE orders SET total = 0 WHERE id = 251")
+	tx = w.begin("DELETE FROM orders WHERE id = 250", "UPDATE orders SET total = 0 WHERE id = 251", "INSERT INTO orders (id, customer) VALUES (252, 25)")
 	w.app("ALTER TABLE orders ADD paid int NOT NULL DEFAULT 7; UPDATE orders SET paid = 8 WHERE id = 251")
 	w.rollBackCleanly(tx)
 	require.Equal(t, "7 8", w.read("SELECT paid FROM orders WHERE customer = 25 AND total = 37.5 ORDER BY id"))
@@ -137,6 +141,9 @@ func refusalsChangeNothing(t *testing.T, open engine) {
 		{execute("DELETE FROM " + steps), "without capture"},
 		{execute("DELETE FROM orders WHERE id = ${steps.1.rows_changed}"), "put it in params"},
 		{execute("DELETE FROM orders WHERE id = $1"), "takes 1 params, and 0 were given"},
+		{execute("DELETE FROM customers WHERE email NOT IN ($1)", []string{"1@example.com"}), "not a list"},
+		{execute("SELECT setval('customers_id_seq', 1)"), "cannot be undone"},
+		{rig.Step("shop.schema", `{"table":"films"}`), "no such table"},
 		{query("DELETE FROM orders"), "only reads"},
 		{query("WITH x AS (SELECT 1) DELETE FROM orders"), "only reads"},
 		{query("SELECT 1; DELETE FROM orders"), "several statements"},
@@ -216,6 +223,23 @@ func heldStatementsSeeEachOther(t *testing.T, open engine) {
 	w.requireAsAtFirst()
 }
 
+func approvedValuesAreThoseShown(t *testing.T, open engine) {
+	w := start(t, open(t), "approval: true")
+	for sql, meanwhile := range map[string]string{
+		"INSERT INTO audit SELECT 'credit', id FROM customers WHERE referrer = 1": "UPDATE customers SET referrer = 3 - referrer WHERE id IN (10, 20)",
+		"UPDATE customers SET note = name WHERE id = 5":                           "UPDATE customers SET name = 'another' WHERE id = 5",
+	} {
+		tx := w.begin(sql)
+		tx.Commit()
+		w.app(meanwhile)
+		require.Contains(t, w.approve(tx).Message, "it now changes other rows")
+	}
+	tx := w.begin("INSERT INTO customers (email, name, note) VALUES ('new', random(), CURRENT_TIMESTAMP)", "UPDATE customers SET referrer = 1 WHERE email = 'new'")
+	tx.Commit()
+	time.Sleep(time.Second)
+	require.True(t, w.approve(tx).Committed)
+}
+
 func fixedStatements(t *testing.T, open engine) {
 	w := start(t, open(t), `
   view: {url: "${env.SHOP_URL}", read_only: true}
@@ -229,7 +253,7 @@ tools:
 	require.Equal(t, "Dr O'Neil", tx.Run(rig.Step("look", `{"id":2}`)).Get("rows.0.name").Str)
 	require.Contains(t, w.refused(tx, rig.Step("rename", `{"name":"x"}`)), "'id' is missing")
 	w.rollBackCleanly(tx)
-	require.Contains(t, w.refused(w.begin(), statement("view.execute", "DELETE FROM orders")), "unknown_tool")
+	require.Contains(t, w.refused(w.begin(), statement("view.execute", "DELETE FROM orders")), "can only be read")
 	w.requireAsAtFirst()
 }
 

@@ -260,9 +260,13 @@ func TestALargeResultRunsOnceAndIsUndone(t *testing.T) {
 
 func TestTheFirstPageOfALargeDiffIsAsQuickAndItAllGoesBack(t *testing.T) {
 	node := rig.Start(t)
-	firstPage := func(prefix string, changes int) (tx *rig.Tx, fastest time.Duration) {
-		tx, fastest = node.Begin(""), time.Hour
+	fill := func(prefix string, changes int) *rig.Tx {
+		tx := node.Begin("")
 		grow(tx, changes, 1000, func(n int) *pb.Step { return rig.Put(fmt.Sprint(prefix, n), "value") })
+		return tx
+	}
+	firstPage := func(tx *rig.Tx) (fastest time.Duration) {
+		fastest = time.Hour
 		for range 15 {
 			began := time.Now()
 			page, err := node.API.DiffTransaction(t.Context(), &pb.DiffTransactionRequest{TransactionId: tx.ID})
@@ -270,11 +274,12 @@ func TestTheFirstPageOfALargeDiffIsAsQuickAndItAllGoesBack(t *testing.T) {
 			require.Len(t, page.Changes, 100)
 			fastest = min(fastest, time.Since(began))
 		}
-		t.Logf("the first page of %d changes took %v", changes, fastest)
-		return tx, fastest
+		t.Logf("the first page of %d changes took %v", tx.Next-1, fastest)
+		return fastest
 	}
-	_, small := firstPage("small/", 1000)
-	tx, large := firstPage("large/", max(nodetest.Scale(100_000), 5000))
+	// Both are read from the same store: one that is still all in memory is quicker for any diff.
+	few, tx := fill("small/", 1000), fill("large/", max(nodetest.Scale(100_000), 5000))
+	small, large := firstPage(few), firstPage(tx)
 	rig.AtMost(t, "large over small", large.Seconds()/small.Seconds(), 2)
 
 	tx.Commit()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -52,10 +54,21 @@ func (s *Service) DiffTransaction(ctx context.Context, req *agenttxv1.DiffTransa
 	return reply, err
 }
 
+// changesAt has what is left over after the last step.
+func changesAt(tx *store.Tx, step uint32) iter.Seq[changes.Change] {
+	if step > tx.Steps() {
+		return slices.Values(changes.Leftover(tx))
+	}
+	return changes.At(tx, step)
+}
+
 func count(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, steps uint32) {
 	reply.Counts, reply.CountedSteps = map[string]uint32{}, steps
-	for step := uint32(1); step <= steps; step++ {
-		for change := range changes.At(tx, step) {
+	for step := uint32(1); step <= steps+1; step++ {
+		if step > steps && steps < tx.Steps() {
+			break
+		}
+		for change := range changesAt(tx, step) {
 			if change.Kind != "" {
 				reply.Counts[change.Kind]++
 			}
@@ -81,8 +94,8 @@ func (s *Service) fillDiff(ctx context.Context, tx *store.Tx, reply *agenttxv1.D
 		reply.Changes, room = append(reply.Changes, shown), room-proto.Size(shown)
 		return true
 	}
-	for ; step <= tx.Steps() && reply.NextPageToken == ""; step, skip, place = step+1, 0, 0 {
-		for change := range changes.At(tx, step) {
+	for ; step <= tx.Steps()+1 && reply.NextPageToken == ""; step, skip, place = step+1, 0, 0 {
+		for change := range changesAt(tx, step) {
 			place++
 			var shown *agenttxv1.Change
 			if place > skip && change.Kind != "" {
@@ -114,7 +127,7 @@ func (s *Service) describe(tx *store.Tx, change changes.Change, delivery func(st
 	case changes.Effect:
 		shown.Delivery = delivery(change.Step)
 	case changes.Call, changes.Held:
-		shown.Reversible = s.Sessions.Reversible(tx, change.Entry)
+		shown.Reversible = !change.Leftover && s.Sessions.Reversible(tx, change.Entry)
 	}
 	if change.Kind == changes.Held {
 		shown.MayHaveRun = session.MayHaveRun(tx, change.Entry)

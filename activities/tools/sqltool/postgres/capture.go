@@ -11,7 +11,9 @@ import (
 func (t *tx) run(statement rows.Statement, toEnd bool) (output *rows.Output, affected int, err error) {
 	conn := t.conn.Conn().PgConn()
 	prepared, err := conn.Prepare(t.ctx, "", statement.SQL, nil)
-	if err != nil {
+	if codeOf(err) == "42601" && statement.Params != nil && !strings.Contains(statement.SQL, "$1") {
+		return nil, 0, statement.CheckParams(0) // it has another driver's placeholders
+	} else if err != nil {
 		return nil, 0, t.failure(err)
 	} else if err := statement.CheckParams(len(prepared.ParamOIDs)); err != nil {
 		return nil, 0, err

@@ -21,6 +21,7 @@ var dialect = rows.Dialect{
 	Name:          "PostgreSQL",
 	Steps:         "agenttx_capture.steps",
 	NestsComments: true,
+	InList:        "= ANY ($1), or <> ALL ($1) for NOT IN",
 	Remove:        "BEGIN;\nSET LOCAL lock_timeout = '10s';\nDROP SCHEMA IF EXISTS agenttx_capture CASCADE;\nCOMMIT;\n",
 	Schema: `SELECT c.oid::regclass::text AS name, CASE WHEN c.relkind IN ('v', 'm') THEN 'VIEW (' ELSE 'TABLE (' END || concat_ws(', ',
 			(SELECT string_agg(concat_ws(' ', quote_ident(a.attname), format_type(a.atttypid, a.atttypmod),

@@ -31,6 +31,8 @@ type Dialect struct {
 	Name, Steps string
 	// Schema selects "name" and "definition" of each table and view, or of the one that $1 names.
 	Schema string
+	// InList is how to ask whether a value is in the list $1.
+	InList string
 	// Remove takes out all that agenttx has put into the database.
 	Remove string
 	// NestsComments means that /* counts inside a comment.
@@ -115,6 +117,9 @@ type Column struct {
 	Hidden bool
 	// Stamp is a time that a trigger keeps.
 	Stamp bool
+	// Default is the text that old rows got when it was added, unless that is not known.
+	Default    string
+	AnyDefault bool
 }
 
 // Link is a foreign key.

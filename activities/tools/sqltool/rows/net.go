@@ -2,7 +2,6 @@ package rows
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
 	"slices"
@@ -95,26 +94,6 @@ func (s Set) Count() (count int) {
 		count += len(table.Changes)
 	}
 	return count
-}
-
-// Digest names the rows that are changed, and the values that are lost. It leaves out the
-// new values, since a sequence or a clock gives others each time that a statement runs.
-func (s Set) Digest() string {
-	var lines []string
-	for _, table := range s {
-		for _, change := range table.Changes {
-			before, after := change.Before.Values(), change.After.Values()
-			for i := range before {
-				column := table.Columns[i]
-				if !slices.Contains(table.Key, i) && (column.Stamp || !column.isData() || after != nil && table.Key != nil && before[i] == after[i]) {
-					before[i] = "-" // no value has this kind, and NULL is a value that can be lost
-				}
-			}
-			lines = append(lines, string(Join([]Value{Text.Of(table.Table), Text.Of(fmt.Sprint(after == nil)), Bytes.Of(string(Join(before)))})))
-		}
-	}
-	slices.Sort(lines)
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(lines, ""))))
 }
 
 func (c Column) isData() bool { return !c.Derived && !c.Hidden }

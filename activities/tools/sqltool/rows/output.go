@@ -55,6 +55,9 @@ func (o *Output) Add(column func(int) string) {
 	}
 }
 
+// IsEmpty reports that there was no row.
+func (o *Output) IsEmpty() bool { return o.rows == nil && !o.Truncated }
+
 // JSON is the step's output, after the given names and JSON texts.
 func (o *Output) JSON(first ...string) []byte {
 	first = append(first, "rows", "["+strings.Join(o.rows, ",")+"]")

@@ -52,7 +52,8 @@ func TestNetChangesLeadBackWhateverTheOrderOfTheWrites(t *testing.T) {
 
 func TestOnlyAColumnThatIsSetToTheTimeIsAStamp(t *testing.T) {
 	const source = `UPDATE t SET n = n + 1, "Seen" = strftime('%s', 'now'), state = CASE WHEN due < datetime('now') THEN 1 END WHERE id = NEW.id AND at < now();
-		IF NEW.kind = 'x' AND NEW.due < now() THEN NEW.last_update = CURRENT_TIMESTAMP; END IF; NEW.paid := NEW.other; NEW.at := clock_timestamp()`
+		IF NEW.kind = 'x' AND NEW.due < now() THEN NEW.n := 1; NEW.paid_at := now(); END IF;
+		IF NEW IS DISTINCT FROM OLD THEN NEW.last_update = CURRENT_TIMESTAMP; END IF; NEW.paid := NEW.other; NEW.at := clock_timestamp()`
 	require.Equal(t, []string{"at", "last_update", "seen"}, slices.Sorted(maps.Keys(Stamps(source, "", "t"))))
 
 	const own = `CREATE TRIGGER x AFTER UPDATE ON t WHEN NEW.day = date('now') BEGIN UPDATE u SET theirs = datetime('now');

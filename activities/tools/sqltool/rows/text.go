@@ -63,6 +63,8 @@ var (
 	setToClock = lazy.Regexp(`(?i)(\bset\s+|,\s*|(?:^|\b(?:begin|then|else|loop))\s*new\.)` + identifier +
 		`\s*:?=([^=]*?)(?:'now'|\bnow\s*\(|current_timestamp|localtimestamp|_timestamp\s*\(|(?:unixepoch|datetime|julianday)\s*\(\s*\))`)
 	notTheTime = lazy.Regexp(`(?i)\b(?:where|and|or|when|then|if)\b|[<>|]`)
+	testsValue = lazy.Regexp(`(?is)\b(?:if|elsif|when)\s[^;]*?\bnew\.\S+?\s*(?:(?:=|<>|!=)\s*(?:'|\d|true|false)|\sin\s*\()[^;]*?\b(?:then|begin)\b`)
+	endsGuard  = lazy.Regexp(`(?i)^\s*end\b`)
 	written    = lazy.Regexp(`(?i)\b(?:update(?:\s+or\s+\w+|\s+only)?|insert(?:\s+or\s+\w+)?\s+into)\s+(?:[^\s.]+\.)?` + identifier)
 )
 
@@ -71,13 +73,16 @@ var (
 func Stamps(own, others string, names ...string) map[string]bool {
 	stamps := map[string]bool{}
 	for i, source := range []string{own, others} {
+		// A time that is set only when a column has some value, such as paid_at, is data like any other.
+		guarded := false
 		for statement := range strings.SplitSeq(comment().ReplaceAllString(source, " "), ";") {
+			guarded = guarded && !endsGuard().MatchString(statement) || testsValue().MatchString(statement)
 			for _, match := range setToClock().FindAllStringSubmatch(statement, -1) {
 				isOurs := i == 0
 				if table := tableWritten(statement); table != "" && !strings.HasSuffix(match[1], ".") {
 					isOurs = slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, table) })
 				}
-				if isOurs && !notTheTime().MatchString(match[4]) {
+				if isOurs && !guarded && !notTheTime().MatchString(match[4]) {
 					stamps[strings.ToLower(match[2]+match[3])] = true
 				}
 			}

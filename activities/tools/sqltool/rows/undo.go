@@ -1,8 +1,10 @@
 package rows
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 )
@@ -20,12 +22,18 @@ type Manner struct {
 // Undo puts a statement's rows back. After an error, the transaction must be rolled back.
 func (s Set) Undo(tx Tx, manner Manner) error {
 	var plans []*plan
+	var clashes []string
 	for _, changed := range s {
 		p := &plan{Manner: manner, changed: changed, found: map[Row][]Placed{}, set: map[int]bool{}, inserts: map[int][][]Value{}}
 		if err := p.run(tx); err != nil {
 			return err
 		}
-		plans = append(plans, p)
+		plans, clashes = append(plans, p), append(clashes, p.clashes...)
+	}
+	if len(clashes) > 1 {
+		return clash("%d rows clash. First, %s. Next, %s", len(clashes), clashes[0], clashes[1])
+	} else if clashes != nil {
+		return clash("%s", clashes[0])
 	}
 	for _, p := range plans {
 		if err := p.checkLinks(tx); err != nil {
@@ -49,6 +57,8 @@ type plan struct {
 	writes  Writes
 	set     map[int]bool
 	inserts map[int][][]Value
+	// clashes are all found before any is told, since a person who overwrites one overwrites all.
+	clashes []string
 }
 
 func clash(format string, args ...any) error { return Refuse(hints.Conflict, "", format, args...) }
@@ -75,10 +85,17 @@ func (p *plan) run(tx Tx) error {
 		for _, m := range p.wanted {
 			if (m.from == nil) != deleted {
 				continue
-			} else if err := decide(m); err != nil {
+			}
+			err := decide(m)
+			if refusal, ok := errors.AsType[*Error](err); ok && refusal.Hint.Category == hints.Conflict {
+				p.clashes = append(p.clashes, refusal.Text)
+			} else if err != nil {
 				return err
 			}
 		}
+	}
+	if p.clashes != nil {
+		return nil
 	}
 	p.writes.Set, p.writes.Insert = slices.Sorted(maps.Keys(p.set)), slices.Collect(maps.Values(p.inserts))
 	return tx.Write(p.table, &p.writes)
@@ -189,6 +206,12 @@ func (p *plan) changedSince(m move, now []Value) string {
 			return column.Name
 		}
 	}
+	// A row that is to go takes with it what has been put in newer columns.
+	for i := len(p.now.Columns); i < len(now) && m.to == nil; i++ {
+		if column := p.table.Columns[i]; column.isData() && now[i] != "" && !column.AnyDefault && strings.TrimSuffix(now[i].Data(), ".0") != strings.TrimSuffix(column.Default, ".0") {
+			return column.Name
+		}
+	}
 	return ""
 }
 
@@ -204,6 +227,11 @@ func (p *plan) takeBack(m move) error {
 		p.remove(row)
 		return nil
 	}
+	// A coarse clock may not have moved for another's change.
+	touched := false
+	for i, column := range p.now.Columns {
+		touched = touched || column.isData() && row.Values[i] != m.from[i]
+	}
 	merged, reinsert, differs := slices.Clone(row.Values), p.Reinsert, false
 	for i, column := range p.now.Columns {
 		if m.from[i] != m.to[i] && merged[i] == m.to[i] && column.isData() && !column.Stamp {
@@ -211,7 +239,7 @@ func (p *plan) takeBack(m move) error {
 				return err
 			}
 		}
-		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && merged[i] != m.from[i] {
+		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && touched {
 			continue
 		}
 		merged[i], reinsert, differs = m.to[i], reinsert || column.Fixed, differs || !column.Derived

@@ -76,7 +76,7 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, err := c.exec(`SELECT name, upper(type), pk, hidden FROM pragma_table_xinfo($1) ORDER BY cid`, name)
+	columns, err := c.exec(`SELECT name, upper(type), pk, hidden, dflt_value FROM pragma_table_xinfo($1) ORDER BY cid`, name)
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +92,13 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 			table.Key = append(table.Key, len(table.Columns))
 		}
 		table.Columns = append(table.Columns, rows.Column{Name: column[0], Derived: column[3] == stored, Stamp: stamps[strings.ToLower(column[0])] && column[2] == "0"})
+		if added := &table.Columns[len(table.Columns)-1]; column[4] != "" {
+			value, err := c.exec("SELECT " + column[4])
+			added.AnyDefault = err != nil
+			if err == nil {
+				added.Default = value[0][0]
+			}
+		}
 		d.at, d.isReal = append(d.at, int32(i)), append(d.isReal, hasRealAffinity(column[1]))
 		if column[1] == "" || column[1] == "ANY" || strings.Contains(column[1], "BLOB") {
 			d.untyped = append(d.untyped, column[0])

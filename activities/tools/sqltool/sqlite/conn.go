@@ -68,6 +68,12 @@ func open(ctx context.Context, path string, setUp string) (*conn, error) {
 
 func interrupted(_ *libc.TLS, db uintptr) int32 { return libc.Bool32(connOf(db).ctx.Err() != nil) }
 
+// hasMoved reports that another file has taken the database's name.
+func (c *conn) hasMoved() bool {
+	libc.AtomicStorePUintptr(c.out, 0)
+	return lib.Xsqlite3_file_control(c.tls, c.db, 0, lib.SQLITE_FCNTL_HAS_MOVED, c.out) == lib.SQLITE_OK && libc.AtomicLoadPUintptr(c.out) != 0
+}
+
 func (c *conn) close() {
 	conns.Delete(c.db)
 	lib.Xsqlite3_close_v2(c.tls, c.db)
@@ -214,7 +220,10 @@ func floatText(f float64) string {
 
 // exec runs one of our own statements, and returns the data of its rows.
 func (c *conn) exec(sql string, args ...any) (found [][]string, err error) {
-	s, err := c.prepare(strings.ReplaceAll(sql, "$", "?"))
+	if args != nil {
+		sql = strings.ReplaceAll(sql, "$", "?")
+	}
+	s, err := c.prepare(sql)
 	if err != nil {
 		return nil, err
 	}

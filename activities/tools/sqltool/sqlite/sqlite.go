@@ -22,6 +22,7 @@ const stepsTable = "agenttx_steps"
 var dialect = rows.Dialect{
 	Name:   "SQLite",
 	Steps:  stepsTable,
+	InList: "IN (SELECT value FROM json_each($1))",
 	Remove: "DROP TABLE IF EXISTS " + stepsTable + ";\n",
 	Schema: `SELECT name, sql || coalesce((SELECT group_concat(';' || char(10) || sql, '') FROM sqlite_schema
 			WHERE tbl_name = t.name AND type = 'index' AND sql LIKE 'CREATE UNIQUE%'), '') AS definition
@@ -57,6 +58,10 @@ func (d *Database) Close() {
 
 func acquire(ctx context.Context, pool *puddle.Pool[*conn]) (*conn, func(), error) {
 	held, err := pool.Acquire(ctx)
+	for err == nil && held.Value().hasMoved() {
+		held.Destroy()
+		held, err = pool.Acquire(ctx)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
