@@ -46,6 +46,7 @@ func idOf(table *rows.Changed, values []rows.Value) uint64 {
 
 func rowsOf(set rows.Set) iter.Seq2[uint64, touched] {
 	return func(yield func(uint64, touched) bool) {
+		var values []rows.Value
 		for _, table := range set {
 			for _, change := range table.Changes {
 				var previous uint64
@@ -53,7 +54,7 @@ func rowsOf(set rows.Set) iter.Seq2[uint64, touched] {
 					if row == "" {
 						continue
 					}
-					values := row.Values()
+					values = row.AppendTo(values[:0])
 					id := idOf(table, values)
 					if id != previous && !yield(id, touched{table, values, table.Key == nil && change.Before == ""}) {
 						return

@@ -53,7 +53,7 @@ func parseRecord(text []byte, columns []rows.Column) (_ rows.Row, ok bool) {
 	if text == nil {
 		return "", true
 	}
-	row, field := make([]byte, 0, len(text)+2*len(columns)), make([]byte, 0, 64)
+	row, field := make([]byte, 0, 256), make([]byte, 0, 64)
 	at := 1
 	for _, column := range columns {
 		start, quoted := at, false

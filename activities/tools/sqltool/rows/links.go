@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 )
@@ -78,11 +79,18 @@ func (c *Changed) checkWayBack(tx Tx, table *Table) error {
 	refuse := func(format string, args ...any) error {
 		return Refuse(hints.PermissionDenied, "", "The statement was rolled back, since it could not be undone: "+format+". Ask a person.", args...)
 	}
-	needs, moves := map[string]bool{"SELECT": true, "UPDATE": true}, make([]move, len(c.Changes))
-	for i, change := range c.Changes {
-		moves[i] = move{change.After.Values(), change.Before.Values()}
-		needs["DELETE"], needs["INSERT"] = needs["DELETE"] || change.Before == "", needs["INSERT"] || change.After == ""
+	needs := map[string]bool{
+		"SELECT": true, "UPDATE": true,
+		"DELETE": slices.ContainsFunc(c.Changes, func(change Change) bool { return change.Before == "" }),
+		"INSERT": slices.ContainsFunc(c.Changes, func(change Change) bool { return change.After == "" }),
 	}
+	// Most links need no look at the rows.
+	moves := sync.OnceValue(func() (all []move) {
+		for _, change := range c.Changes {
+			all = append(all, move{change.After.Values(), change.Before.Values()})
+		}
+		return all
+	})
 	for _, privilege := range table.Lacks {
 		if needs[privilege] {
 			return refuse("the node's role lacks %s on %.48s", privilege, table.Label)
@@ -90,20 +98,19 @@ func (c *Changed) checkWayBack(tx Tx, table *Table) error {
 	}
 	for _, link := range table.Children {
 		places := placesOf(c.Columns, link.Parent.Columns)
-		if places == nil || (link.Child.Unreadable || link.Parent.Unreadable) && moved(moves, places, true) != nil {
+		if places == nil || (link.Child.Unreadable || link.Parent.Unreadable) && moved(moves(), places, true) != nil {
 			return refuse("the node cannot check which rows of %.48s refer to %.48s", link.Child.Label, table.Label)
 		}
 	}
 	for _, link := range table.Parents {
 		places := placesOf(c.Columns, link.Child.Columns)
-		values := moved(moves, places, false)
-		if places == nil || link.Parent.Unreadable && values != nil {
+		if places == nil || link.Parent.Unreadable && moved(moves(), places, false) != nil {
 			return refuse("the node cannot check which rows of %.48s are referred to by %.48s", link.Parent.Label, table.Label)
 		} else if !link.Unchecked {
 			continue
 		}
 		// A parent that this statement has deleted counts too, which does no harm: the same undo brings it back.
-		orphans, err := sift(tx, link.Parent, Pick(c.Columns, places), values, false)
+		orphans, err := sift(tx, link.Parent, Pick(c.Columns, places), moved(moves(), places, false), false)
 		if err != nil {
 			return err
 		}

@@ -113,7 +113,10 @@ func namedBy(columns []Column, key []int, values []Value) (by []int, isKey bool)
 
 // Identity is equal for two versions of one row.
 func (c *Changed) Identity(values []Value) Row {
-	by, _ := namedBy(c.Columns, c.Key, values)
+	by, isKey := namedBy(c.Columns, c.Key, values)
+	if isKey && len(by) == 1 {
+		return Row(values[by[0]]) // the usual case needs no copy
+	}
 	return Join(Pick(values, by))
 }
 

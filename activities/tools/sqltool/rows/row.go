@@ -84,9 +84,16 @@ func (r Row) Values() []Value {
 	if r == "" {
 		return nil
 	}
-	values := make([]Value, 0, 8)
+	return r.AppendTo(make([]Value, 0, 8))
+}
+
+// AppendTo is like Values, for a caller that reuses its slice.
+func (r Row) AppendTo(values []Value) []Value {
 	for len(r) > 0 {
-		length, width := binary.Uvarint([]byte(r[:min(len(r), binary.MaxVarintLen32)]))
+		length, width := uint64(r[0]), 1
+		if length >= 0x80 {
+			length, width = binary.Uvarint([]byte(r[:min(len(r), binary.MaxVarintLen32)]))
+		}
 		end := width + int(length)
 		values, r = append(values, Value(r[width:end])), r[end:]
 	}

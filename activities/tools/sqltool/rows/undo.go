@@ -24,7 +24,7 @@ func (s Set) Undo(tx Tx, manner Manner) error {
 	var plans []*plan
 	var clashes []string
 	for _, changed := range s {
-		p := &plan{Manner: manner, changed: changed, found: map[Row][]Placed{}, set: map[int]bool{}, inserts: map[int][][]Value{}}
+		p := &plan{Manner: manner, changed: changed, found: make(map[Row][]Placed, len(changed.Changes)), set: map[int]bool{}, inserts: map[int][][]Value{}}
 		if err := p.run(tx); err != nil {
 			return err
 		}
@@ -123,6 +123,8 @@ func (p *plan) align(table Table) error {
 	table.Columns = slices.Concat(p.now.Columns, added)
 	p.table = &table
 
+	count := len(p.changed.Changes)
+	p.wanted, p.moves = make([]move, 0, count), make([]move, 0, count)
 	for _, change := range p.changed.Changes {
 		m := move{change.After.Values(), change.Before.Values()}
 		for _, i := range lost {

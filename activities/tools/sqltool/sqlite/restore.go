@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ func (t *tx) each(sql string, count int, values func(int) []rows.Value, row func
 	}
 	defer s.finalize()
 	for i := range count {
-		if err := errors.Join(s.run(values(i), row), t.ctx.Err()); err != nil {
+		if err := cmp.Or(s.run(values(i), row), t.ctx.Err()); err != nil {
 			return i, err
 		}
 	}
