@@ -129,3 +129,30 @@ func TestARoleWithFewPrivilegesOnPostgres(t *testing.T) {
 	require.NoError(t, err, output)
 	require.Empty(t, w.read("SELECT tgname::text FROM pg_trigger WHERE tgname LIKE 'agenttx%' UNION SELECT nspname::text FROM pg_namespace WHERE nspname LIKE 'agenttx%'"))
 }
+
+func TestAURLForAPoolerOnPostgres(t *testing.T) {
+	_, open := onPostgres(t)
+	w := start(t, open(t), "")
+	for _, mode := range []string{"simple_protocol", "exec"} {
+		address, err := url.Parse(w.db.URL)
+		require.NoError(t, err)
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&default_query_exec_mode="+mode, "&")
+		w.Env = []string{"SHOP_URL=" + address.String()}
+		w.Restart()
+		w.rollBackCleanly(w.begin("DELETE FROM customers WHERE id = 1"))
+		w.requireAsAtFirst()
+	}
+}
+
+func TestConstraintsStayDeferredBehindAHeldStatementOnPostgres(t *testing.T) {
+	_, open := onPostgres(t)
+	db := open(t)
+	_, err := db.Exec(`CREATE TABLE parents (id int PRIMARY KEY); CREATE TABLE children (parent int REFERENCES parents INITIALLY DEFERRED);
+		CREATE FUNCTION child_first() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO children VALUES (1); INSERT INTO parents VALUES (1); END'`)
+	require.NoError(t, err)
+	w := start(t, db, "approval: true")
+	tx := w.begin("INSERT INTO parents VALUES (9)", "SELECT child_first()")
+	require.Contains(t, w.refused(tx, execute("INSERT INTO children VALUES (404)")), "foreign_key_violation")
+	require.False(t, tx.Commit().Committed)
+	require.True(t, w.approve(tx).Committed)
+}

@@ -21,6 +21,7 @@ var dialect = rows.Dialect{
 	Name:          "PostgreSQL",
 	Steps:         "agenttx_capture.steps",
 	NestsComments: true,
+	InList:        "= ANY ($1), or <> ALL ($1) for NOT IN",
 	Remove:        "BEGIN;\nSET LOCAL lock_timeout = '10s';\nDROP SCHEMA IF EXISTS agenttx_capture CASCADE;\nCOMMIT;\n",
 	Schema: `SELECT c.oid::regclass::text AS name, CASE WHEN c.relkind IN ('v', 'm') THEN 'VIEW (' ELSE 'TABLE (' END || concat_ws(', ',
 			(SELECT string_agg(concat_ws(' ', quote_ident(a.attname), format_type(a.atttypid, a.atttypmod),
@@ -58,6 +59,10 @@ func New(name, url string) (*Database, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "agenttx"
 	}
+	// A URL for a pooler may ask for a mode that has no binary results, which Exec needs.
+	if mode := &config.ConnConfig.DefaultQueryExecMode; *mode == pgx.QueryExecModeExec || *mode == pgx.QueryExecModeSimpleProtocol {
+		*mode = pgx.QueryExecModeDescribeExec
+	}
 	config.ConnConfig.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		frontend := pgproto3.NewFrontend(r, w)
 		frontend.SetMaxBodyLen(rows.MaxCapturedBytes + rows.MaxCapturedBytes/4)
@@ -84,6 +89,8 @@ type tx struct {
 	*Database
 	ctx  context.Context
 	conn *pgxpool.Conn
+	// immediate means that an earlier statement has left no constraint deferred.
+	immediate bool
 }
 
 // begin keeps every setting local, since a pooler hands the session to others.
@@ -93,7 +100,7 @@ func (d *Database) begin(ctx context.Context, pool *pgxpool.Pool, how string) (*
 		if err != nil {
 			return nil, d.failure(err)
 		}
-		t := &tx{d, ctx, conn}
+		t := &tx{Database: d, ctx: ctx, conn: conn}
 		err = t.script("BEGIN " + how + "; " + t.settings())
 		if err == nil {
 			return t, nil

@@ -2,7 +2,6 @@ package rows
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
 	"slices"
@@ -97,26 +96,6 @@ func (s Set) Count() (count int) {
 	return count
 }
 
-// Digest names the rows that are changed, and the values that are lost. It leaves out the
-// new values, since a sequence or a clock gives others each time that a statement runs.
-func (s Set) Digest() string {
-	var lines []string
-	for _, table := range s {
-		for _, change := range table.Changes {
-			before, after := change.Before.Values(), change.After.Values()
-			for i := range before {
-				column := table.Columns[i]
-				if !slices.Contains(table.Key, i) && (column.Stamp || !column.isData() || after != nil && table.Key != nil && before[i] == after[i]) {
-					before[i] = ""
-				}
-			}
-			lines = append(lines, string(Join([]Value{Text.Of(table.Table), Text.Of(fmt.Sprint(after == nil)), Bytes.Of(string(Join(before)))})))
-		}
-	}
-	slices.Sort(lines)
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(lines, ""))))
-}
-
 func (c Column) isData() bool { return !c.Derived && !c.Hidden }
 
 // namedBy returns the columns that tell a row from the others: its key, or else all of them.
@@ -134,7 +113,10 @@ func namedBy(columns []Column, key []int, values []Value) (by []int, isKey bool)
 
 // Identity is equal for two versions of one row.
 func (c *Changed) Identity(values []Value) Row {
-	by, _ := namedBy(c.Columns, c.Key, values)
+	by, isKey := namedBy(c.Columns, c.Key, values)
+	if isKey && len(by) == 1 {
+		return Row(values[by[0]]) // the usual case needs no copy
+	}
 	return Join(Pick(values, by))
 }
 

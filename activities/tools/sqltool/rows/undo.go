@@ -1,8 +1,10 @@
 package rows
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 )
@@ -13,17 +15,25 @@ type Manner struct {
 	Force bool
 	// Reinsert deletes and inserts rows in place of updating them, for unique values that have changed places.
 	Reinsert bool
+	// Holder names another open transaction that has changed a row, if there is one.
+	Holder func(table *Changed, row []Value) string
 }
 
 // Undo puts a statement's rows back. After an error, the transaction must be rolled back.
 func (s Set) Undo(tx Tx, manner Manner) error {
 	var plans []*plan
+	var clashes []string
 	for _, changed := range s {
-		p := &plan{Manner: manner, changed: changed, found: map[Row][]Placed{}, set: map[int]bool{}, inserts: map[int][][]Value{}}
+		p := &plan{Manner: manner, changed: changed, found: make(map[Row][]Placed, len(changed.Changes)), set: map[int]bool{}, inserts: map[int][][]Value{}}
 		if err := p.run(tx); err != nil {
 			return err
 		}
-		plans = append(plans, p)
+		plans, clashes = append(plans, p), append(clashes, p.clashes...)
+	}
+	if len(clashes) > 1 {
+		return clash("%d rows clash. First, %s. Next, %s", len(clashes), clashes[0], clashes[1])
+	} else if clashes != nil {
+		return clash("%s", clashes[0])
 	}
 	for _, p := range plans {
 		if err := p.checkLinks(tx); err != nil {
@@ -47,6 +57,8 @@ type plan struct {
 	writes  Writes
 	set     map[int]bool
 	inserts map[int][][]Value
+	// clashes are all found before any is told, since a person who overwrites one overwrites all.
+	clashes []string
 }
 
 func clash(format string, args ...any) error { return Refuse(hints.Conflict, "", format, args...) }
@@ -73,10 +85,17 @@ func (p *plan) run(tx Tx) error {
 		for _, m := range p.wanted {
 			if (m.from == nil) != deleted {
 				continue
-			} else if err := decide(m); err != nil {
+			}
+			err := decide(m)
+			if refusal, ok := errors.AsType[*Error](err); ok && refusal.Hint.Category == hints.Conflict {
+				p.clashes = append(p.clashes, refusal.Text)
+			} else if err != nil {
 				return err
 			}
 		}
+	}
+	if p.clashes != nil {
+		return nil
 	}
 	p.writes.Set, p.writes.Insert = slices.Sorted(maps.Keys(p.set)), slices.Collect(maps.Values(p.inserts))
 	return tx.Write(p.table, &p.writes)
@@ -86,7 +105,7 @@ func (p *plan) run(tx Tx) error {
 func (p *plan) align(table Table) error {
 	var kept, lost []int
 	added := slices.Clone(table.Columns)
-	p.now = Changed{Label: p.changed.Label}
+	p.now = Changed{Table: p.changed.Table, Label: p.changed.Label}
 	for i, column := range p.changed.Columns {
 		at := slices.IndexFunc(added, func(other Column) bool { return other.Name == column.Name })
 		if at < 0 {
@@ -104,6 +123,8 @@ func (p *plan) align(table Table) error {
 	table.Columns = slices.Concat(p.now.Columns, added)
 	p.table = &table
 
+	count := len(p.changed.Changes)
+	p.wanted, p.moves = make([]move, 0, count), make([]move, 0, count)
 	for _, change := range p.changed.Changes {
 		m := move{change.After.Values(), change.Before.Values()}
 		for _, i := range lost {
@@ -187,6 +208,12 @@ func (p *plan) changedSince(m move, now []Value) string {
 			return column.Name
 		}
 	}
+	// A row that is to go takes with it what has been put in newer columns.
+	for i := len(p.now.Columns); i < len(now) && m.to == nil; i++ {
+		if column := p.table.Columns[i]; column.isData() && now[i] != "" && !column.AnyDefault && strings.TrimSuffix(now[i].Data(), ".0") != strings.TrimSuffix(column.Default, ".0") {
+			return column.Name
+		}
+	}
 	return ""
 }
 
@@ -202,18 +229,28 @@ func (p *plan) takeBack(m move) error {
 		p.remove(row)
 		return nil
 	}
-	merged, reinsert := slices.Clone(row.Values), p.Reinsert
+	// A coarse clock may not have moved for another's change.
+	touched := false
 	for i, column := range p.now.Columns {
-		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && merged[i] != m.from[i] {
+		touched = touched || column.isData() && row.Values[i] != m.from[i]
+	}
+	merged, reinsert, differs := slices.Clone(row.Values), p.Reinsert, false
+	for i, column := range p.now.Columns {
+		if m.from[i] != m.to[i] && merged[i] == m.to[i] && column.isData() && !column.Stamp {
+			if err := p.alreadyBack(m.from); err != nil {
+				return err
+			}
+		}
+		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && touched {
 			continue
 		}
-		merged[i], reinsert = m.to[i], reinsert || column.Fixed
+		merged[i], reinsert, differs = m.to[i], reinsert || column.Fixed, differs || !column.Derived
 		if !column.Derived && !column.Fixed {
 			p.set[i] = true
 		}
 	}
 	switch {
-	case slices.Equal(merged, row.Values):
+	case !differs:
 	case reinsert:
 		p.remove(row)
 		p.insert(merged)
@@ -223,11 +260,20 @@ func (p *plan) takeBack(m move) error {
 	return nil
 }
 
+// alreadyBack refuses to count on an open transaction's change, since its undo would bring the step's work back.
+func (p *plan) alreadyBack(row []Value) error {
+	if holder := p.Holder(&p.now, row); holder != "" && !p.Force {
+		return clash("the row %s has since been changed by the open transaction %.64s", p.now.NameOf(row), holder)
+	}
+	return nil
+}
+
 func (p *plan) missing(m move) error {
 	switch sure := p.hasKey(m.from) && !p.table.Filtered; {
 	case !sure:
 		return Refuse(hints.MissingRecord, "", "the row %s cannot be found as the step left it", p.now.NameOf(m.from))
 	case m.to == nil:
+		return p.alreadyBack(m.from)
 	case p.Force:
 		p.insert(m.to)
 	default:
@@ -246,7 +292,7 @@ func (p *plan) bringBack(m move) error {
 	switch {
 	case !taken:
 	case p.changedSince(m, row.Values) == "":
-		return nil
+		return p.alreadyBack(m.to)
 	case !p.Force:
 		return clash("someone else has since made another row %s", p.now.NameOf(m.to))
 	default:

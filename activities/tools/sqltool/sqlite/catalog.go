@@ -25,6 +25,8 @@ type detail struct {
 	// at has the place of each column in the hook's numbering, or -1 for the rowid.
 	at     []int32
 	isReal []bool
+	// untyped are the columns that convert no value.
+	untyped []string
 	// place are the columns that find a row: its rowid, or in a table without one its key.
 	place []string
 }
@@ -69,15 +71,16 @@ func (c *conn) loadCatalog() error {
 func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	const virtual, stored = "2", "3"
 	facts, err := c.exec(`SELECT (SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE),
-		(SELECT count(*) FROM pragma_index_list($1) WHERE origin = 'pk')`, name)
+		(SELECT count(*) FROM pragma_index_list($1) WHERE origin = 'pk'),
+		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND instr(lower(sql), lower($1)))`, name)
 	if err != nil {
 		return nil, err
 	}
-	columns, err := c.exec(`SELECT name, upper(type), pk, hidden FROM pragma_table_xinfo($1) ORDER BY cid`, name)
+	columns, err := c.exec(`SELECT name, upper(type), pk, hidden, dflt_value FROM pragma_table_xinfo($1) ORDER BY cid`, name)
 	if err != nil {
 		return nil, err
 	}
-	stamps, d := rows.Stamps(facts[0][0]), &detail{}
+	stamps, d := rows.Stamps(facts[0][0], facts[0][2], name), &detail{}
 	table, order := &rows.Table{Name: name, Label: name, Detail: d}, map[int]int{}
 	rowids := []string{"rowid", "_rowid_", "oid"}
 	for i, column := range columns {
@@ -89,7 +92,17 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 			table.Key = append(table.Key, len(table.Columns))
 		}
 		table.Columns = append(table.Columns, rows.Column{Name: column[0], Derived: column[3] == stored, Stamp: stamps[strings.ToLower(column[0])] && column[2] == "0"})
+		if added := &table.Columns[len(table.Columns)-1]; column[4] != "" {
+			value, err := c.exec("SELECT " + column[4])
+			added.AnyDefault = err != nil
+			if err == nil {
+				added.Default = value[0][0]
+			}
+		}
 		d.at, d.isReal = append(d.at, int32(i)), append(d.isReal, hasRealAffinity(column[1]))
+		if column[1] == "" || column[1] == "ANY" || strings.Contains(column[1], "BLOB") {
+			d.untyped = append(d.untyped, column[0])
+		}
 	}
 	slices.SortFunc(table.Key, func(a, b int) int { return order[a] - order[b] })
 	// A key without an index of its own is the rowid.
@@ -136,7 +149,8 @@ func (c *conn) link(child *rows.Table, tables map[string]*rows.Table) error {
 			}
 			link.Child.Columns, link.Parent.Columns = append(link.Child.Columns, spelt(child, part[2])), append(link.Parent.Columns, spelt(parent, part[3]))
 		}
-		for _, column := range link.Parent.Columns {
+		for i, column := range link.Parent.Columns {
+			link.Child.Untyped = link.Child.Untyped || isUntyped(child, link.Child.Columns[i]) && !isUntyped(parent, column)
 			link.Parent.Collations = append(link.Parent.Collations, c.collation(parent.Name, column))
 		}
 		link.Child.Collations = link.Parent.Collations
@@ -156,6 +170,10 @@ func (c *conn) collation(table, column string) string {
 		return "BINARY"
 	}
 	return libc.GoString(libc.AtomicLoadPUintptr(c.out))
+}
+
+func isUntyped(table *rows.Table, column string) bool {
+	return slices.Contains(table.Detail.(*detail).untyped, column)
 }
 
 func side(table *rows.Table) rows.Side {
