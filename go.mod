@@ -34,7 +34,7 @@ require (
 
 require github.com/aymanbagabas/go-udiff v0.4.2
 
-require github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
+require github.com/bmatcuk/doublestar/v4 v4.10.7
 
 require (
 	cel.dev/expr v0.25.2 // indirect

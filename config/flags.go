@@ -77,6 +77,11 @@ func AddApproverFlags(flags *pflag.FlagSet) {
 // AddStorageFlags adds --config and the flags that say where a node keeps things.
 func AddStorageFlags(flags *pflag.FlagSet) { addFlags(flags, "data-dir", "fs-root", "outbox-path") }
 
+// IsFlag reports whether [AddFlags] adds a flag of this name.
+func IsFlag(name string) bool {
+	return name == configFlag || slices.ContainsFunc(new(Settings).definitions(), func(def definition) bool { return def.name == name })
+}
+
 func addFlags(flags *pflag.FlagSet, only ...string) {
 	flags.Var(&flagText{kind: "path"}, configFlag, "settings file: YAML, JSON or TOML")
 	defaults := Default()

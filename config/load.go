@@ -34,6 +34,8 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 	for _, def := range definitions {
 		if err := from.apply(def.name, def.value); err != nil {
 			return Settings{}, err
+		} else if from.viper.IsSet(def.name) {
+			s.given = append(s.given, def.name)
 		}
 	}
 	s.File, s.namespaceGiven = from.file, from.viper.IsSet("namespace")

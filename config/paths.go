@@ -19,6 +19,7 @@ const (
 	// LogFile takes what a node prints if agenttx mcp started it, under StartLockFile.
 	LogFile       = "node.log"
 	StartLockFile = "start.lock"
+	OwnerKeyFile  = "owner.key"
 
 	defaultSandbox = "workspace"
 	defaultOutbox  = "outbox.jsonl"
@@ -27,9 +28,18 @@ const (
 // InDataDir reports whether agenttx, with default settings, makes an entry of this name in a data folder.
 func InDataDir(name string) bool {
 	return slices.Contains([]string{
-		LockFile, StoreDir, TemporalDir, RestoringFile, MCPDir, LogFile, StartLockFile, defaultSandbox, defaultOutbox,
+		LockFile, StoreDir, TemporalDir, RestoringFile, MCPDir, LogFile, StartLockFile, OwnerKeyFile, defaultSandbox, defaultOutbox,
 	}, name)
 }
+
+// CheckRoot says why a folder cannot be a transaction's sandbox.
+func (s Settings) CheckRoot(root string) error {
+	s.FSRoot = root
+	return s.checkSandbox()
+}
+
+// Workspace is the sandbox that nobody has chosen.
+func (s Settings) Workspace() string { return filepath.Join(s.DataDir, defaultSandbox) }
 
 // checkSandbox keeps agents, who can read and write all of the sandbox, away from the node's own files.
 func (s Settings) checkSandbox() error {

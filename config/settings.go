@@ -72,6 +72,8 @@ type Settings struct {
 	Namespace, TaskQueue string
 	// namespaceGiven tells a default that was asked for from one that was left alone.
 	namespaceGiven bool
+	// given are the names of the settings that Load has found.
+	given []string
 
 	// MaxLocalDepth, MaxGlobalResets and ReplayBudgetFactor are the planner's
 	// policy for transactions that bring none.
@@ -141,7 +143,7 @@ func (s Settings) Complete() (Settings, error) {
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return Settings{}, errors.New("TLS needs a certificate and its key: set both --tls-cert and --tls-key")
 	}
-	s.FSRoot = cmp.Or(s.FSRoot, filepath.Join(s.DataDir, defaultSandbox))
+	s.FSRoot = cmp.Or(s.FSRoot, s.Workspace())
 	s.OutboxPath = cmp.Or(s.OutboxPath, filepath.Join(s.DataDir, defaultOutbox))
 	return s, s.checkSandbox()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/internal/loopback"
 	"github.com/agenttx-go/agenttx/internal/peer"
+	"github.com/agenttx-go/agenttx/worker/hooks"
 	"github.com/agenttx-go/agenttx/worker/internal/gateway"
 	"github.com/agenttx-go/agenttx/worker/internal/site"
 	"github.com/agenttx-go/agenttx/worker/mcpserver"
@@ -124,6 +125,7 @@ func (n *Node) serve() {
 	n.api.routes.Handle("GET /metrics", n.observer.Handler())
 	mcp := mcpserver.New(n.life, mcpserver.Options{API: n.service, DataDir: n.settings.DataDir})
 	n.api.routes.Handle("/mcp", n.service.LimitBodies(mcp.Handler(), mcpserver.MaxMessageBytes))
+	n.api.routes.Handle("POST "+hooks.Path, n.service.LimitBodies(hooks.Handler(n.service, n.service.OwnerKey), hooks.MaxBytes))
 	site.Mount(n.api.routes, site.New(site.Options{
 		API: n.service, HasApproverToken: n.settings.ApproverToken != "", TemporalUI: n.uiURL, Namespace: n.settings.Namespace,
 	}))

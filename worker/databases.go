@@ -45,3 +45,10 @@ func (n *Node) tidyDatabases() {
 		}
 	}
 }
+
+func (n *Node) tidyFiles() error {
+	return n.sessions.Toolbox.Files.Keeper.Tidy(time.Now().Add(-n.settings.Retention), func(id string) (open, kept bool) {
+		standing := n.standing(id)
+		return standing <= sqltool.Idle, standing != sqltool.Forgotten
+	})
+}

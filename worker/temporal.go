@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools/activitytool"
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/sdktuning"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/worker/embedded"
 	"github.com/agenttx-go/agenttx/worker/internal/cluster"
 	"github.com/agenttx-go/agenttx/worker/internal/gateway"
@@ -98,7 +100,12 @@ var tuneSDK = sync.OnceFunc(func() {
 
 // work starts the worker, the API and the upkeep. They stop in the order that lets calls finish.
 func (n *Node) work(context.Context) error {
+	ownerKey, err := n.settings.NewOwnerKey()
+	if err != nil {
+		return err
+	}
 	n.service = gateway.New(gateway.Options{
+		Node: &agenttxv1.DescribeNodeResponse{Settings: n.settings.Shown(), StartedForHost: os.Getenv(config.StartedForHost) != ""}, OwnerKey: ownerKey, CheckRoot: n.settings.CheckRoot,
 		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls, ApproverToken: n.settings.ApproverToken,
 	})
 	if err := errors.Join(n.service.InheritHolds(n.life), n.sessions.InheritLocks()); err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/outbox"
 	"github.com/agenttx-go/agenttx/activities/session"
@@ -24,7 +25,9 @@ func (n *Node) loadTools(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another folder with --fs-root", err)
 	}
-	n.onClose(builtins.Close)
+	if builtins.Keeper, err = folder.Open(n.store.Shelf()); err != nil {
+		return err
+	}
 	if info, err := os.Stat(settings.OutboxPath); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("the outbox %s is not a plain file; name one with --outbox-path", settings.OutboxPath)
 	}

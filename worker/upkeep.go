@@ -25,6 +25,7 @@ func (n *Node) startUpkeep() *sync.WaitGroup {
 		for pause.For(n.life, interval) {
 			n.warnOf(n.store.Tidy(n.life, time.Now().Add(-n.settings.Retention)), "tidy the store")
 			n.tidyDatabases()
+			n.warnOf(n.tidyFiles(), "remove old contents of files")
 			if n.server != nil {
 				n.warnOf(n.server.Shrink(n.life), "tidy Temporal's database")
 			}

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"iter"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
@@ -39,9 +40,9 @@ type Change struct {
 	Kind, Name    string
 	Step          uint32
 	Before, After Value
-	// Write is set for a change of the store, and Became for a file.
-	Write  *store.NetWrite
-	Became *builtin.File
+	// Write is set for a change of the store, and Edit for a file.
+	Write *store.NetWrite
+	Edit  folder.Edit
 	// Entry is set for a call, with Action if that has run. Effect is set for an effect.
 	Entry  *record.Entry
 	Action *record.Action
@@ -51,7 +52,7 @@ type Change struct {
 }
 
 // At lists the changes that a standing step is the last to make.
-func At(tx *store.Tx, step uint32) iter.Seq[Change] {
+func At(tx *store.Tx, files *builtin.Set, step uint32) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		for write := range tx.NetWrites(step) {
 			if change, changed := stored(write, step); changed && !yield(change) {
@@ -63,9 +64,7 @@ func At(tx *store.Tx, step uint32) iter.Seq[Change] {
 				return
 			}
 		}
-		if change, changed := outside(tx, tx.At(step)); changed {
-			yield(change)
-		}
+		outside(tx, files, tx.At(step), yield)
 	}
 }
 
@@ -89,53 +88,20 @@ func stored(write store.NetWrite, step uint32) (_ Change, changed bool) {
 	return change, write.Before == nil || !change.Before.equal(change.After)
 }
 
-func outside(tx *store.Tx, entry *record.Entry) (_ Change, changed bool) {
-	change := Change{Kind: Call, Name: entry.Call.GetTool(), Step: entry.Step, Entry: entry}
-	if entry.Held {
+func outside(tx *store.Tx, files *builtin.Set, entry *record.Entry, yield func(Change) bool) {
+	change := Change{Kind: Call, Name: entry.Call.GetTool(), Step: entry.Step, Entry: entry, Action: tx.ActionOf(entry)}
+	switch {
+	case entry.Held:
 		change.Kind = Held
+		yield(change)
+	case !entry.Acted:
+	case tx.Header.Reverts != "":
+		undone(tx, files, entry, yield)
+	case FilesOf(files, change.Action) != nil:
+		netFiles(tx, files, entry, change.Action, yield)
+	default:
+		yield(change)
 	}
-	if !entry.Acted {
-		return change, entry.Held
-	} else if tx.Header.Reverts != "" {
-		return undone(tx, entry)
-	}
-	change.Action = tx.ActionOf(entry)
-	if !IsFile(change.Action) {
-		return change, true
-	} else if trace.FileWriter(tx, tx.Steps()+1, change.Action.Resource) != entry.Step {
-		return change, false
-	}
-	return OfFile(tx, change.Action.Resource)
-}
-
-// OfFile is the net change of a file that a standing step has written, by its actions' Resource.
-func OfFile(tx *store.Tx, path string) (_ Change, changed bool) {
-	last := tx.At(trace.FileWriter(tx, tx.Steps()+1, path))
-	change := Change{Kind: File, Step: last.Step, Entry: last, Action: tx.ActionOf(last)}
-	was, became, _ := versionsOf(change.Action)
-	first := last.Step
-	for earlier := first; earlier != 0; earlier = trace.FileWriter(tx, first, path) {
-		first = earlier
-	}
-	if first != last.Step {
-		was, _, _ = versionsOf(tx.ActionOf(tx.At(first)))
-	}
-	change.Name, change.Became = became.Path, &became
-	change.Before, change.After = Value{was.Exists, was.Contents}, Value{became.Exists, became.Contents}
-	return change, !change.Before.equal(change.After)
-}
-
-// IsFile reports whether an action has written or deleted a file.
-func IsFile(action *record.Action) bool {
-	_, _, isFile := versionsOf(action)
-	return isFile
-}
-
-func versionsOf(action *record.Action) (was, became builtin.File, isFile bool) {
-	if action == nil || action.Declared != nil {
-		return was, became, false
-	}
-	return builtin.FileVersions(action.Tool, []byte(action.Arguments), []byte(action.Before))
 }
 
 // Arguments are a call's, with the references filled in that can be.

@@ -3,11 +3,13 @@ package changes
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
@@ -15,7 +17,7 @@ import (
 )
 
 // Describe is the change as a diff shows it, but for what only the node's tools and deliveries can tell.
-func (c Change) Describe(tx *store.Tx) *agenttxv1.Change {
+func (c Change) Describe(tx *store.Tx, files *builtin.Set) *agenttxv1.Change {
 	shown := &agenttxv1.Change{Kind: c.Kind, Name: strings.ToValidUTF8(c.Name, "\uFFFD"), StepId: c.Step, Residue: c.Leftover}
 	fit := func(text string) string { return cut(shown, text) }
 	value := func(v Value) *string {
@@ -33,7 +35,9 @@ func (c Change) Describe(tx *store.Tx) *agenttxv1.Change {
 	case c.Effect != nil:
 		shown.ArgumentsJson = fit(c.Effect.Payload)
 	case c.Kind == File:
-		shown.FileAction, shown.UnifiedDiff = c.fileAction(), fit(c.unified())
+		shown.FileAction = c.Edit.Action()
+		shown.UnifiedDiff, shown.FileNote = c.unified(tx, files)
+		shown.UnifiedDiff, shown.FileNote = fit(shown.UnifiedDiff), fit(shown.FileNote)
 	case c.Kind == Held:
 		shown.ArgumentsJson = fit(c.Arguments(tx))
 	default:
@@ -70,25 +74,33 @@ func (c Change) Rows(ctx context.Context, tx *store.Tx, databases map[string]too
 	})
 }
 
-func (c Change) fileAction() string {
-	switch {
-	case !c.Before.Exists:
-		return "created"
-	case !c.After.Exists:
-		return "deleted"
+// unified also notes what a diff of lines cannot show.
+func (c Change) unified(tx *store.Tx, files *builtin.Set) (diff, note string) {
+	before, after := c.Edit.Before, c.Edit.After
+	if before.Kind == after.Kind && before.Mode != after.Mode && after.Mode != 0 {
+		note = fmt.Sprintf("its mode %04o became %04o", before.Mode.Perm(), after.Mode.Perm())
 	}
-	return "changed"
-}
-
-func (c Change) unified() string {
-	labels := [2]string{"/dev/null", "/dev/null"}
-	for i, side := range []Value{c.Before, c.After} {
-		if !utf8.Valid(side.Bytes) || bytes.IndexByte(side.Bytes, 0) >= 0 {
-			return ""
-		} else if side.Exists {
+	if before.Kind == after.Kind && before.Hash == after.Hash {
+		return "", note
+	} else if before.Ignored || after.Ignored || files.Ignored(tx.Header.Root, c.Name) {
+		return "", "git ignores it, so what is in it is not shown"
+	}
+	labels, texts := [2]string{"/dev/null", "/dev/null"}, [2]string{}
+	for i, side := range []folder.Node{before, after} {
+		contents, err := files.Keeper.Contents(side)
+		switch {
+		case err != nil:
+			return "", err.Error()
+		case side.Kind == folder.Dir:
+			note = "a folder"
+		case side.Kind == folder.Link:
+			note = fmt.Sprintf("a link to %q", contents)
+		case !utf8.Valid(contents) || bytes.IndexByte(contents, 0) >= 0:
+			return "", note
+		case side.Kind == folder.File:
 			// A line break in a name must not start a line of the diff.
-			labels[i] = "ab"[i:i+1] + "/" + strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(c.Name)
+			labels[i], texts[i] = "ab"[i:i+1]+"/"+strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(c.Name), string(contents)
 		}
 	}
-	return udiff.Unified(labels[0], labels[1], string(c.Before.Bytes), string(c.After.Bytes))
+	return udiff.Unified(labels[0], labels[1], texts[0], texts[1]), note
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
-	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
@@ -41,22 +40,28 @@ func (c Change) Revert(committed *store.Tx, view *store.View) (conflict string) 
 	})
 }
 
-// undone is what a revert's step has done outside. Until its undo is done that is nothing, and residue tells of it.
-func undone(revert *store.Tx, entry *record.Entry) (_ Change, changed bool) {
+// undone yields what a revert's step has done outside. Until its undo is done that is nothing, and residue tells of it.
+func undone(revert *store.Tx, files *builtin.Set, entry *record.Entry, yield func(Change) bool) {
 	if revert.ActionOf(entry).GetSettled() != store.Undone {
-		return Change{}, false
+		return
 	}
 	// A settled action keeps no contents, so a file is shown for as long as the original is kept.
 	original := revert.Other(revert.Header.Reverts)
 	step, _ := strconv.ParseUint(jsonval.Parse(entry.Call.Arguments).Get("step").Raw(), 10, 32) // the node wrote it
-	if original == nil || original.Header.Purged || !IsFile(original.ActionOf(original.At(uint32(step)))) {
-		return Change{Kind: Call, Name: entry.Call.Tool, Step: entry.Step, Entry: entry}, true
+	var action *record.Action
+	if original != nil && !original.Header.Purged {
+		action = original.ActionOf(original.At(uint32(step)))
 	}
-	// The file is back once its first write is undone.
-	path := original.ActionOf(original.At(uint32(step))).Resource
-	if trace.FileWriter(original, uint32(step), path) != 0 {
-		return Change{}, false
+	if FilesOf(files, action) == nil {
+		yield(Change{Kind: Call, Name: entry.Call.Tool, Step: entry.Step, Entry: entry})
+		return
 	}
-	change, changed := OfFile(original, path)
-	return Change{Kind: File, Name: change.Name, Step: entry.Step, Before: change.After, After: change.Before}, changed
+	for _, edit := range Edits(files, action) {
+		// The file is back once its first write is undone.
+		net, first := Net(original, files, action.Step, edit)
+		net.Before, net.After = net.After, net.Before
+		if first == action.Step && !net.Before.Same(net.After) && !yield(Change{Kind: File, Name: net.Path, Step: entry.Step, Edit: net}) {
+			return
+		}
+	}
 }

@@ -1,8 +1,10 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -20,18 +22,19 @@ type watch struct {
 	Ended []ended
 }
 
-type ended struct{ ID, Key, Changes string }
+type ended struct{ ID, Key, Changes, Label, Path string }
 
 // Scope is what a capture looks at.
 type Scope struct {
-	// Label is the command, or the host's tool.
-	Label string
-	// Paths is nil for the whole root.
+	// Label is the command or the host's tool, and Path the one file that an edit names.
+	Label, Path string
+	// All is the whole root, in place of Paths.
+	All   bool
 	Paths []string
 }
 
 func (w *watch) watchesAll() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(w.Running)), func(scope Scope) bool { return scope.Paths == nil })
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.Running)), func(scope Scope) bool { return scope.All })
 }
 
 func (w *watch) named() map[string]bool {
@@ -55,6 +58,20 @@ func (k *Keeper) Running(transaction string) map[string]Scope {
 		return w.Running
 	}
 	return nil
+}
+
+// ScopeOf also knows the label and path of a capture that has just ended.
+func (k *Keeper) ScopeOf(transaction, id string) (_ Scope, known bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	w := cmp.Or(k.watches[transaction], &watch{})
+	scope, known := w.Running[id]
+	for _, e := range w.Ended {
+		if e.ID == id {
+			return Scope{Label: e.Label, Path: e.Path}, true
+		}
+	}
+	return scope, known
 }
 
 // work has copies of a root's watches, which replace them once they are stored.
@@ -139,7 +156,12 @@ func (w *work) scan(ctx context.Context) error {
 // look reads names and keeps their contents.
 func (w *work) look(names []string, found func(name string, now Node)) error {
 	root, err := os.OpenRoot(w.tree.root)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		for _, name := range names {
+			found(name, Node{})
+		}
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer root.Close()
@@ -163,7 +185,7 @@ func (k *Keeper) Begin(ctx context.Context, transaction, root, id string, scope 
 	return k.with(transaction, root, func(w *work) error {
 		if _, running := w.own.Running[id]; running {
 			return nil
-		} else if scope.Paths == nil {
+		} else if scope.All {
 			err := w.scan(ctx)
 			w.own.Running[id] = scope
 			return errors.Join(err, ctx.Err())
@@ -210,7 +232,7 @@ func (k *Keeper) End(ctx context.Context, transaction, root, id, key string, unf
 		changes := w.cut(afters)
 		changes.Unfinished = unfinished
 		name, err = w.pile.pin(transaction, changes)
-		w.own.Ended = slices.Concat(w.own.Ended[max(len(w.own.Ended)-keptEnded, 0):], []ended{{id, key, name}})
+		w.own.Ended = slices.Concat(w.own.Ended[max(len(w.own.Ended)-keptEnded, 0):], []ended{{id, key, name, scope.Label, scope.Path}})
 		return err
 	})
 	return name, err
@@ -219,7 +241,7 @@ func (k *Keeper) End(ctx context.Context, transaction, root, id, key string, unf
 // afters has what the names that a capture answers for hold now.
 func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node, err error) {
 	afters = map[string]Node{}
-	if scope.Paths != nil {
+	if !scope.All {
 		err = w.look(scope.Paths, func(name string, now Node) {
 			afters[name] = now
 			// No command that is running has made this change.

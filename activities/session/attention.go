@@ -75,13 +75,14 @@ func (l *lines) all() []string {
 }
 
 func residueOf(tx *store.Tx) txn.Residue {
-	residue, described := txn.Residue{Blocking: tx.Header.Restored}, lines{}
+	residue, described := txn.Residue{Blocking: tx.Header.Restored, Unclear: tx.Header.Restored}, lines{}
 	if tx.Header.Restored {
 		described.add(restoredProblem)
 	}
 	for action := range tx.ToUndo(nil) {
 		described.add(fmt.Sprintf("step %d (%s): %s", action.Step, action.Tool, cmp.Or(action.Problem, "its undo is yet to run")))
 		residue.Blocking = residue.Blocking || !action.GoesOn
+		residue.Unclear = residue.Unclear || !action.WouldOverwrite && action.Problem != waitsForNewer
 		if again := time.UnixMilli(action.UndoAgainUnixMilli); !again.After(steady.Now()) {
 			residue.Retry = residue.Retry || !action.NeedsPerson
 		} else if residue.AgainAt.IsZero() || again.Before(residue.AgainAt) {

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/steady"
+	"github.com/agenttx-go/agenttx/internal/terminal"
 )
 
 // This file runs one action's undo, and decides whether that has ended it.
@@ -38,6 +41,9 @@ func (p *pass) undoCall(action *record.Action) tools.Call {
 		BeforeHeaders: []byte(action.BeforeHeaders),
 		ResultHeaders: []byte(progress.Headers),
 		Force:         p.force,
+		Root:          action.Root,
+		Only:          action.Only,
+		Waits:         maps.Clone(p.blocked),
 	}
 	if progress.Output != "" {
 		call.Result = []byte(progress.Output)
@@ -76,12 +82,14 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 		action.Problem, p.blocked[callerResource] = waitsForCaller, true
 	case err != nil:
 		return err
+	case tool.builtin && noteLeft(action, undo):
+		action.Problem = waitsForNewer
 	case undo.Outcome != string(tools.OK):
 		p.failing[action.Tool] = true
 		action.Problem = "its undo failed: " + brief(undo.Failure)
 		action.WouldOverwrite = tool.undoesExactly() && hints.Category(undo.Failure.GetCategory()) == hints.Conflict
-		if action.WouldOverwrite && tool.Database != nil {
-			action.Problem += ". `agenttx resolve --restore` undoes it all the same, and so loses that change"
+		if action.WouldOverwrite {
+			action.Problem = strings.TrimSuffix(action.Problem, ".") + fmt.Sprintf(". `%s` keeps things as they are. `%[1]s --restore` undoes the step all the same, and so loses what was changed there since", p.resolveCommand())
 		}
 	case undo.Accepted:
 		// Sending it again to find out could refund twice.
@@ -151,3 +159,5 @@ func (p *pass) settle(tool *tool, action *record.Action, acted bool) {
 		action.Problem = fmt.Sprintf("it may yet land, so its undo runs again in %s", p.LateTryWait)
 	}
 }
+
+func (j *job) resolveCommand() string { return "agenttx resolve " + terminal.Argument(j.id, "ID") }

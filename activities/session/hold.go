@@ -10,6 +10,8 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
+	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
@@ -35,7 +37,7 @@ func (r *runner) holdIfNeeded(tx *store.Tx, s *step) {
 	}
 	s.entry.Held, s.entry.Output, s.entry.Declared = true, txn.HeldOutput, s.tool.declared
 	if s.tool.builtin && s.tool.Lane != nil {
-		_, s.entry.Found = r.Toolbox.Files.Fingerprint(s.args)
+		_, s.entry.Found = r.Toolbox.Files.Fingerprint(s.root, s.args)
 	}
 	r.planPreview(tx, s)
 }
@@ -49,10 +51,10 @@ func (j *job) outdated(tx *store.Tx, held []uint32) *txn.Outcome {
 			continue
 		}
 		args := []byte(changes.Change{Step: step, Entry: entry}.Arguments(tx))
-		path, now := j.Toolbox.Files.Fingerprint(args)
+		path, now := j.Toolbox.Files.Fingerprint(tx.Header.Root, args)
 		// A held call before it may have run since.
-		own, written := changes.LeftBefore(tx, step, j.Toolbox.find(entry.Call.Tool, nil).resource(tools.Call{Args: args}))
-		if now != entry.Found && (!written || !j.Toolbox.Files.Has(own)) {
+		own := trace.FileSeer(tx, tx.Steps()+1, builtin.Resource(tx.Header.Root, path))
+		if now != entry.Found && (own == 0 || tx.At(own).Releases == 0 || now != tx.At(own).Found) {
 			changed = append(changed, fmt.Sprintf("%.64q (step %d)", path, step))
 		}
 	}

@@ -111,7 +111,7 @@ func (p *pass) changedProblem(path []string, sure bool) string {
 	} else if p.leftSome {
 		who = "it has been changed since, by someone else or by a later step that is not undone"
 	}
-	return fmt.Sprintf("its undo would overwrite %s, and %s. `agenttx resolve --restore` undoes it all the same, and so loses that change", what, who)
+	return fmt.Sprintf("its undo would overwrite %s, and %s. `%s --restore` undoes it all the same, and so loses that change", what, who, p.resolveCommand())
 }
 
 // fromArguments reports that all which differs between two values is gone, or stands in a step's arguments.

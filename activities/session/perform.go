@@ -50,6 +50,7 @@ func (s *step) plan(ctx context.Context) error {
 		Key:       s.key,
 		Resource:  s.tool.resource(call),
 		Locks:     s.locks,
+		Root:      s.root,
 		Progress:  &record.Progress{},
 	}
 	if s.tool.builtin && action.Resource != "" {
@@ -72,6 +73,9 @@ func (s *step) plan(ctx context.Context) error {
 			return nil
 		}
 		action.Before, action.BeforeHeaders = read.Output, read.Headers
+	}
+	if err := s.lockFiles(action); err != nil || s.entry.Failure != nil {
+		return err
 	}
 	s.action = action
 	return nil

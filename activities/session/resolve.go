@@ -7,6 +7,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
@@ -40,12 +41,13 @@ func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
 		blocking = blocking || action.Problem != "" && !action.GoesOn && chosen(action.Step)
 	}
 	// An undo that only waits behind a resolved one is not resolved with it: it can now run.
+	const manyFiles = "*"
 	freed := map[string]bool{}
 	for action := range tx.ToUndo(nil) {
-		if action.Problem == "" || action.GoesOn && blocking || !chosen(action.Step) || action.Problem == waitsForNewer && freed[action.Resource] {
+		if action.Problem == "" || action.GoesOn && blocking || !chosen(action.Step) || action.Problem == waitsForNewer && (freed[action.Resource] || freed[manyFiles] || resolved > 0 && builtin.IsOfMany(action.Before)) {
 			continue
 		}
-		action.Settled, freed[action.Resource] = undoResolved, true
+		action.Settled, freed[action.Resource], freed[manyFiles] = undoResolved, true, freed[manyFiles] || builtin.IsOfMany(action.Before)
 		tx.SaveUndo(action)
 		tx.Spill()
 		resolved++
@@ -126,7 +128,8 @@ func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored u
 			return p.ran, err
 		}
 		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.undoesExactly() && len(tool.Restores)+len(action.Locks) == 0 || action.Problem == "" || !chosen(action.Step) {
-			p.blocked[action.Resource], p.at = action.Resource != "", below(action)
+			p.block(action)
+			p.at = below(action)
 		} else if err := p.visit(j.life, action); err != nil {
 			return p.ran, err
 		}

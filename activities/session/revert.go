@@ -28,6 +28,7 @@ func SetUpRevert(tx *store.Tx, of string) {
 		set.Retired = append(set.Retired, tool.Name)
 	}
 	tx.SetToolset(&record.Toolset{Retired: set.Retired})
+	tx.Header.Root = original.Header.Root
 	tx.Header.Reverts, tx.Header.Restored = of, original.CameFromBackup() && anyToUndo(original, 1)
 }
 
@@ -55,19 +56,19 @@ func (s *session) mirror(tx *store.Tx) {
 // mirrorStep keeps in files whether each has a net change.
 func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry, files map[string]bool) (conflict string) {
 	view, wrote := tx.NewView(), false
-	for change := range changes.At(original, of.Step) {
+	for change := range changes.At(original, s.Toolbox.Files, of.Step) {
 		if change.Write != nil {
 			wrote, conflict = true, cmp.Or(conflict, change.Revert(original, view))
 		}
 	}
 	action := proto.CloneOf(original.ActionOf(of))
 	undoes := action != nil && s.whyIrreversible(of, action) == ""
-	// A file that ended as it began has not been checked, and its undos could take a later one for their own.
-	if undoes && changes.IsFile(action) {
-		if _, known := files[action.Resource]; !known {
-			_, files[action.Resource] = changes.OfFile(original, action.Resource)
+	if edits := changes.FilesOf(s.Toolbox.Files, action); undoes && edits != nil {
+		places := changes.ToRevert(original, s.Toolbox.Files, action, files)
+		undoes = places != nil
+		if len(places) < len(edits.Edits) {
+			action.Only = places
 		}
-		undoes = files[action.Resource]
 	}
 	if conflict != "" || !wrote && !undoes {
 		return conflict

@@ -8,6 +8,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/changes"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -21,15 +22,18 @@ type revertCheck struct {
 	restoring map[string]*record.Action
 	// statements has, by database, the steps that changed it.
 	statements map[string][]*record.Entry
+	// triesFiles is false if files that clash are to become residue.
+	triesFiles bool
 }
 
 func newRevertCheck(all *Sessions, id string) *revertCheck {
-	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}, map[string][]*record.Entry{}}
+	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}, map[string][]*record.Entry{}, false}
 }
 
 // CheckRevert lists what stands in the way of taking a committed transaction back, and what cannot be.
-func (all *Sessions) CheckRevert(ctx context.Context, id string) (*agenttxv1.RevertTransactionResponse, error) {
+func (all *Sessions) CheckRevert(ctx context.Context, id string, pastClashes bool) (*agenttxv1.RevertTransactionResponse, error) {
 	c := newRevertCheck(all, id)
+	c.triesFiles = !pastClashes
 	if err := all.Store.View(id, c.inside); err != nil {
 		return nil, err
 	}
@@ -64,8 +68,15 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 		return txn.Refuse(txn.FailedPrecondition, "%s", refusal).Refusal
 	}
 	delivery := DeliveryStates(tx)
+	var trial changes.Trial
+	if c.triesFiles {
+		var err error
+		if trial, err = changes.TryUndo(tx, c.Toolbox.Files); err != nil {
+			return txn.Refuse(txn.FailedPrecondition, "its files cannot be checked: %v", err).Refusal
+		}
+	}
 	for step := uint32(1); step <= tx.Steps(); step++ {
-		for change := range changes.At(tx, step) {
+		for change := range changes.At(tx, c.Toolbox.Files, step) {
 			conflict, irreversible := "", ""
 			switch {
 			case change.Write != nil && change.Write.Before == nil && !change.Write.Added:
@@ -73,7 +84,7 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 			case change.Write != nil:
 				conflict = change.Revert(tx, tx.Outsider().NewView())
 			case change.Kind == changes.File:
-				conflict = c.fileConflict(tx, change)
+				conflict = fileConflict(tx, change, trial)
 			case change.Kind == changes.Call:
 				irreversible = c.whyIrreversible(change.Entry, change.Action)
 				if irreversible != "" {
@@ -124,13 +135,11 @@ func whyNoRevert(tx *store.Tx) string {
 	return ""
 }
 
-func (c *revertCheck) fileConflict(tx *store.Tx, change changes.Change) string {
-	if holder := tx.FileHolder(change.Action.Resource); holder != "" {
+func fileConflict(tx *store.Tx, change changes.Change, trial changes.Trial) string {
+	if holder := tx.FileHolder(builtin.Resource(tx.Header.Root, change.Name)); holder != "" {
 		return fmt.Sprintf("file %q has been written by the open transaction %.64s", change.Name, holder)
-	} else if !c.Toolbox.Files.Has(*change.Became) {
-		return fmt.Sprintf("file %q has been changed since", change.Name)
-	} else if change.Mixed(tx) {
-		return fmt.Sprintf("file %q was changed by somebody else between two of its steps", change.Name)
+	} else if why := trial.Clashes[change.Name]; why != "" {
+		return fmt.Sprintf("file %q: %s", change.Name, why)
 	}
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
@@ -140,7 +141,7 @@ func (r *runner) next(tx *store.Tx) *step {
 	if request == r.saved.request {
 		begun = tx.Action(store.ActionID{Turn: state.Turn, Step: state.Next})
 	}
-	if instead := state.Obstacle(); instead != nil && (state.NeedsAttention() || !begun.GetProgress().GetInFlight()) {
+	if instead := state.Obstacle(); instead != nil && (state.NeedsAttention() || !begun.GetProgress().GetInFlight()) && !r.readsPastClashes(tx) {
 		state.Stop(instead)
 		return nil
 	}
@@ -172,10 +173,11 @@ func (r *runner) next(tx *store.Tx) *step {
 
 	s := r.prepare(tx, entry, begun)
 	s.inPlaceOf, s.passedBy, s.noRepair = kept, upcoming.PassedBy, noRepair
-	if begun != nil || entry.LookUp || entry.Failure != nil {
+	// What a capture records has happened already.
+	if begun != nil || entry.LookUp || entry.Failure != nil || s.tool.Name == builtin.Capture {
 		return s
 	}
-	if conflict := r.conflictOf(tx, s); conflict != "" {
+	if conflict := cmp.Or(r.conflictOf(tx, s), s.staleRead(tx)); conflict != "" {
 		s.args = nil // no argument is to blame
 		s.badCall(hints.New(hints.Conflict, "", "", conflict))
 	} else {

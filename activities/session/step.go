@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/template"
@@ -35,6 +37,7 @@ type step struct {
 	// args are resolved. They are nil if the call failed before that.
 	args []byte
 	key  string
+	root string
 	data stepData
 	// locks are those that it needs, and may await. alongside means that it runs beside other look-ups.
 	locks []string
@@ -62,6 +65,7 @@ type step struct {
 type stepData struct {
 	*store.View
 	filesRead, filesWritten []string
+	seen, seenDigest        string
 	// key is the step's own, and nonce the transaction's.
 	key, nonce string
 }
@@ -77,6 +81,8 @@ func (d *stepData) Stage(channel, key string, payload json.RawMessage) {
 
 func (d *stepData) ReadFile(path string)  { d.filesRead = append(d.filesRead, path) }
 func (d *stepData) WroteFile(path string) { d.filesWritten = append(d.filesWritten, path) }
+
+func (d *stepData) SawFile(path, digest string) { d.seen, d.seenDigest = path, digest }
 
 func recordOf(s *txn.Step) *record.Call {
 	arguments := strings.ToValidUTF8(string(s.Arguments), "\uFFFD")
@@ -98,7 +104,7 @@ func derive(parts ...any) string {
 // prepare finds a call's tool and resolves and checks its arguments. If that
 // fails, so has the step. begun is its action, if it has one from before a crash.
 func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *step {
-	s := &step{job: j, entry: entry, key: derive(tx.Header.Nonce, entry.Turn, entry.Step), action: begun, began: time.Now()}
+	s := &step{job: j, entry: entry, key: derive(tx.Header.Nonce, entry.Turn, entry.Step), root: tx.Header.Root, action: begun, began: time.Now()}
 	var unknown hints.Hint
 	s.tool, unknown = j.Toolbox.toolFor(tx, entry.Call)
 	if entry.Releases != 0 {
@@ -221,6 +227,7 @@ func (s *step) call() tools.Call {
 		Phase:       tools.PhaseDo,
 		Key:         s.key,
 		Args:        s.args,
+		Root:        s.root,
 		Alongside:   s.alongside,
 		Approved:    s.entry.Releases != 0,
 		Seen:        s.seen,
@@ -239,11 +246,12 @@ func (s *step) tryInside(ctx context.Context, tx *store.Tx) bool {
 		s.data.Defer(&record.Effect{Name: s.tool.Name, Deferred: true, Declared: s.tool.declared, IdempotencyKey: s.key, Payload: string(s.args)})
 		return true
 	}
-	if !s.tool.builtin || s.tool.Kind != tools.Private && s.tool.Kind != tools.ReadOnly {
+	// A search takes too long to keep the store waiting.
+	if !s.tool.builtin || s.tool.Kind != tools.Private && s.tool.Kind != tools.ReadOnly || s.tool.Name == "fs.search" {
 		return false
 	}
 	s.data = stepData{View: tx.NewView(), key: s.key, nonce: tx.Header.Nonce}
-	if path := s.tool.resource(s.call()); path != "" && s.refuseHeld(path, tx.FileHolder(path)) {
+	if path := s.tool.resource(s.call()); path != "" && s.refuseHeld(path, tx.FileHolderForRead(path)) {
 		return true
 	}
 	result := guarded(context.WithoutCancel(ctx), s.tool.Do.Run, s.call())
@@ -284,11 +292,17 @@ func (s *step) append(tx *store.Tx) {
 		tx.AppendStep(entry, nil)
 		return
 	}
-	for _, path := range s.data.filesRead {
-		if writer := trace.FileWriter(tx, entry.Step, path); writer != 0 {
+	// A step of many files goes on from what earlier ones left, as an edit does.
+	used := s.data.filesRead
+	if builtin.IsOfMany(s.action.GetBefore()) {
+		used = s.data.filesWritten
+	}
+	for _, path := range used {
+		if writer := trace.FileWriter(tx, entry.Step, path); writer != 0 && !slices.Contains(entry.Sources, writer) {
 			entry.Sources = append(entry.Sources, writer)
 		}
 	}
+	entry.Found = cmp.Or(s.data.seenDigest, entry.Found)
 	if view := cmp.Or(s.data.View, tx.NewView()); entry.Releases != 0 {
 		tx.Substitute(entry, view) // the index is in the order of the steps, and nobody has seen this output to copy it
 	} else {
@@ -297,6 +311,9 @@ func (s *step) append(tx *store.Tx) {
 	}
 	for _, path := range s.data.filesWritten {
 		trace.NoteFile(tx, entry, path)
+	}
+	if s.data.seen != "" {
+		trace.NoteSeen(tx, entry, s.data.seen)
 	}
 	if s.tool.Kind == tools.Irreversible && !entry.Held {
 		tx.Note(irreversibleLabel, entry)

@@ -131,7 +131,7 @@ func (b *Toolbox) IsStatement(name string) bool {
 
 // Names are all that a transaction's steps can call.
 func (b *Toolbox) Names(set *record.Toolset) []string {
-	names := slices.Sorted(maps.Keys(b.byName))
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(b.byName)), func(name string) bool { return name == builtin.Capture })
 	for _, declared := range set.Tools {
 		names = append(names, declared.Name)
 	}
@@ -141,6 +141,9 @@ func (b *Toolbox) Names(set *record.Toolset) []string {
 // List describes the node's tools and names its channels.
 func (b *Toolbox) List() (listed []*agenttxv1.Tool, channels []string) {
 	for _, t := range b.tools {
+		if t.Name == builtin.Capture {
+			continue
+		}
 		described := &agenttxv1.Tool{
 			Name:        t.Name,
 			Description: t.Description,
@@ -189,7 +192,7 @@ func (t *tool) resource(call tools.Call) string {
 	case t.Lane != nil:
 		return strings.ToValidUTF8(t.Lane(call), "?")
 	case t.Before != nil:
-		// No file's path starts with a slash.
+		// No file is directly under the system's root.
 		return "/" + t.Name
 	}
 	return ""

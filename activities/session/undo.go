@@ -152,9 +152,7 @@ func (p *pass) visit(ctx context.Context, action *record.Action) error {
 	if action.Settled == "" {
 		p.leftSome = true
 		p.Logger.Warn("residue", "transaction_id", p.id, "step_id", action.Step, "tool", action.Tool, "problem", action.Problem)
-		if action.Resource != "" {
-			p.blocked[action.Resource] = true
-		}
+		p.block(action)
 	}
 	return p.Store.Update(p.id, func(tx *store.Tx) error {
 		tx.SaveUndo(action)
@@ -194,7 +192,7 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 	case p.blocked[action.Resource]:
 		action.Problem = waitsForNewer
 	case overtaken != "":
-		action.Problem = overtaken + ". `agenttx resolve --restore` undoes the step all the same, and so may lose that one's work"
+		action.Problem = overtaken + ". `" + p.resolveCommand() + " --restore` undoes the step all the same, and so may lose that one's work"
 		action.WouldOverwrite = true
 		action.NeedsPerson = !tool.builtin // unlike a file, a lock is never handed back unused
 	case tool.declared != nil && p.blocked[callerResource]:

@@ -48,6 +48,20 @@ func (tx *Tx) FileHolder(file string) string {
 	return ""
 }
 
+// FileHolderForRead leaves out a transaction that only has a clash left of the file.
+func (tx *Tx) FileHolderForRead(file string) string {
+	for _, holder := range tx.holders(file) {
+		clashes := false
+		for action := range holder.ToUndo(nil) {
+			clashes = clashes || action.WouldOverwrite
+		}
+		if !holder.Idle() && !clashes {
+			return holder.Header.Id
+		}
+	}
+	return ""
+}
+
 // LockFile reserves a file until the transaction ends, or returns the transaction that has it.
 // fresh means that this transaction did not have it before.
 func (s *Store) LockFile(id, file string) (holder string, fresh bool, err error) {

@@ -143,6 +143,11 @@ type Call struct {
 	// Approved marks a held call that now runs. Seen is the Rows.Digest that the person was shown, if any.
 	Approved bool
 	Seen     string
+	// Root is the transaction's own folder, if it has one.
+	Root string
+	// Only, if set, has the places of the edits that an undo of many files is to take. Waits has the files that it must leave alone.
+	Only  []uint32
+	Waits map[string]bool
 	// Holder names the caller that runs the transaction's own tools, if any.
 	Holder string
 	// Alongside tells that caller that other calls run at the same time.
@@ -228,4 +233,6 @@ type Data interface {
 	// WroteFile and ReadFile let tracing follow a value through the sandbox.
 	WroteFile(path string)
 	ReadFile(path string)
+	// SawFile notes what the agent now takes a file to hold.
+	SawFile(path, digest string)
 }

@@ -3,7 +3,6 @@ package trace
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
@@ -74,11 +73,15 @@ func (d *dependence) of(later *record.Entry) (how string) {
 // overwrites is true for the same file. A tool that restores what it read does not say what that is, so its subject stands in.
 func (d *dependence) overwrites(later *record.Entry) bool {
 	resource := d.action.GetResource()
-	if resource == "" || d.tx.ActionOf(later).GetResource() != resource {
+	if resource == "" {
+		return false
+	} else if FileWriter(d.tx, later.Step+1, resource) == later.Step {
+		return true
+	} else if d.tx.ActionOf(later).GetResource() != resource {
 		return false
 	}
 	subject, other := NameOf(d.on).Subject, NameOf(later).Subject
-	return !strings.HasPrefix(resource, "/") || subject == other || subject == "" || other == ""
+	return resource != "/"+d.action.Tool || subject == other || subject == "" || other == ""
 }
 
 // sharesLock is true of two outside writes whose tools name the same thing as theirs.

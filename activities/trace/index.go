@@ -95,3 +95,9 @@ func NoteFile(tx *store.Tx, entry *record.Entry, path string) { note(tx, "file "
 
 // FileWriter is the latest step before `step` that wrote a file, or 0.
 func FileWriter(tx *store.Tx, step uint32, path string) uint32 { return noted(tx, "file "+path, step) }
+
+// NoteSeen records that a standing step has read or written all of a file, as its entry's Found says.
+func NoteSeen(tx *store.Tx, entry *record.Entry, path string) { note(tx, "seen "+path, entry) }
+
+// FileSeer is the latest such step before `step`, or 0.
+func FileSeer(tx *store.Tx, step uint32, path string) uint32 { return noted(tx, "seen "+path, step) }

@@ -97,7 +97,9 @@ func Lines(c *agenttxv1.Change) (lines []string) {
 	for line := range strings.Lines(c.UnifiedDiff) {
 		lines = append(lines, strings.TrimSuffix(line, "\n"))
 	}
-	if c.Kind == "file" && c.UnifiedDiff == "" {
+	if c.FileNote != "" {
+		lines = append(lines, "  ("+c.FileNote+")")
+	} else if c.Kind == "file" && c.UnifiedDiff == "" {
 		lines = append(lines, "  (it is empty, or is not text)")
 	}
 	if c.OmittedBytes > 0 {

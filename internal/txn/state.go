@@ -72,6 +72,8 @@ type Residue struct {
 	Lines []string
 	// Blocking means that the transaction takes no step and no commit.
 	Blocking bool
+	// Unclear means that some of it is no clash with somebody's later change.
+	Unclear bool
 	// Retry means that an undo has failed and may yet succeed.
 	Retry bool
 	// AgainAt is when an undo is due to be repeated, or zero.
@@ -167,6 +169,11 @@ func (s *State) Status() string {
 func (s *State) NeedsAttention() bool {
 	ending := s.Outcome != "" && (s.Outcome != Committed || s.Reverts != "")
 	return s.Outcome == "" && s.Residue.Blocking || ending && len(s.Residue.Lines) > 0
+}
+
+// OnlyClashes reports that an open transaction is stopped by nothing but clashes with later changes. It may still look things up.
+func (s *State) OnlyClashes() bool {
+	return s.Outcome == "" && s.Ending == nil && s.Residue.Blocking && !s.Residue.Unclear
 }
 
 // View is the answer to the state query, and the workflow's result.

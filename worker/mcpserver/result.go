@@ -19,6 +19,7 @@ type result struct {
 	// detail says in the text what the fields hold. message, in both, says what happened and what to send next.
 	detail, message string
 	isError         bool
+	pictures        []mcp.Content
 
 	// ran means that the node answered for a step, and skipped that the call never left the line.
 	ran, skipped bool
@@ -32,11 +33,12 @@ func (r result) forHost() *mcp.CallToolResult {
 	fields := map[string]any{}
 	maps.Copy(fields, r.fields)
 	fields["message"] = r.message
-	return &mcp.CallToolResult{
-		Content:           []mcp.Content{&mcp.TextContent{Text: lines(r.detail, r.message)}},
-		StructuredContent: fields,
-		IsError:           r.isError,
+	answer := &mcp.CallToolResult{Content: append([]mcp.Content{&mcp.TextContent{Text: lines(r.detail, r.message)}}, r.pictures...), IsError: r.isError}
+	// A host that has the fields may show nothing else.
+	if r.pictures == nil {
+		answer.StructuredContent = fields
 	}
+	return answer
 }
 
 func (r result) asJoined() result {

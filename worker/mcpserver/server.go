@@ -34,6 +34,8 @@ type Options struct {
 	DataDir string
 	// Revive is called while a call finds the node out of reach. If it is nil, such a call fails at once.
 	Revive func(context.Context) error
+	// Prepare, if set, completes the request for each new transaction, or says why none can be begun.
+	Prepare func(context.Context, *pb.BeginTransactionRequest) error
 }
 
 // Server is the MCP server.

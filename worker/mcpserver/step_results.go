@@ -93,7 +93,7 @@ func succeeded(step uint32, tool string, held bool) string {
 
 // outcome words the reply to a call's last step.
 func outcome(reply *pb.ExecuteStepResponse, shown *outputs) result {
-	r := result{ran: true, detail: lines(shown.lines...), isError: reply.Status == pb.StepStatus_STEP_STATUS_FAILED}
+	r := result{ran: true, pictures: shown.pictures, detail: lines(shown.lines...), isError: reply.Status == pb.StepStatus_STEP_STATUS_FAILED}
 	r.failed = reply.Status != pb.StepStatus_STEP_STATUS_SUCCESS
 	if r.failed {
 		// Steps that were sent together may count on this one.

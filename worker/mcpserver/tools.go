@@ -97,6 +97,11 @@ func (s *Server) tools() []tool {
 			{name: "reason", kind: "string", description: "Why, for the record."},
 		},
 	}, {
+		name: "resolve_files", title: "Settle files that clash", now: s.resolve, annotations: acts,
+		description: "After an undo has left files alone because somebody changed the same lines, say which version stays. Ask the user first.",
+		fields: []field{transactionField, {name: "keep", kind: "string", required: true, more: map[string]any{"enum": []string{"current", "earlier"}},
+			description: "current leaves the files as they are, with the step's change in them. earlier puts back what was there before the step, and loses the other's change."}},
+	}, {
 		name: "get_transaction", title: "Look at a transaction", now: s.get, annotations: reads,
 		description: "Show where a transaction is: its status, the steps that stand, the hints so far and the next step. With step_id, read that step's output instead.",
 		fields: []field{

@@ -13,7 +13,7 @@ import (
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
 
-const tellAboutResidue = "Next: stop, and tell the user what may remain. A failed undo is tried again; otherwise a person must check and run agenttx resolve."
+const tellAboutResidue = "Next: stop, and tell the user what may remain. A failed undo is tried again; a file that somebody has changed is settled with resolve_files, once the user has chosen; otherwise a person must check and run agenttx resolve."
 
 // begin is begin_transaction.
 func (s *Server) begin(ctx context.Context, in *input) result {
@@ -26,11 +26,18 @@ func (s *Server) begin(ctx context.Context, in *input) result {
 	if in.err != nil {
 		return refusal(in.err)
 	}
-	reply, err := ask(ctx, s, s.API.BeginTransaction, req)
+	reply, err := ask(ctx, s, func(ctx context.Context, req *pb.BeginTransactionRequest) (*pb.BeginTransactionResponse, error) {
+		if s.Prepare != nil {
+			if err := s.Prepare(ctx, req); err != nil {
+				return nil, err
+			}
+		}
+		return s.API.BeginTransaction(ctx, req)
+	}, req)
 	if err != nil {
 		return refusal(err)
 	}
-	return result{fields: fieldsOf(reply), message: fmt.Sprintf("Began transaction %s.\nNext: run_step with this transaction_id, as step %d.", reply.TransactionId, reply.NextStepId)}
+	return result{fields: fieldsOf(reply), message: fmt.Sprintf("Began transaction %s. Its files are in %s.\nNext: run_step with this transaction_id, as step %d.", reply.TransactionId, reply.FsRoot, reply.NextStepId)}
 }
 
 // commit is commit_transaction.
@@ -106,6 +113,36 @@ func (s *Server) goBack(in *input, req *pb.RollbackTransactionRequest) job {
 	}}
 }
 
+// resolve is resolve_files.
+func (s *Server) resolve(ctx context.Context, in *input) result {
+	keep := in.word("keep")
+	req := &pb.ResolveTransactionRequest{TransactionId: in.word("transaction_id"), Restore: keep == "earlier", OnlyFileClashes: true}
+	if keep != "earlier" && keep != "current" {
+		in.fail("keep must be current or earlier")
+	}
+	if in.err != nil {
+		return refusal(in.err)
+	}
+	// Sent twice, it could settle what nobody has seen.
+	reply, err := s.API.ResolveTransaction(ctx, req)
+	if err != nil {
+		return refusal(err)
+	}
+	r := result{fields: fieldsOf(reply), message: fmt.Sprintf("Settled %s. The transaction is %s.", count(reply.Resolved, "step"), reply.Status)}
+	if len(reply.Residue) > 0 {
+		r.message = lines(r.message, notUndone(reply.Residue), tellAboutResidue)
+	}
+	return r
+}
+
+func notUndone(residue []*pb.Residue) string {
+	var problems []string
+	for _, left := range residue {
+		problems = append(problems, fmt.Sprintf("step %d (%s): %s", left.StepId, left.ToolName, left.Problem))
+	}
+	return bullets("Not undone:", problems)
+}
+
 // get is get_transaction.
 func (s *Server) get(ctx context.Context, in *input) result {
 	id, step, offset := in.word("transaction_id"), in.number("step_id"), in.number("offset")
@@ -133,7 +170,11 @@ func (s *Server) get(ctx context.Context, in *input) result {
 		if len(entry.RawContext) > maxReasoning {
 			entry.RawContext = prefix(entry.RawContext, maxReasoning) + "…"
 		}
-		steps = append(steps, strings.TrimSuffix(fmt.Sprintf("%d %s: %s", entry.StepId, entry.ToolName, entry.RawContext), ": "))
+		if strings.HasPrefix(entry.ToolName, "fs.") && entry.Subject != "" {
+			steps = append(steps, strings.TrimSuffix(fmt.Sprintf("%d %s %q: %s", entry.StepId, entry.ToolName, entry.Subject, entry.RawContext), ": "))
+		} else {
+			steps = append(steps, strings.TrimSuffix(fmt.Sprintf("%d %s: %s", entry.StepId, entry.ToolName, entry.RawContext), ": "))
+		}
 	}
 	r := result{fields: fieldsOf(reply), detail: lines(
 		fmt.Sprintf("The transaction is %s.", reply.Status),
@@ -153,11 +194,7 @@ func (s *Server) get(ctx context.Context, in *input) result {
 		r.message = "Next: stop, and tell the user that it waits for a person's approval."
 	case "NEEDS_ATTENTION":
 		page, _ := ask(ctx, s, s.API.InspectTransaction, &pb.InspectTransactionRequest{TransactionId: id, PageSize: 1}) // the status stands without it
-		var problems []string
-		for _, residue := range page.GetResidue() {
-			problems = append(problems, fmt.Sprintf("step %d (%s): %s", residue.StepId, residue.ToolName, residue.Problem))
-		}
-		r.message = lines(bullets("Not undone:", problems), tellAboutResidue)
+		r.message = lines(notUndone(page.GetResidue()), tellAboutResidue)
 	default:
 		r.message = "A call is still running. Next: send that call again to wait for its reply; it will not run twice."
 	}

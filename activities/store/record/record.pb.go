@@ -86,7 +86,9 @@ type Header struct {
 	// Its latest entry that is an event of its approval.
 	ApprovalEntry uint32 `protobuf:"varint,35,opt,name=approval_entry,json=approvalEntry,proto3" json:"approval_entry,omitempty"`
 	// The store's clock at its commit.
-	CommitClock   uint64 `protobuf:"varint,36,opt,name=commit_clock,json=commitClock,proto3" json:"commit_clock,omitempty"`
+	CommitClock uint64 `protobuf:"varint,36,opt,name=commit_clock,json=commitClock,proto3" json:"commit_clock,omitempty"`
+	// The folder of its files, if that is not the node's sandbox.
+	Root          string `protobuf:"bytes,37,opt,name=root,proto3" json:"root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +359,13 @@ func (x *Header) GetCommitClock() uint64 {
 		return x.CommitClock
 	}
 	return 0
+}
+
+func (x *Header) GetRoot() string {
+	if x != nil {
+		return x.Root
+	}
+	return ""
 }
 
 // Setup is what a transaction was begun with.
@@ -758,7 +767,7 @@ type Entry struct {
 	Releases uint32 `protobuf:"varint,22,opt,name=releases,proto3" json:"releases,omitempty"`
 	// For a held call: its function.
 	Declared *v1.Tool `protobuf:"bytes,23,opt,name=declared,proto3" json:"declared,omitempty"`
-	// For a held write of a file: the digest of what that held then.
+	// For a step that reads or writes a file: the digest of what that held after it, or for a held one before.
 	Found         string `protobuf:"bytes,24,opt,name=found,proto3" json:"found,omitempty"`
 	Rows          *Rows  `protobuf:"bytes,25,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1818,8 +1827,12 @@ type Action struct {
 	UndoHolder string `protobuf:"bytes,23,opt,name=undo_holder,json=undoHolder,proto3" json:"undo_holder,omitempty"`
 	// The problem is a later change, which its undo would overwrite.
 	WouldOverwrite bool `protobuf:"varint,25,opt,name=would_overwrite,json=wouldOverwrite,proto3" json:"would_overwrite,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its transaction's, which a revert needs too.
+	Root string `protobuf:"bytes,26,opt,name=root,proto3" json:"root,omitempty"`
+	// For a step of many files: if set, the places of the edits that are still to be undone.
+	Only          []uint32 `protobuf:"varint,27,rep,packed,name=only,proto3" json:"only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Action) Reset() {
@@ -2025,6 +2038,20 @@ func (x *Action) GetWouldOverwrite() bool {
 		return x.WouldOverwrite
 	}
 	return false
+}
+
+func (x *Action) GetRoot() string {
+	if x != nil {
+		return x.Root
+	}
+	return ""
+}
+
+func (x *Action) GetOnly() []uint32 {
+	if x != nil {
+		return x.Only
+	}
+	return nil
 }
 
 // Reply is an answer that may be asked for again.
@@ -2358,7 +2385,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x8a\b\n" +
+	"\frecord.proto\x12\ragenttx.store\x1a\x18agenttx/v1/agenttx.proto\"\x9e\b\n" +
 	"\x06Header\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x10\n" +
@@ -2395,7 +2422,8 @@ const file_record_proto_rawDesc = "" +
 	"\vreverted_by\x18\" \x01(\tR\n" +
 	"revertedBy\x12%\n" +
 	"\x0eapproval_entry\x18# \x01(\rR\rapprovalEntry\x12!\n" +
-	"\fcommit_clock\x18$ \x01(\x04R\vcommitClockJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
+	"\fcommit_clock\x18$ \x01(\x04R\vcommitClock\x12\x12\n" +
+	"\x04root\x18% \x01(\tR\x04rootJ\x04\b\x04\x10\x05J\x04\b\x06\x10\a\"\x9a\x01\n" +
 	"\x05Setup\x12>\n" +
 	"\bmetadata\x18\x01 \x03(\v2\".agenttx.store.Setup.MetadataEntryR\bmetadata\x12\x14\n" +
 	"\x05rules\x18\x02 \x01(\fR\x05rules\x1a;\n" +
@@ -2521,7 +2549,7 @@ const file_record_proto_rawDesc = "" +
 	"\baccepted\x18\f \x01(\bR\baccepted\x12\x16\n" +
 	"\x06absent\x18\r \x01(\bR\x06absent\x12\x18\n" +
 	"\apartial\x18\x0e \x01(\tR\apartial\x12'\n" +
-	"\x04rows\x18\x0f \x01(\v2\x13.agenttx.store.RowsR\x04rows\"\xad\x06\n" +
+	"\x04rows\x18\x0f \x01(\v2\x13.agenttx.store.RowsR\x04rows\"\xd5\x06\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
@@ -2552,7 +2580,9 @@ const file_record_proto_rawDesc = "" +
 	"undoRekeys\x12\x1f\n" +
 	"\vundo_holder\x18\x17 \x01(\tR\n" +
 	"undoHolder\x12'\n" +
-	"\x0fwould_overwrite\x18\x19 \x01(\bR\x0ewouldOverwrite\"\x82\x01\n" +
+	"\x0fwould_overwrite\x18\x19 \x01(\bR\x0ewouldOverwrite\x12\x12\n" +
+	"\x04root\x18\x1a \x01(\tR\x04root\x12\x12\n" +
+	"\x04only\x18\x1b \x03(\rR\x04only\"\x82\x01\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x12\n" +

@@ -19,6 +19,9 @@ const maxNameBytes = 1024
 type request struct {
 	tools.Call
 	args *jsonval.Value
+	ctx  context.Context
+	// box is set for the file tools.
+	box *sandbox
 }
 
 // handler is the body of an action. A *refusal from it promises that nothing
@@ -27,10 +30,14 @@ type handler func(request) (output []byte, err error)
 
 // Run implements tools.Action.
 func (h handler) Run(ctx context.Context, call tools.Call) tools.Result {
-	if err := ctx.Err(); err != nil {
+	return h.serve(request{Call: call, args: jsonval.Parse(call.Args), ctx: ctx})
+}
+
+func (h handler) serve(r request) tools.Result {
+	if err := r.ctx.Err(); err != nil {
 		return tools.Result{Outcome: tools.Retry, Error: err.Error()}
 	}
-	output, err := h(request{call, jsonval.Parse(call.Args)})
+	output, err := h(r)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		return tools.Refuse(refused.hint)
 	}

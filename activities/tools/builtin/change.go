@@ -1,31 +1,29 @@
 package builtin
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
+	"strings"
 	"syscall"
+	"unicode/utf8"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/hints"
-	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 // maxUndoBytes is the largest file that can be changed, since its earlier bytes are stored.
-const maxUndoBytes = 32 << 20
+const maxUndoBytes = folder.MaxFileBytes
 
-var (
-	errSymlink     = &pathFault{hints.InvalidValue, "is a symbolic link. Name the file that it points to, if you mean that one."}
-	errSpecialMode = &pathFault{hints.PermissionDenied, "has a setuid, setgid or sticky bit, which a new copy must not get. Use another path."}
-)
+var errSpecialMode = &pathFault{hints.PermissionDenied, "has a setuid, setgid or sticky bit, which a new copy must not get. Use another path."}
 
 // snapshot is the output of Before: all that an undo needs besides the arguments.
 type snapshot struct {
 	Path string `json:"path"`
 	version
+	style
 	// MissingFolders counts the folders above Path that the step has to make.
 	MissingFolders int `json:"missing_folders,omitempty"`
 }
@@ -36,62 +34,71 @@ type snapshot struct {
 // change is one rename or removal. So after a crash at any point the file holds
 // one of two known versions, and anything else came from outside.
 type fileChange struct {
-	box  *sandbox
-	next func(r request, earlier version) (version, error)
+	next func(r request, was snapshot) (version, error)
 	// reads marks a tool whose next version is made from the earlier bytes.
 	reads bool
 	// deletes marks a tool that removes the file.
 	deletes bool
 }
 
-func (c fileChange) tool(name, description string, arguments *tools.Schema) *tools.Tool {
-	return &tools.Tool{
-		Name: name, Description: description, Schema: arguments,
-		Kind: tools.Reversible, Idempotent: true, Lane: c.box.resource,
-		Before: blamingPath(c.before), Do: c.exclusive(c.do), Undo: c.exclusive(c.undo),
-	}
+var (
+	writing  = fileChange{next: written}
+	editing  = fileChange{next: edited, reads: true}
+	deleting = fileChange{next: func(request, snapshot) (version, error) { return version{}, nil }, deletes: true}
+
+	fileChanges = map[string]fileChange{"fs.write": writing, "fs.edit": editing, "fs.delete": deleting}
+)
+
+func written(r request, was snapshot) (version, error) {
+	return version{Exists: true, Mode: was.Mode, Contents: was.encode(r.arg("contents").Text())}, nil
 }
 
-// exclusive takes the lock before the handler looks at its context, so that a
-// try that timed out while waiting cannot land after its own undo.
-func (c fileChange) exclusive(h handler) tools.ActionFunc {
-	return func(ctx context.Context, call tools.Call) tools.Result {
-		c.box.changing.Lock()
-		defer c.box.changing.Unlock()
-		return h.Run(ctx, call)
+func edited(r request, was snapshot) (version, error) {
+	text := was.decode(was.Contents)
+	switch {
+	case !was.Exists:
+		return version{}, errMissing
+	case !utf8.ValidString(text) && strings.ContainsRune(text, 0):
+		return version{}, errNotText
 	}
+	old, file := r.arg("old"), r.arg("path")
+	wanted, added := was.lines(old.Text()), was.lines(r.arg("new").Text())
+	at := strings.Index(text, wanted)
+	switch {
+	case at < 0 && strings.Contains(strings.ReplaceAll(text, "\r\n", "\n"), wanted):
+		return version{}, old.refuse(hints.InvalidValue, `Some lines of %s end in \r\n and those of 'old' in \n. Use \r\n in 'old' and 'new'.`, file)
+	case at < 0:
+		return version{}, old.refuse(hints.InvalidValue, "The text in 'old' is not in %s. Read the file and copy the text exactly.", file)
+	case strings.Contains(text[at+1:], wanted) && r.arg("all").Raw() != "true":
+		return version{}, old.refuse(hints.InvalidValue, "The text in 'old' is in %s more than once. Add text around it until it matches once, or set all.", file)
+	case len(text)+strings.Count(text, wanted)*(len(added)-len(wanted)) > 2*maxUndoBytes:
+		return version{}, old.refuse(hints.InvalidValue, "That would make %s larger than %d MiB. Replace less.", file, 2*maxUndoBytes>>20)
+	}
+	return version{Exists: true, Mode: was.Mode, Contents: was.encode(strings.ReplaceAll(text, wanted, added))}, nil
 }
 
 func (c fileChange) before(r request) ([]byte, error) {
-	name, err := c.box.locateFile(r.arg("path"))
+	name, err := r.box.locateFile(r.arg("path"))
 	if err != nil {
 		return nil, err
 	}
-	// Whoever deletes a link does not expect to lose its target.
-	if c.deletes && c.box.endsInSymlink(r.arg("path").Text()) {
-		return nil, errSymlink
-	}
-	earlier, err := c.box.read(name, maxUndoBytes)
+	earlier, err := r.box.read(name, maxUndoBytes)
 	if err != nil {
 		return nil, err
 	}
 	if earlier.Exists && *earlier.Mode&^fs.ModePerm != 0 {
 		return nil, errSpecialMode
 	}
-	if _, err := c.next(r, earlier); err != nil {
-		return nil, err
-	}
 	was := snapshot{Path: name, version: earlier}
 	if !c.deletes {
-		was.MissingFolders = c.box.missingFolders(name)
+		was.style, was.MissingFolders = styleOf(earlier.Contents), r.box.missingFolders(name)
+	}
+	if _, err := c.next(r, was); err != nil {
+		return nil, err
+	} else if mixesEncodings(was.decode(was.Contents), r.arg("contents").Text()+r.arg("new").Text()) {
+		return nil, errOtherEncoding
 	}
 	return jsonval.Marshal(was)
-}
-
-func (s *sandbox) endsInSymlink(name string) bool {
-	folder, last := filepath.Split(name)
-	folder, err := s.canonical(folder)
-	return err == nil && s.isSymlink(folder+"/"+last)
 }
 
 // versions returns the two versions that the step goes between.
@@ -99,7 +106,7 @@ func (c fileChange) versions(r request) (was snapshot, next version, err error) 
 	if err := json.Unmarshal(r.Before, &was); err != nil {
 		return was, next, fmt.Errorf("read the file's earlier state: %w", err)
 	}
-	next, err = c.next(r, was.version)
+	next, err = c.next(r, was)
 	return was, next, err
 }
 
@@ -108,17 +115,18 @@ func (c fileChange) do(r request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.box.move(was.Path, r.Key, was.version, next, false); err != nil {
-		c.box.prune(was.Path, was.MissingFolders)
+	if err := r.box.move(was.Path, r.Key, was.version, next); err != nil {
+		r.box.prune(was.Path, was.MissingFolders)
 		return nil, r.arg("path").refusePath(err)
 	}
-	if err := c.box.syncFolders(was.Path); err != nil {
+	if err := r.box.syncFolders(was.Path); err != nil {
 		return nil, err
 	}
 	if c.reads {
-		r.Data.ReadFile(identity(was.Path))
+		r.Data.ReadFile(Resource(r.Root, was.Path))
 	}
-	r.Data.WroteFile(identity(was.Path))
+	r.Data.WroteFile(Resource(r.Root, was.Path))
+	r.Data.SawFile(Resource(r.Root, was.Path), next.digest())
 	if c.deletes {
 		return jsonval.Object("path", r.arg("path").Raw(), "deleted", fmt.Sprint(was.Exists)), nil
 	}
@@ -133,20 +141,28 @@ func (c fileChange) undo(r request) ([]byte, error) {
 	if next.equal(was.version) {
 		return jsonval.Object(), nil // the step changed nothing
 	}
-	err = c.box.move(was.Path, r.Key, next, was.version, r.Force)
-	if path := r.arg("path"); errors.Is(err, errChanged) {
-		return nil, path.refuse(hints.Conflict, "File %s was changed from outside since step %d, so undo left it alone. `agenttx resolve --restore` puts back what was there before the step.", path, r.Step)
-	} else if err != nil {
-		return nil, fmt.Errorf("restore %s: %w", path, rootCause(err))
+	if err := r.box.discard(folder.Temporary(was.Path, r.Key)); err != nil {
+		return nil, fmt.Errorf("restore %s: %w", r.arg("path"), rootCause(err))
 	}
-	c.box.prune(was.Path, was.MissingFolders)
-	return jsonval.Object(), c.box.syncFolders(was.Path)
+	// Both versions are at hand, so no keeper's store is asked.
+	clashes, err := new(folder.Keeper).Undo(folder.On(r.box.root, r.Key), was.changes(next), folder.Manner{Force: r.Force})
+	if path := r.arg("path"); err != nil {
+		return nil, fmt.Errorf("restore %s: %w", path, rootCause(err))
+	} else if clashes != nil {
+		return nil, path.refuse(hints.Conflict, "File %s was changed from outside since step %d, so undo left it alone: %s", path, r.Step, clashes[0].Why)
+	}
+	r.box.prune(was.Path, was.MissingFolders)
+	return jsonval.Object(), r.box.syncFolders(was.Path)
 }
 
-// move makes name hold the version to. Unless forced, it returns errChanged if
+func (was snapshot) changes(next version) *folder.Changes {
+	return &folder.Changes{Edits: []folder.Edit{{Path: was.Path, Before: was.node(), After: next.node()}}}
+}
+
+// move makes name hold the version to. It returns errChanged if
 // name holds neither version. After any error the file is as it was.
-func (s *sandbox) move(name, key string, from, to version, force bool) error {
-	temporary := temporaryName(name, key)
+func (s *sandbox) move(name, key string, from, to version) error {
+	temporary := folder.Temporary(name, key)
 	current, err := s.recognise(name, max(len(from.Contents), len(to.Contents)))
 	if discardErr := s.discard(temporary); err == nil {
 		err = discardErr
@@ -154,7 +170,7 @@ func (s *sandbox) move(name, key string, from, to version, force bool) error {
 	switch {
 	case err == nil && current.equal(to):
 		return nil
-	case force, err == nil && current.equal(from):
+	case err == nil && current.equal(from):
 		return s.replace(name, temporary, to)
 	case err == nil:
 		return errChanged

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/hints"
 )
 
@@ -31,14 +32,14 @@ type pathFault struct {
 func (f *pathFault) Error() string { return f.text }
 
 var (
-	errOutside    = &pathFault{hints.PermissionDenied, "is absolute or leads out of the sandbox. Use a relative path inside it."}
+	errOutside    = &pathFault{hints.PermissionDenied, "leads out of the sandbox. Use a path inside it."}
 	errBadName    = &pathFault{hints.InvalidValue, "has a name that is reserved, too long or not allowed. Use another name."}
 	errLoop       = &pathFault{hints.InvalidValue, "goes through too many symbolic links. Name the file itself."}
 	errMissing    = &pathFault{hints.FileNotFound, "does not exist. Create it first, or correct the path."}
 	errFolder     = &pathFault{hints.InvalidValue, "is a folder. Name a file."}
 	errNotFolder  = &pathFault{hints.InvalidValue, "uses a file as a folder. Correct the path."}
 	errNotRegular = &pathFault{hints.InvalidValue, "is not a regular file. Name another file."}
-	errNotText    = &pathFault{hints.InvalidValue, "is not UTF-8 text. Name a text file."}
+	errNotText    = &pathFault{hints.InvalidValue, "is not UTF-8 text, nor UTF-16 or a picture of up to 3 MiB. Name a text file."}
 	errDenied     = &pathFault{hints.PermissionDenied, "is not open to the node's user. Use another path."}
 	errChanged    = &pathFault{hints.Conflict, "was changed from outside during the step. Read it and send the step again."}
 )
@@ -75,7 +76,7 @@ func rootCause(err error) error {
 // canonical gives the one name, free of symbolic links and dots, of what a path
 // leads to, whether or not it exists. It only names: os.Root does the confining.
 func (s *sandbox) canonical(name string) (string, error) {
-	pending, err := splitRelative(name)
+	pending, err := splitRelative(s.relative(name))
 	resolved := "."
 	for links := 0; err == nil && len(pending) > 0; {
 		next := path.Join(resolved, pending[0])
@@ -86,7 +87,7 @@ func (s *sandbox) canonical(name string) (string, error) {
 		case !usable(next):
 			return "", errBadName
 		case !s.isSymlink(next):
-			resolved = next
+			resolved = s.spelling(next)
 			continue
 		}
 		links++
@@ -96,6 +97,17 @@ func (s *sandbox) canonical(name string) (string, error) {
 		pending, err = s.follow(next, pending)
 	}
 	return resolved, err
+}
+
+// relative turns an absolute path that starts at the root, by any of its names, into one from there.
+func (s *sandbox) relative(name string) string {
+	root, err := s.root.Stat(".")
+	for at := len(name); err == nil && filepath.IsAbs(name) && at > 0; at = strings.LastIndexAny(name[:at], `/\`) {
+		if info, err := os.Stat(name[:at]); err == nil && os.SameFile(root, info) {
+			return "." + name[at:]
+		}
+	}
+	return name
 }
 
 // follow puts a symbolic link's target in front of the names that remain.
@@ -122,7 +134,7 @@ func splitRelative(name string) ([]string, error) {
 
 func usable(name string) bool {
 	return len(name) <= maxNameBytes && utf8.ValidString(name) && !strings.ContainsRune(name, 0) &&
-		filepath.IsLocal(name) && len(path.Base(name)) <= maxEntryBytes && !isTemporary(path.Base(name))
+		filepath.IsLocal(name) && len(path.Base(name)) <= maxEntryBytes && !folder.IsTemporary(path.Base(name))
 }
 
 // locate is the canonical name of a path argument.

@@ -10,20 +10,14 @@ import (
 	"os"
 	"path"
 	"runtime"
-	"sync"
 	"syscall"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/hints"
-	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // sandbox is the folder that the fs tools work in. Its methods take canonical names.
-type sandbox struct {
-	root *os.Root
-	// changing is held from looking at a file until it is replaced. It also
-	// keeps one step's undo from removing a folder that another is about to fill.
-	changing sync.Mutex
-}
+type sandbox struct{ root *os.Root }
 
 // version is what a name holds at one time.
 type version struct {
@@ -36,6 +30,24 @@ type version struct {
 func (v version) equal(other version) bool {
 	return v.Exists == other.Exists && bytes.Equal(v.Contents, other.Contents) &&
 		(v.Mode == nil || other.Mode == nil || *v.Mode == *other.Mode)
+}
+
+func (v version) node() folder.Node {
+	if !v.Exists {
+		return folder.Node{}
+	}
+	return folder.FileOf(v.Contents, v.Mode)
+}
+
+// digest leaves out the mode.
+func (v version) digest() string { return fmt.Sprintf("%t %x", v.Exists, sha256.Sum256(v.Contents)) }
+
+// spelling is the name that a file has on its disk, or the given one if it has none.
+func (s *sandbox) spelling(name string) string {
+	if info, err := s.root.Lstat(name); err == nil {
+		return folder.Spelling(s.root, name, info)
+	}
+	return name
 }
 
 // open does not wait, even if a FIFO has just taken the name.
@@ -84,8 +96,8 @@ func checkFile(info fs.FileInfo, statErr error, limit int) error {
 
 // missingFolders counts the folders above name that do not exist.
 func (s *sandbox) missingFolders(name string) (count int) {
-	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
-		if _, err := s.root.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if _, err := s.root.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 		count++
@@ -95,22 +107,12 @@ func (s *sandbox) missingFolders(name string) (count int) {
 
 // prune removes the nearest count folders above name, where they are empty.
 func (s *sandbox) prune(name string, count int) {
-	for folder := path.Dir(name); count > 0; folder, count = path.Dir(folder), count-1 {
-		if info, err := s.root.Lstat(folder); err == nil && info.IsDir() {
-			_ = s.root.Remove(folder) // fails if it is not empty
+	for dir := path.Dir(name); count > 0; dir, count = path.Dir(dir), count-1 {
+		if info, err := s.root.Lstat(dir); err == nil && info.IsDir() {
+			_ = s.root.Remove(dir) // fails if it is not empty
 		}
 	}
 }
-
-// temporaryName follows from the call's key, so that a later try finds what a crash left.
-func temporaryName(name, key string) string {
-	sum := sha256.Sum256([]byte(key))
-	return path.Join(path.Dir(name), fmt.Sprintf(".agenttx-%x.tmp", sum[:16]))
-}
-
-var temporaryPattern = lazy.Regexp(`(?i)^\.agenttx-[0-9a-f]{32}\.tmp$`)
-
-func isTemporary(name string) bool { return temporaryPattern().MatchString(name) }
 
 // discard removes a file if it is there.
 func (s *sandbox) discard(name string) error {
@@ -171,10 +173,10 @@ func (s *sandbox) syncFolders(name string) error {
 	}
 	for name != "." {
 		name = path.Dir(name)
-		folder, err := s.open(name)
+		dir, err := s.open(name)
 		if err == nil {
-			err = folder.Sync()
-			folder.Close()
+			err = dir.Sync()
+			dir.Close()
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("sync the folder %s: %w", shown(name), rootCause(err))

@@ -1,50 +1,77 @@
 package builtin
 
 import (
-	"crypto/sha256"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
 // This file tells what the built-in tools have changed, for a diff and a revert.
 
-// File is a file at one moment.
-type File struct {
-	Path string
-	version
-}
-
-// FileVersions returns the two that a call of a file tool went between, or false for another tool.
-func FileVersions(tool string, args, before []byte) (was, became File, ok bool) {
-	next := map[string]func(request, version) (version, error){"fs.write": written, "fs.edit": edited, "fs.delete": deleted}[tool]
-	if next == nil {
-		return was, became, false
+// Changes is what a call of a file tool does, or nil for another tool.
+func (s *Set) Changes(tool string, args, before []byte) (*folder.Changes, error) {
+	change, single := fileChanges[tool]
+	if !single && tool != Capture && tool != "fs.move" {
+		return nil, nil
+	} else if name := changesIn(before); name != "" {
+		return s.Keeper.Changes(name)
+	} else if !single {
+		return nil, nil
 	}
-	earlier, later, err := fileChange{next: next}.versions(request{tools.Call{Before: before}, jsonval.Parse(args)})
-	return File{earlier.Path, earlier.version}, File{earlier.Path, later}, err == nil
+	was, next, err := change.versions(request{Call: tools.Call{Before: before}, args: jsonval.Parse(args)})
+	return was.changes(next), err
 }
 
-// Has reports whether a file is now as it was at that moment.
-func (s *Set) Has(file File) bool {
-	now, err := s.box.recognise(file.Path, len(file.Contents))
-	return err == nil && now.equal(file.version)
+// Locate is the name, from a root, of the file that a path leads to.
+func (s *Set) Locate(root, path string) (name string, err error) {
+	err = s.in(root, func(box *sandbox) (err error) {
+		// Unlike a tool, the host follows links that are absolute.
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(path) {
+			path = resolved
+		}
+		name, err = box.canonical(path)
+		return err
+	})
+	if errors.Is(err, errOutside) {
+		return "", fmt.Errorf("%s is outside %s", path, s.Root(root))
+	} else if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return name, nil
+}
+
+// Try gives a place in which undos can be tried out.
+func (s *Set) Try(root string, try func(folder.Place) error) error {
+	return s.in(root, func(box *sandbox) error { return try(folder.On(box.root, "").Trial()) })
+}
+
+// Ignored reports whether git ignores a file. One that cannot be asked about counts as such.
+func (s *Set) Ignored(root, name string) (ignored bool) {
+	return s.in(root, func(box *sandbox) error { ignored = folder.Ignored(box.root, name); return nil }) != nil || ignored
 }
 
 // Fingerprint names what is now in the file that a call would write. It is empty if that cannot be read.
-func (s *Set) Fingerprint(args []byte) (path, digest string) {
-	name, err := s.box.locateFile(argument{"path", jsonval.Parse(args).Get("path")})
-	if err != nil {
-		return "", ""
-	}
-	now, err := s.box.read(name, maxUndoBytes)
-	if err != nil {
-		return name, ""
-	}
-	return name, fmt.Sprintf("%t %x", now.Exists, sha256.Sum256(now.Contents))
+func (s *Set) Fingerprint(root string, args []byte) (path, digest string) {
+	_ = s.in(root, func(box *sandbox) (err error) { // the call itself says what is wrong
+		if path, err = box.locateFile(argument{"path", jsonval.Parse(args).Get("path")}); err != nil {
+			return err
+		}
+		now, err := box.read(path, maxUndoBytes)
+		if err == nil {
+			digest = now.digest()
+		}
+		return err
+	})
+	return path, digest
 }
+
+// IsAbsent reports that a fingerprint is that of no file.
+func IsAbsent(digest string) bool { return digest == version{}.digest() }
 
 // Show returns the kind and name of what a store key holds, and its value as its user knows it. The kind is empty for an index.
 func Show(storeKey string, stored []byte) (kind, name, value string) {

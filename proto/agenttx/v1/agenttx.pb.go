@@ -535,7 +535,11 @@ type BeginTransactionRequest struct {
 	// Set, even to 0, to start a turn: holder gets the hold on a resumed transaction too, before
 	// anything changes. If another still has it after this long, the call fails with
 	// FAILED_PRECONDITION and the reason HELD. No failure in a turn undoes the steps of earlier ones by itself.
-	WaitMs        *uint32 `protobuf:"varint,104,opt,name=wait_ms,json=waitMs,proto3,oneof" json:"wait_ms,omitempty"`
+	WaitMs *uint32 `protobuf:"varint,104,opt,name=wait_ms,json=waitMs,proto3,oneof" json:"wait_ms,omitempty"`
+	// The absolute path of the folder for its files, in place of the node's sandbox. Only the node's own user may give one.
+	FsRoot string `protobuf:"bytes,105,opt,name=fs_root,json=fsRoot,proto3" json:"fs_root,omitempty"`
+	// Shows that the caller is that user, where the system cannot tell: the text of owner.key in the data folder.
+	OwnerKey      string `protobuf:"bytes,106,opt,name=owner_key,json=ownerKey,proto3" json:"owner_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -626,6 +630,20 @@ func (x *BeginTransactionRequest) GetWaitMs() uint32 {
 	return 0
 }
 
+func (x *BeginTransactionRequest) GetFsRoot() string {
+	if x != nil {
+		return x.FsRoot
+	}
+	return ""
+}
+
+func (x *BeginTransactionRequest) GetOwnerKey() string {
+	if x != nil {
+		return x.OwnerKey
+	}
+	return ""
+}
+
 // ModelTools names tools of the node and of the caller.
 type ModelTools struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -682,7 +700,9 @@ type BeginTransactionResponse struct {
 	// The request's holder has the hold. Without wait_ms, the transaction is then new, and has no steps.
 	Held bool `protobuf:"varint,102,opt,name=held,proto3" json:"held,omitempty"`
 	// The transaction was open already.
-	Resumed       bool `protobuf:"varint,103,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	Resumed bool `protobuf:"varint,103,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	// The folder of its files.
+	FsRoot        string `protobuf:"bytes,104,opt,name=fs_root,json=fsRoot,proto3" json:"fs_root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -757,6 +777,13 @@ func (x *BeginTransactionResponse) GetResumed() bool {
 		return x.Resumed
 	}
 	return false
+}
+
+func (x *BeginTransactionResponse) GetFsRoot() string {
+	if x != nil {
+		return x.FsRoot
+	}
+	return ""
 }
 
 type ExecuteStepRequest struct {
@@ -2092,10 +2119,12 @@ func (x *GetTransactionResponse) GetApproval() *Approval {
 }
 
 type ContextEntry struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	StepId        uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	ToolName      string                 `protobuf:"bytes,2,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
-	RawContext    string                 `protobuf:"bytes,3,opt,name=raw_context,json=rawContext,proto3" json:"raw_context,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	StepId     uint32                 `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	ToolName   string                 `protobuf:"bytes,2,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
+	RawContext string                 `protobuf:"bytes,3,opt,name=raw_context,json=rawContext,proto3" json:"raw_context,omitempty"`
+	// What the step is about, such as its path or key.
+	Subject       string `protobuf:"bytes,100,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2147,6 +2176,13 @@ func (x *ContextEntry) GetToolName() string {
 func (x *ContextEntry) GetRawContext() string {
 	if x != nil {
 		return x.RawContext
+	}
+	return ""
+}
+
+func (x *ContextEntry) GetSubject() string {
+	if x != nil {
+		return x.Subject
 	}
 	return ""
 }
@@ -3167,14 +3203,16 @@ func (x *Delivery) GetError() string {
 
 type ListTransactionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only those with this status or agent, if given.
+	// Only those with this status or agent, if given. OPEN stands for any that has not ended.
 	Status  string `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
 	AgentId string `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// 100 if 0, and at most 1,000.
 	PageSize  uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only those that have all of these entries. After the retention time a transaction has none.
-	Metadata      map[string]string `protobuf:"bytes,5,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Metadata map[string]string `protobuf:"bytes,5,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only those that were begun with this root, or with one above or below it.
+	FsRoot        string `protobuf:"bytes,6,opt,name=fs_root,json=fsRoot,proto3" json:"fs_root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3244,6 +3282,13 @@ func (x *ListTransactionsRequest) GetMetadata() map[string]string {
 	return nil
 }
 
+func (x *ListTransactionsRequest) GetFsRoot() string {
+	if x != nil {
+		return x.FsRoot
+	}
+	return ""
+}
+
 type ListTransactionsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Transactions  []*TransactionSummary  `protobuf:"bytes,1,rep,name=transactions,proto3" json:"transactions,omitempty"`
@@ -3311,9 +3356,11 @@ type TransactionSummary struct {
 	// Effects that a person has given up.
 	Dropped uint32 `protobuf:"varint,10,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// The start of the metadata entry "goal".
-	Goal          string `protobuf:"bytes,11,opt,name=goal,proto3" json:"goal,omitempty"`
-	Reverts       string `protobuf:"bytes,12,opt,name=reverts,proto3" json:"reverts,omitempty"`
-	RevertedBy    string `protobuf:"bytes,13,opt,name=reverted_by,json=revertedBy,proto3" json:"reverted_by,omitempty"`
+	Goal       string `protobuf:"bytes,11,opt,name=goal,proto3" json:"goal,omitempty"`
+	Reverts    string `protobuf:"bytes,12,opt,name=reverts,proto3" json:"reverts,omitempty"`
+	RevertedBy string `protobuf:"bytes,13,opt,name=reverted_by,json=revertedBy,proto3" json:"reverted_by,omitempty"`
+	// If it was begun with one.
+	FsRoot        string `protobuf:"bytes,14,opt,name=fs_root,json=fsRoot,proto3" json:"fs_root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3439,6 +3486,13 @@ func (x *TransactionSummary) GetRevertedBy() string {
 	return ""
 }
 
+func (x *TransactionSummary) GetFsRoot() string {
+	if x != nil {
+		return x.FsRoot
+	}
+	return ""
+}
+
 type ListToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If given, this transaction's caller's tools are listed too.
@@ -3558,9 +3612,11 @@ type ResolveTransactionRequest struct {
 	// With step_id, also one that waits behind a parked one.
 	Drop bool `protobuf:"varint,4,opt,name=drop,proto3" json:"drop,omitempty"`
 	// Only what belongs to this step, if not 0.
-	StepId        uint32 `protobuf:"varint,5,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	StepId uint32 `protobuf:"varint,5,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	// Refuse unless all that is left are files that clash with later changes.
+	OnlyFileClashes bool `protobuf:"varint,6,opt,name=only_file_clashes,json=onlyFileClashes,proto3" json:"only_file_clashes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ResolveTransactionRequest) Reset() {
@@ -3626,6 +3682,13 @@ func (x *ResolveTransactionRequest) GetStepId() uint32 {
 		return x.StepId
 	}
 	return 0
+}
+
+func (x *ResolveTransactionRequest) GetOnlyFileClashes() bool {
+	if x != nil {
+		return x.OnlyFileClashes
+	}
+	return false
 }
 
 type ResolveTransactionResponse struct {
@@ -3914,7 +3977,9 @@ type Change struct {
 	// For a statement: why its rows do not follow it.
 	RowsUnknown string `protobuf:"bytes,17,opt,name=rows_unknown,json=rowsUnknown,proto3" json:"rows_unknown,omitempty"`
 	// For a statement: its step was taken back, and its rows have not been.
-	Residue       bool `protobuf:"varint,18,opt,name=residue,proto3" json:"residue,omitempty"`
+	Residue bool `protobuf:"varint,18,opt,name=residue,proto3" json:"residue,omitempty"`
+	// For a file: what its diff does not show, such as a new mode, or that git ignores it.
+	FileNote      string `protobuf:"bytes,19,opt,name=file_note,json=fileNote,proto3" json:"file_note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4073,6 +4138,13 @@ func (x *Change) GetResidue() bool {
 		return x.Residue
 	}
 	return false
+}
+
+func (x *Change) GetFileNote() string {
+	if x != nil {
+		return x.FileNote
+	}
+	return ""
 }
 
 type ApproveTransactionRequest struct {
@@ -4336,8 +4408,10 @@ type RevertTransactionRequest struct {
 	// Only say what would happen.
 	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Go ahead although some of it cannot be taken back.
-	Partial       bool   `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Partial bool   `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitempty"`
+	Reason  string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Go ahead although files clash with later changes. They become residue.
+	PastClashes   bool `protobuf:"varint,5,opt,name=past_clashes,json=pastClashes,proto3" json:"past_clashes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4398,6 +4472,13 @@ func (x *RevertTransactionRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *RevertTransactionRequest) GetPastClashes() bool {
+	if x != nil {
+		return x.PastClashes
+	}
+	return false
 }
 
 type RevertTransactionResponse struct {
@@ -4506,6 +4587,446 @@ func (x *RevertTransactionResponse) GetMessage() string {
 	return ""
 }
 
+type CaptureFilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// The caller's own name for the capture.
+	CaptureId string `protobuf:"bytes,2,opt,name=capture_id,json=captureId,proto3" json:"capture_id,omitempty"`
+	End       bool   `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	// To begin: the command or tool, for people.
+	Label string `protobuf:"bytes,4,opt,name=label,proto3" json:"label,omitempty"`
+	// To begin: look only at this file, or only at those that another transaction has changed.
+	Path          string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
+	FilesOf       string `protobuf:"bytes,6,opt,name=files_of,json=filesOf,proto3" json:"files_of,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaptureFilesRequest) Reset() {
+	*x = CaptureFilesRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureFilesRequest) ProtoMessage() {}
+
+func (x *CaptureFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureFilesRequest.ProtoReflect.Descriptor instead.
+func (*CaptureFilesRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *CaptureFilesRequest) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *CaptureFilesRequest) GetCaptureId() string {
+	if x != nil {
+		return x.CaptureId
+	}
+	return ""
+}
+
+func (x *CaptureFilesRequest) GetEnd() bool {
+	if x != nil {
+		return x.End
+	}
+	return false
+}
+
+func (x *CaptureFilesRequest) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *CaptureFilesRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *CaptureFilesRequest) GetFilesOf() string {
+	if x != nil {
+		return x.FilesOf
+	}
+	return ""
+}
+
+type CaptureFilesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At the end: the step, how many names have changed, and what has changed that cannot be undone.
+	StepId        uint32   `protobuf:"varint,1,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	Changes       uint32   `protobuf:"varint,2,opt,name=changes,proto3" json:"changes,omitempty"`
+	CannotUndo    []string `protobuf:"bytes,3,rep,name=cannot_undo,json=cannotUndo,proto3" json:"cannot_undo,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaptureFilesResponse) Reset() {
+	*x = CaptureFilesResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureFilesResponse) ProtoMessage() {}
+
+func (x *CaptureFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureFilesResponse.ProtoReflect.Descriptor instead.
+func (*CaptureFilesResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *CaptureFilesResponse) GetStepId() uint32 {
+	if x != nil {
+		return x.StepId
+	}
+	return 0
+}
+
+func (x *CaptureFilesResponse) GetChanges() uint32 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *CaptureFilesResponse) GetCannotUndo() []string {
+	if x != nil {
+		return x.CannotUndo
+	}
+	return nil
+}
+
+type InspectFilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
+	// First end the captures that are still running, as a commit or a rollback would.
+	EndCaptures   bool `protobuf:"varint,2,opt,name=end_captures,json=endCaptures,proto3" json:"end_captures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectFilesRequest) Reset() {
+	*x = InspectFilesRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectFilesRequest) ProtoMessage() {}
+
+func (x *InspectFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectFilesRequest.ProtoReflect.Descriptor instead.
+func (*InspectFilesRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *InspectFilesRequest) GetTransactionId() string {
+	if x != nil {
+		return x.TransactionId
+	}
+	return ""
+}
+
+func (x *InspectFilesRequest) GetEndCaptures() bool {
+	if x != nil {
+		return x.EndCaptures
+	}
+	return false
+}
+
+type InspectFilesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 1,000, those that clash first.
+	Files   []*FileChange `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	Count   uint32        `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Clashes uint32        `protobuf:"varint,3,opt,name=clashes,proto3" json:"clashes,omitempty"`
+	// The first 100 things that a command has changed and that were not covered.
+	CannotUndo []string `protobuf:"bytes,4,rep,name=cannot_undo,json=cannotUndo,proto3" json:"cannot_undo,omitempty"`
+	// How many changes are not of files, and how many captures are running.
+	Others        uint32 `protobuf:"varint,5,opt,name=others,proto3" json:"others,omitempty"`
+	Running       uint32 `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectFilesResponse) Reset() {
+	*x = InspectFilesResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectFilesResponse) ProtoMessage() {}
+
+func (x *InspectFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectFilesResponse.ProtoReflect.Descriptor instead.
+func (*InspectFilesResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *InspectFilesResponse) GetFiles() []*FileChange {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *InspectFilesResponse) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *InspectFilesResponse) GetClashes() uint32 {
+	if x != nil {
+		return x.Clashes
+	}
+	return 0
+}
+
+func (x *InspectFilesResponse) GetCannotUndo() []string {
+	if x != nil {
+		return x.CannotUndo
+	}
+	return nil
+}
+
+func (x *InspectFilesResponse) GetOthers() uint32 {
+	if x != nil {
+		return x.Others
+	}
+	return 0
+}
+
+func (x *InspectFilesResponse) GetRunning() uint32 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+type FileChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// "created", "changed" or "deleted".
+	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	// Why its undo would leave it alone, if it would.
+	Clash         string `protobuf:"bytes,3,opt,name=clash,proto3" json:"clash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileChange) Reset() {
+	*x = FileChange{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileChange) ProtoMessage() {}
+
+func (x *FileChange) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
+func (*FileChange) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *FileChange) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileChange) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *FileChange) GetClash() string {
+	if x != nil {
+		return x.Clash
+	}
+	return ""
+}
+
+type DescribeNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeNodeRequest) Reset() {
+	*x = DescribeNodeRequest{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeNodeRequest) ProtoMessage() {}
+
+func (x *DescribeNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeNodeRequest.ProtoReflect.Descriptor instead.
+func (*DescribeNodeRequest) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{51}
+}
+
+type DescribeNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By flag. A token is only "set" or empty.
+	Settings map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The node was started by agenttx mcp, whose --fs-root is then only that host's.
+	StartedForHost bool `protobuf:"varint,2,opt,name=started_for_host,json=startedForHost,proto3" json:"started_for_host,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *DescribeNodeResponse) Reset() {
+	*x = DescribeNodeResponse{}
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeNodeResponse) ProtoMessage() {}
+
+func (x *DescribeNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeNodeResponse.ProtoReflect.Descriptor instead.
+func (*DescribeNodeResponse) Descriptor() ([]byte, []int) {
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *DescribeNodeResponse) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *DescribeNodeResponse) GetStartedForHost() bool {
+	if x != nil {
+		return x.StartedForHost
+	}
+	return false
+}
+
 type HoldTransactionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TransactionId string                 `protobuf:"bytes,1,opt,name=transaction_id,json=transactionId,proto3" json:"transaction_id,omitempty"`
@@ -4519,7 +5040,7 @@ type HoldTransactionRequest struct {
 
 func (x *HoldTransactionRequest) Reset() {
 	*x = HoldTransactionRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[46]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4531,7 +5052,7 @@ func (x *HoldTransactionRequest) String() string {
 func (*HoldTransactionRequest) ProtoMessage() {}
 
 func (x *HoldTransactionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[46]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4544,7 +5065,7 @@ func (x *HoldTransactionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldTransactionRequest.ProtoReflect.Descriptor instead.
 func (*HoldTransactionRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{46}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *HoldTransactionRequest) GetTransactionId() string {
@@ -4578,7 +5099,7 @@ type HoldTransactionResponse struct {
 
 func (x *HoldTransactionResponse) Reset() {
 	*x = HoldTransactionResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4590,7 +5111,7 @@ func (x *HoldTransactionResponse) String() string {
 func (*HoldTransactionResponse) ProtoMessage() {}
 
 func (x *HoldTransactionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[47]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4603,7 +5124,7 @@ func (x *HoldTransactionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldTransactionResponse.ProtoReflect.Descriptor instead.
 func (*HoldTransactionResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{47}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *HoldTransactionResponse) GetHeld() bool {
@@ -4625,7 +5146,7 @@ type KeepHoldRequest struct {
 
 func (x *KeepHoldRequest) Reset() {
 	*x = KeepHoldRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4637,7 +5158,7 @@ func (x *KeepHoldRequest) String() string {
 func (*KeepHoldRequest) ProtoMessage() {}
 
 func (x *KeepHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[48]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4650,7 +5171,7 @@ func (x *KeepHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepHoldRequest.ProtoReflect.Descriptor instead.
 func (*KeepHoldRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{48}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *KeepHoldRequest) GetTransactionId() string {
@@ -4682,7 +5203,7 @@ type KeepHoldResponse struct {
 
 func (x *KeepHoldResponse) Reset() {
 	*x = KeepHoldResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[49]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4694,7 +5215,7 @@ func (x *KeepHoldResponse) String() string {
 func (*KeepHoldResponse) ProtoMessage() {}
 
 func (x *KeepHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[49]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +5228,7 @@ func (x *KeepHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepHoldResponse.ProtoReflect.Descriptor instead.
 func (*KeepHoldResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{49}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{56}
 }
 
 type NextCallRequest struct {
@@ -4732,7 +5253,7 @@ type NextCallRequest struct {
 
 func (x *NextCallRequest) Reset() {
 	*x = NextCallRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[50]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4744,7 +5265,7 @@ func (x *NextCallRequest) String() string {
 func (*NextCallRequest) ProtoMessage() {}
 
 func (x *NextCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[50]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4757,7 +5278,7 @@ func (x *NextCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextCallRequest.ProtoReflect.Descriptor instead.
 func (*NextCallRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{50}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *NextCallRequest) GetTransactionId() string {
@@ -4819,7 +5340,7 @@ type NextCallResponse struct {
 
 func (x *NextCallResponse) Reset() {
 	*x = NextCallResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[51]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4831,7 +5352,7 @@ func (x *NextCallResponse) String() string {
 func (*NextCallResponse) ProtoMessage() {}
 
 func (x *NextCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[51]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4844,7 +5365,7 @@ func (x *NextCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextCallResponse.ProtoReflect.Descriptor instead.
 func (*NextCallResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{51}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *NextCallResponse) GetCall() *Call {
@@ -4883,7 +5404,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[52]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4895,7 +5416,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[52]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4908,7 +5429,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{52}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Call) GetId() string {
@@ -5018,7 +5539,7 @@ type ReportCallRequest struct {
 
 func (x *ReportCallRequest) Reset() {
 	*x = ReportCallRequest{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[53]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5030,7 +5551,7 @@ func (x *ReportCallRequest) String() string {
 func (*ReportCallRequest) ProtoMessage() {}
 
 func (x *ReportCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[53]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5043,7 +5564,7 @@ func (x *ReportCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallRequest.ProtoReflect.Descriptor instead.
 func (*ReportCallRequest) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{53}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ReportCallRequest) GetTransactionId() string {
@@ -5117,7 +5638,7 @@ type ReportCallResponse struct {
 
 func (x *ReportCallResponse) Reset() {
 	*x = ReportCallResponse{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[54]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5129,7 +5650,7 @@ func (x *ReportCallResponse) String() string {
 func (*ReportCallResponse) ProtoMessage() {}
 
 func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[54]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5142,7 +5663,7 @@ func (x *ReportCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallResponse.ProtoReflect.Descriptor instead.
 func (*ReportCallResponse) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{54}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{61}
 }
 
 // Facts describes one error. Every field is optional.
@@ -5174,7 +5695,7 @@ type ReportCallRequest_Facts struct {
 
 func (x *ReportCallRequest_Facts) Reset() {
 	*x = ReportCallRequest_Facts{}
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[60]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5186,7 +5707,7 @@ func (x *ReportCallRequest_Facts) String() string {
 func (*ReportCallRequest_Facts) ProtoMessage() {}
 
 func (x *ReportCallRequest_Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_agenttx_v1_agenttx_proto_msgTypes[60]
+	mi := &file_agenttx_v1_agenttx_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5199,7 +5720,7 @@ func (x *ReportCallRequest_Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCallRequest_Facts.ProtoReflect.Descriptor instead.
 func (*ReportCallRequest_Facts) Descriptor() ([]byte, []int) {
-	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{53, 0}
+	return file_agenttx_v1_agenttx_proto_rawDescGZIP(), []int{60, 0}
 }
 
 func (x *ReportCallRequest_Facts) GetTypes() []string {
@@ -5327,7 +5848,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"concurrent\x12\x1a\n" +
 	"\bapproval\x18\f \x01(\bR\bapproval\x120\n" +
 	"\x14approval_schema_json\x18\r \x01(\tR\x12approvalSchemaJson\x12%\n" +
-	"\x0eapproval_asked\x18\x0e \x01(\bR\rapprovalAsked\"\xce\x03\n" +
+	"\x0eapproval_asked\x18\x0e \x01(\bR\rapprovalAsked\"\x84\x04\n" +
 	"\x17BeginTransactionRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12M\n" +
 	"\bmetadata\x18\x02 \x03(\v21.agenttx.v1.BeginTransactionRequest.MetadataEntryR\bmetadata\x127\n" +
@@ -5337,7 +5858,9 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x06holder\x18f \x01(\tR\x06holder\x127\n" +
 	"\vmodel_tools\x18g \x01(\v2\x16.agenttx.v1.ModelToolsR\n" +
 	"modelTools\x12\x1c\n" +
-	"\await_ms\x18h \x01(\rH\x01R\x06waitMs\x88\x01\x01\x1a;\n" +
+	"\await_ms\x18h \x01(\rH\x01R\x06waitMs\x88\x01\x01\x12\x17\n" +
+	"\afs_root\x18i \x01(\tR\x06fsRoot\x12\x1b\n" +
+	"\towner_key\x18j \x01(\tR\bownerKey\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
@@ -5346,7 +5869,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\b_wait_ms\"\"\n" +
 	"\n" +
 	"ModelTools\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names\"\xc1\x01\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\xda\x01\n" +
 	"\x18BeginTransactionResponse\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12 \n" +
 	"\fnext_step_id\x18\x02 \x01(\rR\n" +
@@ -5354,7 +5877,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x06status\x18d \x01(\tR\x06status\x12\x16\n" +
 	"\x06ending\x18e \x01(\bR\x06ending\x12\x12\n" +
 	"\x04held\x18f \x01(\bR\x04held\x12\x18\n" +
-	"\aresumed\x18g \x01(\bR\aresumed\"\x89\x05\n" +
+	"\aresumed\x18g \x01(\bR\aresumed\x12\x17\n" +
+	"\afs_root\x18h \x01(\tR\x06fsRoot\"\x89\x05\n" +
 	"\x12ExecuteStepRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\rR\x06stepId\x12\x1b\n" +
@@ -5484,12 +6008,13 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\bagent_id\x18\a \x01(\tR\aagentId\x12'\n" +
 	"\x0fcontext_omitted\x18d \x01(\rR\x0econtextOmitted\x12\x18\n" +
 	"\amissing\x18e \x01(\tR\amissing\x120\n" +
-	"\bapproval\x18f \x01(\v2\x14.agenttx.v1.ApprovalR\bapproval\"e\n" +
+	"\bapproval\x18f \x01(\v2\x14.agenttx.v1.ApprovalR\bapproval\"\x7f\n" +
 	"\fContextEntry\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12\x1f\n" +
 	"\vraw_context\x18\x03 \x01(\tR\n" +
-	"rawContext\"~\n" +
+	"rawContext\x12\x18\n" +
+	"\asubject\x18d \x01(\tR\asubject\"~\n" +
 	"\x19InspectTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -5588,20 +6113,21 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
 	"\x06parked\x18\x04 \x01(\bR\x06parked\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\x94\x02\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\xad\x02\n" +
 	"\x17ListTransactionsRequest\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x12M\n" +
-	"\bmetadata\x18\x05 \x03(\v21.agenttx.v1.ListTransactionsRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\x05 \x03(\v21.agenttx.v1.ListTransactionsRequest.MetadataEntryR\bmetadata\x12\x17\n" +
+	"\afs_root\x18\x06 \x01(\tR\x06fsRoot\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x01\n" +
 	"\x18ListTransactionsResponse\x12B\n" +
 	"\ftransactions\x18\x01 \x03(\v2\x1e.agenttx.v1.TransactionSummaryR\ftransactions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x83\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9c\x03\n" +
 	"\x12TransactionSummary\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x16\n" +
@@ -5618,19 +6144,21 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04goal\x18\v \x01(\tR\x04goal\x12\x18\n" +
 	"\areverts\x18\f \x01(\tR\areverts\x12\x1f\n" +
 	"\vreverted_by\x18\r \x01(\tR\n" +
-	"revertedBy\"V\n" +
+	"revertedBy\x12\x17\n" +
+	"\afs_root\x18\x0e \x01(\tR\x06fsRoot\"V\n" +
 	"\x10ListToolsRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1b\n" +
 	"\tfor_model\x18\x02 \x01(\bR\bforModel\"W\n" +
 	"\x11ListToolsResponse\x12&\n" +
 	"\x05tools\x18\x01 \x03(\v2\x10.agenttx.v1.ToolR\x05tools\x12\x1a\n" +
-	"\bchannels\x18\x02 \x03(\tR\bchannels\"\x9f\x01\n" +
+	"\bchannels\x18\x02 \x03(\tR\bchannels\"\xcb\x01\n" +
 	"\x19ResolveTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x18\n" +
 	"\arestore\x18\x02 \x01(\bR\arestore\x12\x14\n" +
 	"\x05retry\x18\x03 \x01(\bR\x05retry\x12\x12\n" +
 	"\x04drop\x18\x04 \x01(\bR\x04drop\x12\x17\n" +
-	"\astep_id\x18\x05 \x01(\rR\x06stepId\"\xb7\x01\n" +
+	"\astep_id\x18\x05 \x01(\rR\x06stepId\x12*\n" +
+	"\x11only_file_clashes\x18\x06 \x01(\bR\x0fonlyFileClashes\"\xb7\x01\n" +
 	"\x1aResolveTransactionResponse\x12\x1a\n" +
 	"\bresolved\x18\x01 \x01(\rR\bresolved\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12-\n" +
@@ -5654,7 +6182,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\aresidue\x18\t \x03(\v2\x13.agenttx.v1.ResidueR\aresidue\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xb3\x04\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xd0\x04\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
@@ -5679,7 +6207,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"mayHaveRun\x12\x12\n" +
 	"\x04held\x18\x10 \x01(\bR\x04held\x12!\n" +
 	"\frows_unknown\x18\x11 \x01(\tR\vrowsUnknown\x12\x18\n" +
-	"\aresidue\x18\x12 \x01(\bR\aresidueB\t\n" +
+	"\aresidue\x18\x12 \x01(\bR\aresidue\x12\x1b\n" +
+	"\tfile_note\x18\x13 \x01(\tR\bfileNoteB\t\n" +
 	"\a_beforeB\b\n" +
 	"\x06_after\"\x86\x01\n" +
 	"\x19ApproveTransactionRequest\x12%\n" +
@@ -5698,12 +6227,13 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x16\n" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\"5\n" +
 	"\x19RejectTransactionResponse\x12\x18\n" +
-	"\adropped\x18\x01 \x01(\rR\adropped\"\x8c\x01\n" +
+	"\adropped\x18\x01 \x01(\rR\adropped\"\xaf\x01\n" +
 	"\x18RevertTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x17\n" +
 	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xfd\x02\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12!\n" +
+	"\fpast_clashes\x18\x05 \x01(\bR\vpastClashes\"\xfd\x02\n" +
 	"\x19RevertTransactionResponse\x12\x1a\n" +
 	"\breverted\x18\x01 \x01(\bR\breverted\x12\x1b\n" +
 	"\trevert_id\x18\x02 \x01(\tR\brevertId\x12\x16\n" +
@@ -5715,7 +6245,43 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\amessage\x18\b \x01(\tR\amessage\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"p\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xb2\x01\n" +
+	"\x13CaptureFilesRequest\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x1d\n" +
+	"\n" +
+	"capture_id\x18\x02 \x01(\tR\tcaptureId\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\bR\x03end\x12\x14\n" +
+	"\x05label\x18\x04 \x01(\tR\x05label\x12\x12\n" +
+	"\x04path\x18\x05 \x01(\tR\x04path\x12\x19\n" +
+	"\bfiles_of\x18\x06 \x01(\tR\afilesOf\"j\n" +
+	"\x14CaptureFilesResponse\x12\x17\n" +
+	"\astep_id\x18\x01 \x01(\rR\x06stepId\x12\x18\n" +
+	"\achanges\x18\x02 \x01(\rR\achanges\x12\x1f\n" +
+	"\vcannot_undo\x18\x03 \x03(\tR\n" +
+	"cannotUndo\"_\n" +
+	"\x13InspectFilesRequest\x12%\n" +
+	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12!\n" +
+	"\fend_captures\x18\x02 \x01(\bR\vendCaptures\"\xc7\x01\n" +
+	"\x14InspectFilesResponse\x12,\n" +
+	"\x05files\x18\x01 \x03(\v2\x16.agenttx.v1.FileChangeR\x05files\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12\x18\n" +
+	"\aclashes\x18\x03 \x01(\rR\aclashes\x12\x1f\n" +
+	"\vcannot_undo\x18\x04 \x03(\tR\n" +
+	"cannotUndo\x12\x16\n" +
+	"\x06others\x18\x05 \x01(\rR\x06others\x12\x18\n" +
+	"\arunning\x18\x06 \x01(\rR\arunning\"N\n" +
+	"\n" +
+	"FileChange\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x12\x14\n" +
+	"\x05clash\x18\x03 \x01(\tR\x05clash\"\x15\n" +
+	"\x13DescribeNodeRequest\"\xc9\x01\n" +
+	"\x14DescribeNodeResponse\x12J\n" +
+	"\bsettings\x18\x01 \x03(\v2..agenttx.v1.DescribeNodeResponse.SettingsEntryR\bsettings\x12(\n" +
+	"\x10started_for_host\x18\x02 \x01(\bR\x0estartedForHost\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"p\n" +
 	"\x16HoldTransactionRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x17\n" +
@@ -5807,7 +6373,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0fCALL_OUTCOME_OK\x10\x01\x12\x18\n" +
 	"\x14CALL_OUTCOME_REFUSED\x10\x02\x12\x16\n" +
 	"\x12CALL_OUTCOME_RETRY\x10\x03\x12\x18\n" +
-	"\x14CALL_OUTCOME_UNKNOWN\x10\x042\xe4\f\n" +
+	"\x14CALL_OUTCOME_UNKNOWN\x10\x042\xdd\x0e\n" +
 	"\x0eAgentTxService\x12]\n" +
 	"\x10BeginTransaction\x12#.agenttx.v1.BeginTransactionRequest\x1a$.agenttx.v1.BeginTransactionResponse\x12N\n" +
 	"\vExecuteStep\x12\x1e.agenttx.v1.ExecuteStepRequest\x1a\x1f.agenttx.v1.ExecuteStepResponse\x12Q\n" +
@@ -5822,7 +6388,10 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x0fDiffTransaction\x12\".agenttx.v1.DiffTransactionRequest\x1a#.agenttx.v1.DiffTransactionResponse\x12c\n" +
 	"\x12ApproveTransaction\x12%.agenttx.v1.ApproveTransactionRequest\x1a&.agenttx.v1.ApproveTransactionResponse\x12`\n" +
 	"\x11RejectTransaction\x12$.agenttx.v1.RejectTransactionRequest\x1a%.agenttx.v1.RejectTransactionResponse\x12`\n" +
-	"\x11RevertTransaction\x12$.agenttx.v1.RevertTransactionRequest\x1a%.agenttx.v1.RevertTransactionResponse\x12Z\n" +
+	"\x11RevertTransaction\x12$.agenttx.v1.RevertTransactionRequest\x1a%.agenttx.v1.RevertTransactionResponse\x12Q\n" +
+	"\fCaptureFiles\x12\x1f.agenttx.v1.CaptureFilesRequest\x1a .agenttx.v1.CaptureFilesResponse\x12Q\n" +
+	"\fInspectFiles\x12\x1f.agenttx.v1.InspectFilesRequest\x1a .agenttx.v1.InspectFilesResponse\x12Q\n" +
+	"\fDescribeNode\x12\x1f.agenttx.v1.DescribeNodeRequest\x1a .agenttx.v1.DescribeNodeResponse\x12Z\n" +
 	"\x0fHoldTransaction\x12\".agenttx.v1.HoldTransactionRequest\x1a#.agenttx.v1.HoldTransactionResponse\x12E\n" +
 	"\bKeepHold\x12\x1b.agenttx.v1.KeepHoldRequest\x1a\x1c.agenttx.v1.KeepHoldResponse\x12E\n" +
 	"\bNextCall\x12\x1b.agenttx.v1.NextCallRequest\x1a\x1c.agenttx.v1.NextCallResponse\x12K\n" +
@@ -5842,7 +6411,7 @@ func file_agenttx_v1_agenttx_proto_rawDescGZIP() []byte {
 }
 
 var file_agenttx_v1_agenttx_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_agenttx_v1_agenttx_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
 var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(StepStatus)(0),                     // 0: agenttx.v1.StepStatus
 	(RollbackStrategy)(0),               // 1: agenttx.v1.RollbackStrategy
@@ -5894,43 +6463,51 @@ var file_agenttx_v1_agenttx_proto_goTypes = []any{
 	(*RejectTransactionResponse)(nil),   // 47: agenttx.v1.RejectTransactionResponse
 	(*RevertTransactionRequest)(nil),    // 48: agenttx.v1.RevertTransactionRequest
 	(*RevertTransactionResponse)(nil),   // 49: agenttx.v1.RevertTransactionResponse
-	(*HoldTransactionRequest)(nil),      // 50: agenttx.v1.HoldTransactionRequest
-	(*HoldTransactionResponse)(nil),     // 51: agenttx.v1.HoldTransactionResponse
-	(*KeepHoldRequest)(nil),             // 52: agenttx.v1.KeepHoldRequest
-	(*KeepHoldResponse)(nil),            // 53: agenttx.v1.KeepHoldResponse
-	(*NextCallRequest)(nil),             // 54: agenttx.v1.NextCallRequest
-	(*NextCallResponse)(nil),            // 55: agenttx.v1.NextCallResponse
-	(*Call)(nil),                        // 56: agenttx.v1.Call
-	(*ReportCallRequest)(nil),           // 57: agenttx.v1.ReportCallRequest
-	(*ReportCallResponse)(nil),          // 58: agenttx.v1.ReportCallResponse
-	nil,                                 // 59: agenttx.v1.BeginTransactionRequest.MetadataEntry
-	nil,                                 // 60: agenttx.v1.InspectTransactionResponse.MetadataEntry
-	nil,                                 // 61: agenttx.v1.ListTransactionsRequest.MetadataEntry
-	nil,                                 // 62: agenttx.v1.DiffTransactionResponse.CountsEntry
-	nil,                                 // 63: agenttx.v1.RevertTransactionResponse.CountsEntry
-	(*ReportCallRequest_Facts)(nil),     // 64: agenttx.v1.ReportCallRequest.Facts
+	(*CaptureFilesRequest)(nil),         // 50: agenttx.v1.CaptureFilesRequest
+	(*CaptureFilesResponse)(nil),        // 51: agenttx.v1.CaptureFilesResponse
+	(*InspectFilesRequest)(nil),         // 52: agenttx.v1.InspectFilesRequest
+	(*InspectFilesResponse)(nil),        // 53: agenttx.v1.InspectFilesResponse
+	(*FileChange)(nil),                  // 54: agenttx.v1.FileChange
+	(*DescribeNodeRequest)(nil),         // 55: agenttx.v1.DescribeNodeRequest
+	(*DescribeNodeResponse)(nil),        // 56: agenttx.v1.DescribeNodeResponse
+	(*HoldTransactionRequest)(nil),      // 57: agenttx.v1.HoldTransactionRequest
+	(*HoldTransactionResponse)(nil),     // 58: agenttx.v1.HoldTransactionResponse
+	(*KeepHoldRequest)(nil),             // 59: agenttx.v1.KeepHoldRequest
+	(*KeepHoldResponse)(nil),            // 60: agenttx.v1.KeepHoldResponse
+	(*NextCallRequest)(nil),             // 61: agenttx.v1.NextCallRequest
+	(*NextCallResponse)(nil),            // 62: agenttx.v1.NextCallResponse
+	(*Call)(nil),                        // 63: agenttx.v1.Call
+	(*ReportCallRequest)(nil),           // 64: agenttx.v1.ReportCallRequest
+	(*ReportCallResponse)(nil),          // 65: agenttx.v1.ReportCallResponse
+	nil,                                 // 66: agenttx.v1.BeginTransactionRequest.MetadataEntry
+	nil,                                 // 67: agenttx.v1.InspectTransactionResponse.MetadataEntry
+	nil,                                 // 68: agenttx.v1.ListTransactionsRequest.MetadataEntry
+	nil,                                 // 69: agenttx.v1.DiffTransactionResponse.CountsEntry
+	nil,                                 // 70: agenttx.v1.RevertTransactionResponse.CountsEntry
+	nil,                                 // 71: agenttx.v1.DescribeNodeResponse.SettingsEntry
+	(*ReportCallRequest_Facts)(nil),     // 72: agenttx.v1.ReportCallRequest.Facts
 }
 var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	2,  // 0: agenttx.v1.Tool.kind:type_name -> agenttx.v1.ToolKind
-	59, // 1: agenttx.v1.BeginTransactionRequest.metadata:type_name -> agenttx.v1.BeginTransactionRequest.MetadataEntry
+	66, // 1: agenttx.v1.BeginTransactionRequest.metadata:type_name -> agenttx.v1.BeginTransactionRequest.MetadataEntry
 	4,  // 2: agenttx.v1.BeginTransactionRequest.policy:type_name -> agenttx.v1.RollbackPolicy
 	5,  // 3: agenttx.v1.BeginTransactionRequest.tools:type_name -> agenttx.v1.Tool
 	7,  // 4: agenttx.v1.BeginTransactionRequest.model_tools:type_name -> agenttx.v1.ModelTools
 	5,  // 5: agenttx.v1.ExecuteStepRequest.tool:type_name -> agenttx.v1.Tool
-	57, // 6: agenttx.v1.ExecuteStepRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	64, // 6: agenttx.v1.ExecuteStepRequest.report:type_name -> agenttx.v1.ReportCallRequest
 	9,  // 7: agenttx.v1.ExecuteStepRequest.upcoming:type_name -> agenttx.v1.ExecuteStepRequest
 	0,  // 8: agenttx.v1.ExecuteStepResponse.status:type_name -> agenttx.v1.StepStatus
 	1,  // 9: agenttx.v1.ExecuteStepResponse.strategy:type_name -> agenttx.v1.RollbackStrategy
 	12, // 10: agenttx.v1.ExecuteStepResponse.undone:type_name -> agenttx.v1.UndoneStep
 	13, // 11: agenttx.v1.ExecuteStepResponse.replayed:type_name -> agenttx.v1.ReplayedStep
 	11, // 12: agenttx.v1.ExecuteStepResponse.offer:type_name -> agenttx.v1.Offer
-	56, // 13: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
+	63, // 13: agenttx.v1.ExecuteStepResponse.call:type_name -> agenttx.v1.Call
 	12, // 14: agenttx.v1.Offer.writes:type_name -> agenttx.v1.UndoneStep
 	14, // 15: agenttx.v1.ExecuteStepsRequest.steps:type_name -> agenttx.v1.Step
 	10, // 16: agenttx.v1.ExecuteStepsResponse.results:type_name -> agenttx.v1.ExecuteStepResponse
 	23, // 17: agenttx.v1.GetTransactionResponse.context:type_name -> agenttx.v1.ContextEntry
 	30, // 18: agenttx.v1.GetTransactionResponse.approval:type_name -> agenttx.v1.Approval
-	60, // 19: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
+	67, // 19: agenttx.v1.InspectTransactionResponse.metadata:type_name -> agenttx.v1.InspectTransactionResponse.MetadataEntry
 	26, // 20: agenttx.v1.InspectTransactionResponse.steps:type_name -> agenttx.v1.StepRecord
 	29, // 21: agenttx.v1.InspectTransactionResponse.decisions:type_name -> agenttx.v1.Decision
 	31, // 22: agenttx.v1.InspectTransactionResponse.pending_changes:type_name -> agenttx.v1.PendingChange
@@ -5942,64 +6519,72 @@ var file_agenttx_v1_agenttx_proto_depIdxs = []int32{
 	28, // 28: agenttx.v1.StepRecord.undo:type_name -> agenttx.v1.Undo
 	1,  // 29: agenttx.v1.Decision.strategy:type_name -> agenttx.v1.RollbackStrategy
 	30, // 30: agenttx.v1.Decision.approval:type_name -> agenttx.v1.Approval
-	61, // 31: agenttx.v1.ListTransactionsRequest.metadata:type_name -> agenttx.v1.ListTransactionsRequest.MetadataEntry
+	68, // 31: agenttx.v1.ListTransactionsRequest.metadata:type_name -> agenttx.v1.ListTransactionsRequest.MetadataEntry
 	36, // 32: agenttx.v1.ListTransactionsResponse.transactions:type_name -> agenttx.v1.TransactionSummary
 	5,  // 33: agenttx.v1.ListToolsResponse.tools:type_name -> agenttx.v1.Tool
 	32, // 34: agenttx.v1.ResolveTransactionResponse.residue:type_name -> agenttx.v1.Residue
 	33, // 35: agenttx.v1.ResolveTransactionResponse.undelivered:type_name -> agenttx.v1.Delivery
 	43, // 36: agenttx.v1.DiffTransactionResponse.changes:type_name -> agenttx.v1.Change
-	62, // 37: agenttx.v1.DiffTransactionResponse.counts:type_name -> agenttx.v1.DiffTransactionResponse.CountsEntry
+	69, // 37: agenttx.v1.DiffTransactionResponse.counts:type_name -> agenttx.v1.DiffTransactionResponse.CountsEntry
 	32, // 38: agenttx.v1.DiffTransactionResponse.residue:type_name -> agenttx.v1.Residue
 	32, // 39: agenttx.v1.RevertTransactionResponse.residue:type_name -> agenttx.v1.Residue
-	63, // 40: agenttx.v1.RevertTransactionResponse.counts:type_name -> agenttx.v1.RevertTransactionResponse.CountsEntry
-	57, // 41: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
-	5,  // 42: agenttx.v1.NextCallRequest.tools:type_name -> agenttx.v1.Tool
-	56, // 43: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
-	3,  // 44: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
-	64, // 45: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
-	64, // 46: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
-	64, // 47: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
-	6,  // 48: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
-	9,  // 49: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
-	15, // 50: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
-	17, // 51: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
-	19, // 52: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
-	21, // 53: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
-	24, // 54: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
-	34, // 55: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
-	37, // 56: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
-	39, // 57: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
-	41, // 58: agenttx.v1.AgentTxService.DiffTransaction:input_type -> agenttx.v1.DiffTransactionRequest
-	44, // 59: agenttx.v1.AgentTxService.ApproveTransaction:input_type -> agenttx.v1.ApproveTransactionRequest
-	46, // 60: agenttx.v1.AgentTxService.RejectTransaction:input_type -> agenttx.v1.RejectTransactionRequest
-	48, // 61: agenttx.v1.AgentTxService.RevertTransaction:input_type -> agenttx.v1.RevertTransactionRequest
-	50, // 62: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
-	52, // 63: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
-	54, // 64: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
-	57, // 65: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
-	8,  // 66: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
-	10, // 67: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
-	16, // 68: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
-	18, // 69: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
-	20, // 70: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
-	22, // 71: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
-	25, // 72: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
-	35, // 73: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
-	38, // 74: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
-	40, // 75: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
-	42, // 76: agenttx.v1.AgentTxService.DiffTransaction:output_type -> agenttx.v1.DiffTransactionResponse
-	45, // 77: agenttx.v1.AgentTxService.ApproveTransaction:output_type -> agenttx.v1.ApproveTransactionResponse
-	47, // 78: agenttx.v1.AgentTxService.RejectTransaction:output_type -> agenttx.v1.RejectTransactionResponse
-	49, // 79: agenttx.v1.AgentTxService.RevertTransaction:output_type -> agenttx.v1.RevertTransactionResponse
-	51, // 80: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
-	53, // 81: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
-	55, // 82: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
-	58, // 83: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
-	66, // [66:84] is the sub-list for method output_type
-	48, // [48:66] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	70, // 40: agenttx.v1.RevertTransactionResponse.counts:type_name -> agenttx.v1.RevertTransactionResponse.CountsEntry
+	54, // 41: agenttx.v1.InspectFilesResponse.files:type_name -> agenttx.v1.FileChange
+	71, // 42: agenttx.v1.DescribeNodeResponse.settings:type_name -> agenttx.v1.DescribeNodeResponse.SettingsEntry
+	64, // 43: agenttx.v1.NextCallRequest.report:type_name -> agenttx.v1.ReportCallRequest
+	5,  // 44: agenttx.v1.NextCallRequest.tools:type_name -> agenttx.v1.Tool
+	63, // 45: agenttx.v1.NextCallResponse.call:type_name -> agenttx.v1.Call
+	3,  // 46: agenttx.v1.ReportCallRequest.outcome:type_name -> agenttx.v1.CallOutcome
+	72, // 47: agenttx.v1.ReportCallRequest.facts:type_name -> agenttx.v1.ReportCallRequest.Facts
+	72, // 48: agenttx.v1.ReportCallRequest.Facts.causes:type_name -> agenttx.v1.ReportCallRequest.Facts
+	72, // 49: agenttx.v1.ReportCallRequest.Facts.earlier:type_name -> agenttx.v1.ReportCallRequest.Facts
+	6,  // 50: agenttx.v1.AgentTxService.BeginTransaction:input_type -> agenttx.v1.BeginTransactionRequest
+	9,  // 51: agenttx.v1.AgentTxService.ExecuteStep:input_type -> agenttx.v1.ExecuteStepRequest
+	15, // 52: agenttx.v1.AgentTxService.ExecuteSteps:input_type -> agenttx.v1.ExecuteStepsRequest
+	17, // 53: agenttx.v1.AgentTxService.CommitTransaction:input_type -> agenttx.v1.CommitTransactionRequest
+	19, // 54: agenttx.v1.AgentTxService.RollbackTransaction:input_type -> agenttx.v1.RollbackTransactionRequest
+	21, // 55: agenttx.v1.AgentTxService.GetTransaction:input_type -> agenttx.v1.GetTransactionRequest
+	24, // 56: agenttx.v1.AgentTxService.InspectTransaction:input_type -> agenttx.v1.InspectTransactionRequest
+	34, // 57: agenttx.v1.AgentTxService.ListTransactions:input_type -> agenttx.v1.ListTransactionsRequest
+	37, // 58: agenttx.v1.AgentTxService.ListTools:input_type -> agenttx.v1.ListToolsRequest
+	39, // 59: agenttx.v1.AgentTxService.ResolveTransaction:input_type -> agenttx.v1.ResolveTransactionRequest
+	41, // 60: agenttx.v1.AgentTxService.DiffTransaction:input_type -> agenttx.v1.DiffTransactionRequest
+	44, // 61: agenttx.v1.AgentTxService.ApproveTransaction:input_type -> agenttx.v1.ApproveTransactionRequest
+	46, // 62: agenttx.v1.AgentTxService.RejectTransaction:input_type -> agenttx.v1.RejectTransactionRequest
+	48, // 63: agenttx.v1.AgentTxService.RevertTransaction:input_type -> agenttx.v1.RevertTransactionRequest
+	50, // 64: agenttx.v1.AgentTxService.CaptureFiles:input_type -> agenttx.v1.CaptureFilesRequest
+	52, // 65: agenttx.v1.AgentTxService.InspectFiles:input_type -> agenttx.v1.InspectFilesRequest
+	55, // 66: agenttx.v1.AgentTxService.DescribeNode:input_type -> agenttx.v1.DescribeNodeRequest
+	57, // 67: agenttx.v1.AgentTxService.HoldTransaction:input_type -> agenttx.v1.HoldTransactionRequest
+	59, // 68: agenttx.v1.AgentTxService.KeepHold:input_type -> agenttx.v1.KeepHoldRequest
+	61, // 69: agenttx.v1.AgentTxService.NextCall:input_type -> agenttx.v1.NextCallRequest
+	64, // 70: agenttx.v1.AgentTxService.ReportCall:input_type -> agenttx.v1.ReportCallRequest
+	8,  // 71: agenttx.v1.AgentTxService.BeginTransaction:output_type -> agenttx.v1.BeginTransactionResponse
+	10, // 72: agenttx.v1.AgentTxService.ExecuteStep:output_type -> agenttx.v1.ExecuteStepResponse
+	16, // 73: agenttx.v1.AgentTxService.ExecuteSteps:output_type -> agenttx.v1.ExecuteStepsResponse
+	18, // 74: agenttx.v1.AgentTxService.CommitTransaction:output_type -> agenttx.v1.CommitTransactionResponse
+	20, // 75: agenttx.v1.AgentTxService.RollbackTransaction:output_type -> agenttx.v1.RollbackTransactionResponse
+	22, // 76: agenttx.v1.AgentTxService.GetTransaction:output_type -> agenttx.v1.GetTransactionResponse
+	25, // 77: agenttx.v1.AgentTxService.InspectTransaction:output_type -> agenttx.v1.InspectTransactionResponse
+	35, // 78: agenttx.v1.AgentTxService.ListTransactions:output_type -> agenttx.v1.ListTransactionsResponse
+	38, // 79: agenttx.v1.AgentTxService.ListTools:output_type -> agenttx.v1.ListToolsResponse
+	40, // 80: agenttx.v1.AgentTxService.ResolveTransaction:output_type -> agenttx.v1.ResolveTransactionResponse
+	42, // 81: agenttx.v1.AgentTxService.DiffTransaction:output_type -> agenttx.v1.DiffTransactionResponse
+	45, // 82: agenttx.v1.AgentTxService.ApproveTransaction:output_type -> agenttx.v1.ApproveTransactionResponse
+	47, // 83: agenttx.v1.AgentTxService.RejectTransaction:output_type -> agenttx.v1.RejectTransactionResponse
+	49, // 84: agenttx.v1.AgentTxService.RevertTransaction:output_type -> agenttx.v1.RevertTransactionResponse
+	51, // 85: agenttx.v1.AgentTxService.CaptureFiles:output_type -> agenttx.v1.CaptureFilesResponse
+	53, // 86: agenttx.v1.AgentTxService.InspectFiles:output_type -> agenttx.v1.InspectFilesResponse
+	56, // 87: agenttx.v1.AgentTxService.DescribeNode:output_type -> agenttx.v1.DescribeNodeResponse
+	58, // 88: agenttx.v1.AgentTxService.HoldTransaction:output_type -> agenttx.v1.HoldTransactionResponse
+	60, // 89: agenttx.v1.AgentTxService.KeepHold:output_type -> agenttx.v1.KeepHoldResponse
+	62, // 90: agenttx.v1.AgentTxService.NextCall:output_type -> agenttx.v1.NextCallResponse
+	65, // 91: agenttx.v1.AgentTxService.ReportCall:output_type -> agenttx.v1.ReportCallResponse
+	71, // [71:92] is the sub-list for method output_type
+	50, // [50:71] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_agenttx_v1_agenttx_proto_init() }
@@ -6018,7 +6603,7 @@ func file_agenttx_v1_agenttx_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agenttx_v1_agenttx_proto_rawDesc), len(file_agenttx_v1_agenttx_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   61,
+			NumMessages:   69,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,7 +26,7 @@ func (s *Service) approver(ctx context.Context, name string) (by string, err err
 		if by = "the approver token"; !sameToken(presented(ctx), s.ApproverToken) {
 			return "", fail(connect.CodePermissionDenied, "only the node's --approver-token may decide this (commands read AGENTTX_APPROVER_TOKEN)")
 		}
-	} else if id, err := peer.FromContext(ctx).User(); err != nil || id != uint32(os.Geteuid()) && id != 0 {
+	} else if id, err := peer.FromContext(ctx).User(); err != nil || !isOwnUser(id) {
 		return "", fail(connect.CodePermissionDenied, "only the node's own user, on its machine, may decide this. To let others, or where the system cannot tell the user, start it with --approver-token")
 	} else if account, err := user.LookupId(fmt.Sprint(id)); err == nil {
 		by = "user " + account.Username
@@ -38,6 +38,8 @@ func (s *Service) approver(ctx context.Context, name string) (by string, err err
 	}
 	return by, invalid(txn.CheckSize("name", len(name), txn.MaxIDBytes))
 }
+
+func isOwnUser(id uint32) bool { return id == uint32(os.Geteuid()) || id == 0 }
 
 // ApproveTransaction runs the held calls, and commits.
 func (s *Service) ApproveTransaction(ctx context.Context, req *agenttxv1.ApproveTransactionRequest) (*agenttxv1.ApproveTransactionResponse, error) {

@@ -52,11 +52,17 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 		invalid(txn.CheckSize("holder", len(req.Holder), txn.MaxIDBytes))); err != nil {
 		return nil, err
 	}
+	root, err := s.chosenRoot(ctx, req)
+	if err != nil {
+		return nil, err
+	}
 	var earlier *record.Toolset
-	err := s.store.View(id, func(tx *store.Tx) error {
+	err = s.store.View(id, func(tx *store.Tx) error {
 		earlier = tx.Toolset()
 		if ended(tx.Header) {
 			return alreadyEnded(tx.Header)
+		} else if had := tx.Header.Root; req.FsRoot != "" && had != root && (had != "" || tx.Length() > 0) {
+			return fail(connect.CodeFailedPrecondition, "transaction %q works in %s, and not in %s: use another id", id, s.files().Root(had), s.files().Root(root))
 		} else if start.Policy.Approval && !tx.Rules().NeedsApproval {
 			return fail(connect.CodeFailedPrecondition, "transaction %q was begun without approval in its policy, which cannot be added later: its commit would not wait", id)
 		}
@@ -87,16 +93,17 @@ func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTran
 	defer release()
 
 	givesTools := len(req.Tools) > 0 || req.ModelTools != nil
-	reply := &agenttxv1.BeginTransactionResponse{TransactionId: id, Status: txn.Active, NextStepId: 1}
+	reply := &agenttxv1.BeginTransactionResponse{TransactionId: id, Status: txn.Active, NextStepId: 1, FsRoot: s.files().Root(root)}
 	setUp := func(tx *store.Tx) {
 		tx.MarkActive()
+		tx.Header.Root = cmp.Or(tx.Header.Root, root)
 		if givesTools {
 			tx.SetToolset(toolset)
 		}
 	}
 	if !resuming {
 		isNew, err := s.startWorkflow(ctx, id, start, func(tx *store.Tx) {
-			if givesTools || req.Holder != "" {
+			if givesTools || req.Holder != "" || root != "" {
 				setUp(tx)
 				reply.Held = req.Holder != "" && s.holdNew(ctx, tx, req.Holder)
 			}
@@ -172,6 +179,7 @@ func (s *Service) startWorkflow(ctx context.Context, id string, start txn.Start,
 // resume finds the open transaction of an id that is taken, or says what took it.
 func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx) error) (*agenttxv1.BeginTransactionResponse, error) {
 	var view txn.View
+	root := ""
 	err := s.with(ctx, id, func() (err error) {
 		if view, err = s.Sessions.Confirm(id); err != nil {
 			return err
@@ -180,13 +188,15 @@ func (s *Service) resume(ctx context.Context, id string, setUp func(*store.Tx) e
 			if ended(tx.Header) || slices.Contains(finalStatuses, view.Status) {
 				return alreadyEnded(tx.Header)
 			}
-			return setUp(tx)
+			err := setUp(tx)
+			root = s.files().Root(tx.Header.Root)
+			return err
 		})
 	})
 	if connect.CodeOf(err) == connect.CodeNotFound {
 		return nil, alreadyExists("another workflow has had this id")
 	}
-	return &agenttxv1.BeginTransactionResponse{TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0, Resumed: true}, err
+	return &agenttxv1.BeginTransactionResponse{TransactionId: id, NextStepId: view.NextStepID, Status: view.Status, Ending: view.NextStepID == 0, Resumed: true, FsRoot: root}, err
 }
 
 func alreadyEnded(header *record.Header) error {

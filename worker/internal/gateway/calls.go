@@ -102,6 +102,9 @@ func (s *Service) ExecuteSteps(ctx context.Context, req *agenttxv1.ExecuteStepsR
 
 // CommitTransaction commits.
 func (s *Service) CommitTransaction(ctx context.Context, req *agenttxv1.CommitTransactionRequest) (*agenttxv1.CommitTransactionResponse, error) {
+	if err := s.endCaptures(ctx, req.TransactionId); err != nil {
+		return nil, err
+	}
 	reply, err := s.submit(ctx, req.TransactionId, txn.Commit, &txn.Call{Careful: req.Careful, KeepWork: req.KeepWork}, 0, session.Sender{})
 	if err != nil {
 		return nil, err
@@ -111,6 +114,11 @@ func (s *Service) CommitTransaction(ctx context.Context, req *agenttxv1.CommitTr
 
 // RollbackTransaction undoes one step, those from one on, or everything.
 func (s *Service) RollbackTransaction(ctx context.Context, req *agenttxv1.RollbackTransactionRequest) (*agenttxv1.RollbackTransactionResponse, error) {
+	if req.GetToStep() == 0 && req.OnlyStep == 0 {
+		if err := s.endCaptures(ctx, req.TransactionId); err != nil {
+			return nil, err
+		}
+	}
 	// A long reason is no ground for leaving a transaction standing.
 	reason := strings.ToValidUTF8(req.Reason[:min(len(req.Reason), txn.MaxReasonBytes)], "")
 	reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{ToStep: req.GetToStep(), OnlyStep: req.OnlyStep, Reason: reason}, 0, session.Sender{})

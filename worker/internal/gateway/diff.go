@@ -43,10 +43,10 @@ func (s *Service) DiffTransaction(ctx context.Context, req *agenttxv1.DiffTransa
 			TransactionId: tx.Header.Id, Status: s.Sessions.Status(tx), Digest: tx.Digest(), Steps: tx.Steps(), Residue: firstFew(session.ResidueIn(tx)),
 		}
 		if req.Stat {
-			count(tx, reply, tx.Steps())
+			s.count(tx, reply, tx.Steps())
 			return nil
 		} else if req.PageToken == "" {
-			count(tx, reply, min(tx.Steps(), countedSteps))
+			s.count(tx, reply, min(tx.Steps(), countedSteps))
 		}
 		s.fillDiff(ctx, tx, reply, step, skip, int(min(cmp.Or(req.PageSize, 100), 1000)))
 		return nil
@@ -55,20 +55,20 @@ func (s *Service) DiffTransaction(ctx context.Context, req *agenttxv1.DiffTransa
 }
 
 // changesAt has what is left over after the last step.
-func changesAt(tx *store.Tx, step uint32) iter.Seq[changes.Change] {
+func (s *Service) changesAt(tx *store.Tx, step uint32) iter.Seq[changes.Change] {
 	if step > tx.Steps() {
 		return slices.Values(changes.Leftover(tx))
 	}
-	return changes.At(tx, step)
+	return changes.At(tx, s.files(), step)
 }
 
-func count(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, steps uint32) {
+func (s *Service) count(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, steps uint32) {
 	reply.Counts, reply.CountedSteps = map[string]uint32{}, steps
 	for step := uint32(1); step <= steps+1; step++ {
 		if step > steps && steps < tx.Steps() {
 			break
 		}
-		for change := range changesAt(tx, step) {
+		for change := range s.changesAt(tx, step) {
 			if change.Kind != "" {
 				reply.Counts[change.Kind]++
 			}
@@ -95,7 +95,7 @@ func (s *Service) fillDiff(ctx context.Context, tx *store.Tx, reply *agenttxv1.D
 		return true
 	}
 	for ; step <= tx.Steps()+1 && reply.NextPageToken == ""; step, skip, place = step+1, 0, 0 {
-		for change := range changesAt(tx, step) {
+		for change := range s.changesAt(tx, step) {
 			place++
 			var shown *agenttxv1.Change
 			if place > skip && change.Kind != "" {
@@ -122,7 +122,7 @@ func (s *Service) fillDiff(ctx context.Context, tx *store.Tx, reply *agenttxv1.D
 }
 
 func (s *Service) describe(tx *store.Tx, change changes.Change, delivery func(step uint32) string) *agenttxv1.Change {
-	shown := change.Describe(tx)
+	shown := change.Describe(tx, s.files())
 	switch change.Kind {
 	case changes.Effect:
 		shown.Delivery = delivery(change.Step)

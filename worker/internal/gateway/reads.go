@@ -16,6 +16,8 @@ import (
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 )
@@ -44,7 +46,7 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 			if call.GetTool() == txn.Blank {
 				continue
 			}
-			entry := &agenttxv1.ContextEntry{StepId: step, ToolName: call.GetTool(), RawContext: call.GetContext()}
+			entry := &agenttxv1.ContextEntry{StepId: step, ToolName: call.GetTool(), RawContext: call.GetContext(), Subject: subjectOf(tx.At(step))}
 			room -= proto.Size(entry) + framing
 			if room < 0 {
 				reply.ContextOmitted = step
@@ -56,6 +58,14 @@ func (s *Service) GetTransaction(ctx context.Context, req *agenttxv1.GetTransact
 	})
 	slices.Reverse(reply.Context)
 	return reply, err
+}
+
+// subjectOf gives a path whole.
+func subjectOf(entry *record.Entry) string {
+	if path := jsonval.Parse(entry.Call.GetArguments()).Get("path"); path.IsString() && strings.HasPrefix(entry.Call.Tool, "fs.") {
+		return fmt.Sprintf("%.1024s", path.Text())
+	}
+	return trace.NameOf(entry).Subject
 }
 
 // state is that of a transaction which has not ended.
@@ -82,6 +92,7 @@ func (s *Service) summary(tx *store.Tx) *agenttxv1.TransactionSummary {
 		EndedAt:       timestamp(header.EndedUnixMilli),
 		Dropped:       header.GivenUp,
 		Reverts:       header.Reverts,
+		FsRoot:        header.Root,
 		RevertedBy:    revertedBy(tx),
 	}
 	if !header.Purged {
@@ -118,12 +129,14 @@ var (
 	finalStatuses = []string{txn.Committed, txn.RolledBack, txn.Failed}
 )
 
+const anyOpen = "OPEN"
+
 // ListTransactions lists this node's transactions, newest first.
 func (s *Service) ListTransactions(_ context.Context, req *agenttxv1.ListTransactionsRequest) (*agenttxv1.ListTransactionsResponse, error) {
 	// A page ends early rather than search the whole store for a rare match.
 	const maxSearched = 100_000
 	status := strings.ToUpper(strings.ReplaceAll(req.Status, "-", "_"))
-	if all := slices.Concat(openStatuses, finalStatuses); status != "" && !slices.Contains(all, status) {
+	if all := slices.Concat(openStatuses, finalStatuses); status != "" && status != anyOpen && !slices.Contains(all, status) {
 		return nil, fail(connect.CodeInvalidArgument, "status must be one of %s, not %.40q", strings.Join(all, ", "), req.Status)
 	}
 	below, err := strconv.ParseUint(cmp.Or(req.PageToken, "0"), 10, 64)
@@ -131,13 +144,14 @@ func (s *Service) ListTransactions(_ context.Context, req *agenttxv1.ListTransac
 		return nil, errPageToken
 	}
 	reply, searched, size := &agenttxv1.ListTransactionsResponse{}, 0, int(min(cmp.Or(req.PageSize, 100), 1000))
-	err = s.store.Each(slices.Contains(openStatuses, status), below, func(tx *store.Tx) bool {
+	err = s.store.Each(status == anyOpen || slices.Contains(openStatuses, status), below, func(tx *store.Tx) bool {
 		searched++
 		if len(reply.Transactions) == size || searched > maxSearched {
 			reply.NextPageToken = strconv.FormatUint(tx.Header.Number+1, 10)
 			return false
 		}
-		if (req.AgentId == "" || req.AgentId == tx.Header.AgentId) && (status == "" || status == s.Sessions.Status(tx)) && hasMetadata(tx, req.Metadata) {
+		if (req.AgentId == "" || req.AgentId == tx.Header.AgentId) && (req.FsRoot == "" || overlap(req.FsRoot, tx.Header.Root)) &&
+			(status == "" || status == anyOpen && tx.Header.Outcome == "" || status == s.Sessions.Status(tx)) && hasMetadata(tx, req.Metadata) {
 			reply.Transactions = append(reply.Transactions, s.summary(tx))
 		}
 		return true

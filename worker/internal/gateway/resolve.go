@@ -23,6 +23,11 @@ func (s *Service) ResolveTransaction(ctx context.Context, req *agenttxv1.Resolve
 	} else if header.Closed {
 		return nil, refused(txn.Ended(header.Outcome, header.Reason))
 	}
+	if req.OnlyFileClashes {
+		if err := s.store.View(header.Id, s.Sessions.CheckFileClashes); err != nil {
+			return nil, asAPI(err)
+		}
+	}
 	reply := &agenttxv1.ResolveTransactionResponse{}
 	if reply.Resolved, err = s.Sessions.Resolve(ctx, req); err != nil {
 		return nil, err

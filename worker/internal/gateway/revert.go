@@ -40,7 +40,7 @@ func (s *Service) RevertTransaction(ctx context.Context, req *agenttxv1.RevertTr
 		_, err = s.approver(ctx, "") // an agent must not overrule the person who approved
 	}
 	if err == nil && reply.RevertId == "" {
-		reply, err = s.Sessions.CheckRevert(ctx, req.TransactionId)
+		reply, err = s.Sessions.CheckRevert(ctx, req.TransactionId, req.PastClashes)
 	}
 	switch {
 	case err != nil:

@@ -18,6 +18,7 @@ import (
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/internal/txn"
+	agenttxv1 "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/proto/agenttx/v1/agenttxv1connect"
 	"github.com/agenttx-go/agenttx/workflows"
 )
@@ -31,6 +32,11 @@ type Options struct {
 	MaxPendingCalls int
 	// ApproverToken, if set, takes the place of the node's own user as the one who approves.
 	ApproverToken string
+	// Node is what DescribeNode answers, and OwnerKey shows that a caller is the node's own user.
+	Node     *agenttxv1.DescribeNodeResponse
+	OwnerKey string
+	// CheckRoot says why a folder cannot be a transaction's root.
+	CheckRoot func(root string) error
 }
 
 // Service is AgentTxService. Its methods also fit the client's interface, so

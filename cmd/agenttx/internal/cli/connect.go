@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/cmd/agenttx/internal/cli/mcphost"
 	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/worker/hooks"
 )
 
 // goRunBinary matches where go run keeps what it builds.
@@ -37,6 +40,12 @@ func newConnect() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if withHooks, _ := cmd.Flags().GetBool("hooks"); withHooks {
+				if host, err = hooksFor(host, settings); err != nil {
+					return err
+				}
+				command[1] = "hook"
+			}
 
 			// Only the settings go to standard output, so that it can be piped.
 			notes := cmd.ErrOrStderr()
@@ -52,7 +61,21 @@ func newConnect() *cobra.Command {
 		},
 	}
 	config.AddFlags(cmd.Flags())
+	cmd.Flags().Bool("hooks", false, "print hooks that make claude-code's own edits and commands undoable, in place of the MCP server")
 	return cmd
+}
+
+func hooksFor(host mcphost.Host, settings config.Settings) (mcphost.Host, error) {
+	address, port, _ := net.SplitHostPort(settings.ListenAddr)
+	switch {
+	case host.Name != "claude-code":
+		return host, errors.New("only claude-code has such hooks; with another host, have commands run through agenttx exec")
+	case !onThisMachine(settings.ListenAddr) || settings.TLSCert != "":
+		return host, errors.New("hooks need a node on this machine, without TLS")
+	case address == "" || net.ParseIP(address).IsUnspecified():
+		address = "127.0.0.1"
+	}
+	return mcphost.Hooks("http://"+net.JoinHostPort(address, port)+hooks.Path, settings.Token != ""), nil
 }
 
 // mcpCommandLine is the command for a host to run. A host has its own folder
@@ -64,7 +87,7 @@ func mcpCommandLine(flags *pflag.FlagSet) ([]string, error) {
 		if flag.Changed {
 			value = flag.Value.String()
 		}
-		if value == "" || err != nil {
+		if value == "" || err != nil || !config.IsFlag(flag.Name) {
 			return
 		}
 		if flag.Value.Type() == "path" && !strings.HasPrefix(value, "~") {

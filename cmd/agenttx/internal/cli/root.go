@@ -87,6 +87,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newServe(), newDemo(), newRun(), newInspect(), newList(), newRollback(), newResolve(),
 		newDiff(), newApprove(), newReject(), newRevert(),
+		newExec(), newCommit(), newUndo(), newRedo(), newHook(),
 		newTools(), newSQL(), newHint(), newMCP(), newConnect(), newBackup(), newRestore(), newVersion(),
 	)
 	return root

@@ -80,6 +80,15 @@ const (
 	// AgentTxServiceRevertTransactionProcedure is the fully-qualified name of the AgentTxService's
 	// RevertTransaction RPC.
 	AgentTxServiceRevertTransactionProcedure = "/agenttx.v1.AgentTxService/RevertTransaction"
+	// AgentTxServiceCaptureFilesProcedure is the fully-qualified name of the AgentTxService's
+	// CaptureFiles RPC.
+	AgentTxServiceCaptureFilesProcedure = "/agenttx.v1.AgentTxService/CaptureFiles"
+	// AgentTxServiceInspectFilesProcedure is the fully-qualified name of the AgentTxService's
+	// InspectFiles RPC.
+	AgentTxServiceInspectFilesProcedure = "/agenttx.v1.AgentTxService/InspectFiles"
+	// AgentTxServiceDescribeNodeProcedure is the fully-qualified name of the AgentTxService's
+	// DescribeNode RPC.
+	AgentTxServiceDescribeNodeProcedure = "/agenttx.v1.AgentTxService/DescribeNode"
 	// AgentTxServiceHoldTransactionProcedure is the fully-qualified name of the AgentTxService's
 	// HoldTransaction RPC.
 	AgentTxServiceHoldTransactionProcedure = "/agenttx.v1.AgentTxService/HoldTransaction"
@@ -122,6 +131,12 @@ type AgentTxServiceClient interface {
 	RejectTransaction(context.Context, *v1.RejectTransactionRequest) (*v1.RejectTransactionResponse, error)
 	// Takes a committed transaction back, in a new one. It is safe to send again.
 	RevertTransaction(context.Context, *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error)
+	// Begins or ends a capture: a step that is whatever changes under the transaction's root in between. Each is safe to send again.
+	CaptureFiles(context.Context, *v1.CaptureFilesRequest) (*v1.CaptureFilesResponse, error)
+	// Lists the files that a transaction has changed, and how their undo would go now.
+	InspectFiles(context.Context, *v1.InspectFilesRequest) (*v1.InspectFilesResponse, error)
+	// Returns the settings that the node runs with.
+	DescribeNode(context.Context, *v1.DescribeNodeRequest) (*v1.DescribeNodeResponse, error)
 	// Takes the hold on a transaction: the right to run its caller's tools. One
 	// holder has it at a time. It lapses unless KeepHold follows within 3 seconds.
 	HoldTransaction(context.Context, *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error)
@@ -234,6 +249,24 @@ func NewAgentTxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(agentTxServiceMethods.ByName("RevertTransaction")),
 			connect.WithClientOptions(opts...),
 		),
+		captureFiles: connect.NewClient[v1.CaptureFilesRequest, v1.CaptureFilesResponse](
+			httpClient,
+			baseURL+AgentTxServiceCaptureFilesProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("CaptureFiles")),
+			connect.WithClientOptions(opts...),
+		),
+		inspectFiles: connect.NewClient[v1.InspectFilesRequest, v1.InspectFilesResponse](
+			httpClient,
+			baseURL+AgentTxServiceInspectFilesProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("InspectFiles")),
+			connect.WithClientOptions(opts...),
+		),
+		describeNode: connect.NewClient[v1.DescribeNodeRequest, v1.DescribeNodeResponse](
+			httpClient,
+			baseURL+AgentTxServiceDescribeNodeProcedure,
+			connect.WithSchema(agentTxServiceMethods.ByName("DescribeNode")),
+			connect.WithClientOptions(opts...),
+		),
 		holdTransaction: connect.NewClient[v1.HoldTransactionRequest, v1.HoldTransactionResponse](
 			httpClient,
 			baseURL+AgentTxServiceHoldTransactionProcedure,
@@ -277,6 +310,9 @@ type agentTxServiceClient struct {
 	approveTransaction  *connect.Client[v1.ApproveTransactionRequest, v1.ApproveTransactionResponse]
 	rejectTransaction   *connect.Client[v1.RejectTransactionRequest, v1.RejectTransactionResponse]
 	revertTransaction   *connect.Client[v1.RevertTransactionRequest, v1.RevertTransactionResponse]
+	captureFiles        *connect.Client[v1.CaptureFilesRequest, v1.CaptureFilesResponse]
+	inspectFiles        *connect.Client[v1.InspectFilesRequest, v1.InspectFilesResponse]
+	describeNode        *connect.Client[v1.DescribeNodeRequest, v1.DescribeNodeResponse]
 	holdTransaction     *connect.Client[v1.HoldTransactionRequest, v1.HoldTransactionResponse]
 	keepHold            *connect.Client[v1.KeepHoldRequest, v1.KeepHoldResponse]
 	nextCall            *connect.Client[v1.NextCallRequest, v1.NextCallResponse]
@@ -409,6 +445,33 @@ func (c *agentTxServiceClient) RevertTransaction(ctx context.Context, req *v1.Re
 	return nil, err
 }
 
+// CaptureFiles calls agenttx.v1.AgentTxService.CaptureFiles.
+func (c *agentTxServiceClient) CaptureFiles(ctx context.Context, req *v1.CaptureFilesRequest) (*v1.CaptureFilesResponse, error) {
+	response, err := c.captureFiles.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// InspectFiles calls agenttx.v1.AgentTxService.InspectFiles.
+func (c *agentTxServiceClient) InspectFiles(ctx context.Context, req *v1.InspectFilesRequest) (*v1.InspectFilesResponse, error) {
+	response, err := c.inspectFiles.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DescribeNode calls agenttx.v1.AgentTxService.DescribeNode.
+func (c *agentTxServiceClient) DescribeNode(ctx context.Context, req *v1.DescribeNodeRequest) (*v1.DescribeNodeResponse, error) {
+	response, err := c.describeNode.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // HoldTransaction calls agenttx.v1.AgentTxService.HoldTransaction.
 func (c *agentTxServiceClient) HoldTransaction(ctx context.Context, req *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error) {
 	response, err := c.holdTransaction.CallUnary(ctx, connect.NewRequest(req))
@@ -475,6 +538,12 @@ type AgentTxServiceHandler interface {
 	RejectTransaction(context.Context, *v1.RejectTransactionRequest) (*v1.RejectTransactionResponse, error)
 	// Takes a committed transaction back, in a new one. It is safe to send again.
 	RevertTransaction(context.Context, *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error)
+	// Begins or ends a capture: a step that is whatever changes under the transaction's root in between. Each is safe to send again.
+	CaptureFiles(context.Context, *v1.CaptureFilesRequest) (*v1.CaptureFilesResponse, error)
+	// Lists the files that a transaction has changed, and how their undo would go now.
+	InspectFiles(context.Context, *v1.InspectFilesRequest) (*v1.InspectFilesResponse, error)
+	// Returns the settings that the node runs with.
+	DescribeNode(context.Context, *v1.DescribeNodeRequest) (*v1.DescribeNodeResponse, error)
 	// Takes the hold on a transaction: the right to run its caller's tools. One
 	// holder has it at a time. It lapses unless KeepHold follows within 3 seconds.
 	HoldTransaction(context.Context, *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error)
@@ -583,6 +652,24 @@ func NewAgentTxServiceHandler(svc AgentTxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(agentTxServiceMethods.ByName("RevertTransaction")),
 		connect.WithHandlerOptions(opts...),
 	)
+	agentTxServiceCaptureFilesHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceCaptureFilesProcedure,
+		svc.CaptureFiles,
+		connect.WithSchema(agentTxServiceMethods.ByName("CaptureFiles")),
+		connect.WithHandlerOptions(opts...),
+	)
+	agentTxServiceInspectFilesHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceInspectFilesProcedure,
+		svc.InspectFiles,
+		connect.WithSchema(agentTxServiceMethods.ByName("InspectFiles")),
+		connect.WithHandlerOptions(opts...),
+	)
+	agentTxServiceDescribeNodeHandler := connect.NewUnaryHandlerSimple(
+		AgentTxServiceDescribeNodeProcedure,
+		svc.DescribeNode,
+		connect.WithSchema(agentTxServiceMethods.ByName("DescribeNode")),
+		connect.WithHandlerOptions(opts...),
+	)
 	agentTxServiceHoldTransactionHandler := connect.NewUnaryHandlerSimple(
 		AgentTxServiceHoldTransactionProcedure,
 		svc.HoldTransaction,
@@ -637,6 +724,12 @@ func NewAgentTxServiceHandler(svc AgentTxServiceHandler, opts ...connect.Handler
 			agentTxServiceRejectTransactionHandler.ServeHTTP(w, r)
 		case AgentTxServiceRevertTransactionProcedure:
 			agentTxServiceRevertTransactionHandler.ServeHTTP(w, r)
+		case AgentTxServiceCaptureFilesProcedure:
+			agentTxServiceCaptureFilesHandler.ServeHTTP(w, r)
+		case AgentTxServiceInspectFilesProcedure:
+			agentTxServiceInspectFilesHandler.ServeHTTP(w, r)
+		case AgentTxServiceDescribeNodeProcedure:
+			agentTxServiceDescribeNodeHandler.ServeHTTP(w, r)
 		case AgentTxServiceHoldTransactionProcedure:
 			agentTxServiceHoldTransactionHandler.ServeHTTP(w, r)
 		case AgentTxServiceKeepHoldProcedure:
@@ -708,6 +801,18 @@ func (UnimplementedAgentTxServiceHandler) RejectTransaction(context.Context, *v1
 
 func (UnimplementedAgentTxServiceHandler) RevertTransaction(context.Context, *v1.RevertTransactionRequest) (*v1.RevertTransactionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.RevertTransaction is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) CaptureFiles(context.Context, *v1.CaptureFilesRequest) (*v1.CaptureFilesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.CaptureFiles is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) InspectFiles(context.Context, *v1.InspectFilesRequest) (*v1.InspectFilesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.InspectFiles is not implemented"))
+}
+
+func (UnimplementedAgentTxServiceHandler) DescribeNode(context.Context, *v1.DescribeNodeRequest) (*v1.DescribeNodeResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("agenttx.v1.AgentTxService.DescribeNode is not implemented"))
 }
 
 func (UnimplementedAgentTxServiceHandler) HoldTransaction(context.Context, *v1.HoldTransactionRequest) (*v1.HoldTransactionResponse, error) {

@@ -58,12 +58,33 @@ func jsonFile(section, transport string) func([]string) string {
 		Args    []string `json:"args"`
 	}
 	return func(command []string) string {
-		// Strings always encode.
-		text, _ := jsonval.Marshal(map[string]map[string]entry{section: {"agenttx": {transport, command[0], command[1:]}}})
-		var indented bytes.Buffer
-		_ = json.Indent(&indented, text, "", "  ")
-		return indented.String()
+		return indented(map[string]map[string]entry{section: {"agenttx": {transport, command[0], command[1:]}}})
 	}
+}
+
+func indented(settings any) string {
+	text, _ := jsonval.Marshal(settings) // they always encode
+	var out bytes.Buffer
+	_ = json.Indent(&out, text, "", "  ")
+	return out.String()
+}
+
+// Hooks is Claude Code with hooks. Only a prompt runs a command, which can start the node: one takes too long to start for each tool.
+func Hooks(url string, withToken bool) Host {
+	const seconds = 120
+	type object = map[string]any
+	post := object{"type": "http", "url": url, "timeout": seconds}
+	if withToken {
+		post["headers"], post["allowedEnvVars"] = object{"Authorization": "Bearer $AGENTTX_TOKEN"}, []string{"AGENTTX_TOKEN"}
+	}
+	onTools := []object{{"matcher": "^(Bash|Edit|MultiEdit|NotebookEdit|Write)$", "hooks": []object{post}}}
+	return Host{"claude-code", "Add this to .claude/settings.local.json in a repository, or to ~/.claude/settings.json for all of them:", func(command []string) string {
+		return indented(object{"hooks": object{
+			"UserPromptSubmit": []object{{"hooks": []object{{"type": "command", "command": shellLine(command), "timeout": seconds}}}},
+			"PreToolUse":       onTools, "PostToolUse": onTools, "PostToolUseFailure": onTools,
+			"Stop": []object{{"hooks": []object{post}}},
+		}})
+	}}
 }
 
 // codex writes TOML, whose strings are JSON's except that DEL must be escaped.
@@ -74,13 +95,17 @@ func codex(command []string) string {
 
 var plainWord = regexp.MustCompile(`^[\w/.:=-]+$`)
 
-// claudeCode writes a command for a POSIX shell or, on Windows, for PowerShell.
 func claudeCode(command []string) string {
+	return "claude mcp add --scope user agenttx -- " + shellLine(command)
+}
+
+// shellLine writes a command for a POSIX shell or, on Windows, for PowerShell.
+func shellLine(command []string) string {
 	quote := `'\''`
 	if runtime.GOOS == "windows" {
 		quote = "''"
 	}
-	return "claude mcp add --scope user agenttx -- " + strings.Join(quoteAll(command, func(word string) string {
+	return strings.Join(quoteAll(command, func(word string) string {
 		if plainWord.MatchString(word) {
 			return word
 		}

@@ -1,0 +1,153 @@
+// Package history goes back and forth among a folder's transactions. An undo or a redo is itself
+// captured as a transaction, so that the other takes it back, and nothing that it overwrites is lost.
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/config"
+	"github.com/agenttx-go/agenttx/internal/githead"
+	"github.com/agenttx-go/agenttx/internal/txn"
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+// The agents of those transactions.
+const (
+	Undo = "undo"
+	Redo = "redo"
+)
+
+// Folder is the transactions of a root.
+type Folder struct {
+	Context context.Context
+	API     *client.Client
+	Root    string
+	// OwnerKey is needed to take work back.
+	OwnerKey string
+}
+
+// Here is that around the working folder.
+func Here(ctx context.Context, api *client.Client) *Folder {
+	root, _ := githead.Top(".") // without one nothing is found
+	return &Folder{Context: ctx, API: api, Root: cmp.Or(root, "?")}
+}
+
+// Work is a transaction whose changes stand.
+type Work struct {
+	*pb.TransactionSummary
+	*pb.InspectFilesResponse
+}
+
+// ToUndo is the latest transaction that has changed files here, and has not been taken back.
+func (f *Folder) ToUndo() (*Work, error) { return f.latest(false) }
+
+// ToRedo is the latest undo that has not been taken back.
+func (f *Folder) ToRedo() (*Work, error) { return f.latest(true) }
+
+func (f *Folder) latest(isUndo bool) (*Work, error) {
+	for request := (&pb.ListTransactionsRequest{FsRoot: f.Root}); ; {
+		page, err := f.API.ListTransactions(f.Context, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, summary := range page.Transactions {
+			if work, err := f.standing(summary, isUndo); work != nil || err != nil {
+				return work, err
+			}
+		}
+		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			return nil, fmt.Errorf("%s has no transaction to %s", f.Root, map[bool]string{false: Undo, true: Redo}[isUndo])
+		}
+	}
+}
+
+func (f *Folder) standing(summary *pb.TransactionSummary, isUndo bool) (*Work, error) {
+	// From a folder that only holds repositories, none of them is meant.
+	if _, err := os.Lstat(filepath.Join(f.Root, ".git")); err != nil && !config.Within(summary.FsRoot, f.Root) {
+		return nil, nil //nolint:nilerr // It is no repository.
+	}
+	switch id := summary.TransactionId; {
+	case summary.Status == txn.NeedsAttention:
+		return nil, fmt.Errorf("%s has residue: look at it with agenttx inspect, and settle it with agenttx resolve", id)
+	case summary.Reverts != "" || summary.RevertedBy != "" || summary.Status == txn.RolledBack || summary.Status == txn.Failed || (summary.AgentId == Undo) != isUndo:
+		return nil, nil
+	}
+	files, err := f.API.InspectFiles(f.Context, &pb.InspectFilesRequest{TransactionId: summary.TransactionId})
+	if err != nil || files.Count+files.Running == 0 && len(files.CannotUndo) == 0 {
+		return nil, err
+	}
+	return &Work{summary, files}, nil
+}
+
+// Settle ends the captures that are still running in a transaction, so that its changes are known.
+func (f *Folder) Settle(work *Work) (err error) {
+	work.InspectFilesResponse, err = f.API.InspectFiles(f.Context, &pb.InspectFilesRequest{TransactionId: work.TransactionId, EndCaptures: true})
+	return err
+}
+
+// HeadMoved says how git's HEAD has moved since a transaction began, or is empty.
+func (f *Folder) HeadMoved(work *Work) (string, error) {
+	story, err := f.API.InspectTransaction(f.Context, &pb.InspectTransactionRequest{TransactionId: work.TransactionId, PageSize: 1})
+	was, noted := story.GetMetadata()[githead.Key]
+	if now := githead.Of(f.Context, work.FsRoot); noted && was != now {
+		return fmt.Sprintf("from %.10s to %.10s", cmp.Or(was, "nothing"), cmp.Or(now, "nothing")), err
+	}
+	return "", err
+}
+
+// TakeBack undoes work as the given agent. What clashes stays as it is, or with overwrite is put back too. It returns the residue.
+func (f *Folder) TakeBack(work *Work, agent string, overwrite bool) (left []*pb.Residue, err error) {
+	ctx := context.WithoutCancel(f.Context) // half an undo is worse than a late one
+	capture := &pb.CaptureFilesRequest{TransactionId: agent + "-" + uuid.NewString()[:8], CaptureId: agent, Label: agent, FilesOf: work.TransactionId}
+	goal := strings.TrimPrefix(cmp.Or(work.Goal, work.TransactionId), Undo+": ")
+	if agent == Undo {
+		goal = Undo + ": " + goal
+	}
+	_, err = f.API.BeginTransaction(ctx, &pb.BeginTransactionRequest{
+		TransactionId: capture.TransactionId, AgentId: agent, FsRoot: work.FsRoot, OwnerKey: f.OwnerKey, Policy: &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))},
+		Metadata: map[string]string{"goal": goal, githead.Key: githead.Of(ctx, work.FsRoot)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err = f.API.CaptureFiles(ctx, capture); err == nil {
+		left, err = f.undo(ctx, work, overwrite)
+		capture.End = true
+		_, notEnded := f.API.CaptureFiles(ctx, capture)
+		err = errors.Join(err, notEnded)
+	}
+	_, notCommitted := f.API.CommitTransaction(ctx, &pb.CommitTransactionRequest{TransactionId: capture.TransactionId})
+	return left, errors.Join(err, notCommitted)
+}
+
+func (f *Folder) undo(ctx context.Context, work *Work, overwrite bool) (left []*pb.Residue, err error) {
+	id := work.TransactionId
+	if work.Status == txn.Committed {
+		reply, err := f.API.RevertTransaction(ctx, &pb.RevertTransactionRequest{TransactionId: id, PastClashes: work.Clashes > 0})
+		if err != nil || reply.Reverted {
+			return nil, err
+		} else if reply.RevertId == "" || len(reply.Conflicts) > 0 {
+			return nil, fmt.Errorf("%s %s", reply.Message, strings.Join(append(reply.Conflicts, reply.Irreversible...), "; "))
+		}
+		id = reply.RevertId
+	} else if reply, err := f.API.RollbackTransaction(ctx, &pb.RollbackTransactionRequest{TransactionId: id, Reason: "agenttx undo"}); err != nil || reply.RolledBack {
+		return nil, err
+	}
+	// An older step's clash shows only when the newer one's is settled. One that nobody was asked about is left.
+	for settled := work.Clashes > 0; settled; {
+		reply, err := f.API.ResolveTransaction(ctx, &pb.ResolveTransactionRequest{TransactionId: id, Restore: overwrite, OnlyFileClashes: true})
+		settled = err == nil && reply.Resolved > 0 && len(reply.Residue) > 0
+	}
+	story, err := f.API.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: id, PageSize: 1})
+	work.TransactionId = id
+	return story.GetResidue(), err
+}
