@@ -33,6 +33,23 @@ type Scope struct {
 	Paths []string
 }
 
+func (w *watch) clone() *watch {
+	copied := &watch{Root: w.Root, Running: map[string]Scope{}, Befores: map[string]Node{}, Ended: w.Ended}
+	maps.Copy(copied.Running, w.Running)
+	maps.Copy(copied.Befores, w.Befores)
+	return copied
+}
+
+// wasLeftOut reports that nothing is known of what a folder above a name held.
+func (w *watch) wasLeftOut(name string) bool {
+	for name = path.Dir(name); name != "."; name = path.Dir(name) {
+		if w.Befores[name].Kind == LeftOut {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *watch) watchesAll() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(w.Running)), func(scope Scope) bool { return scope.All })
 }
@@ -87,20 +104,14 @@ type work struct {
 func (k *Keeper) with(transaction, root string, change func(*work) error) (err error) {
 	t, unlock := k.lockTree(root)
 	defer unlock()
-	w := &work{Keeper: k, tree: t, watches: map[string]*watch{transaction: {Root: root}}, pile: k.newPile()}
+	w := &work{Keeper: k, tree: t, watches: map[string]*watch{transaction: (&watch{Root: root}).clone()}, pile: k.newPile()}
 	k.mu.Lock()
 	for id, other := range k.watches {
 		if other.Root == root && (id == transaction || len(other.Running) > 0) {
-			w.watches[id] = new(*other)
+			w.watches[id] = other.clone()
 		}
 	}
 	k.mu.Unlock()
-	for _, copied := range w.watches {
-		running, befores := map[string]Scope{}, map[string]Node{}
-		maps.Copy(running, copied.Running)
-		maps.Copy(befores, copied.Befores)
-		copied.Running, copied.Befores = running, befores
-	}
 	w.own = w.watches[transaction]
 	if err = change(w); err == nil {
 		err = w.store()
@@ -127,7 +138,9 @@ func (w *work) store() error {
 	w.mu.Lock()
 	maps.Copy(w.Keeper.watches, w.watches)
 	w.mu.Unlock()
-	return w.shelf.Put(w.scanned)
+	scanned := w.scanned
+	w.scanned = nil
+	return w.shelf.Put(scanned)
 }
 
 func (w *work) scan(ctx context.Context) error {
@@ -186,8 +199,13 @@ func (k *Keeper) Begin(ctx context.Context, transaction, root, id string, scope 
 		if _, running := w.own.Running[id]; running {
 			return nil
 		} else if scope.All {
+			// The tree must be stored before the capture is, or after a crash all that it lacks would count as new.
 			err := w.scan(ctx)
-			w.own.Running[id] = scope
+			if err == nil {
+				err = w.store()
+			}
+			w.watches[transaction] = w.own.clone()
+			w.watches[transaction].Running[id] = scope
 			return errors.Join(err, ctx.Err())
 		}
 		// A command that is running may have changed them already.
@@ -275,14 +293,14 @@ func (w *work) cut(afters map[string]Node) *Changes {
 	for _, name := range slices.Sorted(maps.Keys(afters)) {
 		before, known := w.own.Befores[name]
 		switch after := afters[name]; {
-		case !known || before.Same(after):
+		case !known || before.Same(after) || before.Kind == Absent && w.own.wasLeftOut(name):
 		case before.Kind == LeftOut || after.Kind == LeftOut:
 			changes.Lost = append(changes.Lost, name)
 		default:
 			changes.Edits = append(changes.Edits, Edit{name, before, after})
 		}
-		w.own.Befores[name] = afters[name]
 	}
+	maps.Copy(w.own.Befores, afters)
 	if !watching {
 		maps.DeleteFunc(w.own.Befores, func(name string, _ Node) bool { return !named[name] })
 	}

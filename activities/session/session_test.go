@@ -31,7 +31,6 @@ func newRig(t *testing.T, idle time.Duration) *rig {
 	require.NoError(t, err)
 	builtins, err := builtin.Open(t.TempDir())
 	require.NoError(t, err)
-	t.Cleanup(func() { _, _ = db.Close(), builtins.Close() })
 
 	r := &rig{}
 	note := tools.ActionFunc(func(_ context.Context, call tools.Call) tools.Result {

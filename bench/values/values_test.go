@@ -74,7 +74,6 @@ func inTransaction(b *testing.B, steps uint32, change func(*store.Tx)) {
 func kvPut(b *testing.B) *tools.Tool {
 	set, err := builtin.Open(b.TempDir())
 	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, set.Close()) })
 	return set.Tools()[0]
 }
 
@@ -182,6 +181,5 @@ func BenchmarkOpenBuiltins(b *testing.B) {
 		set, err := builtin.Open(dir)
 		require.NoError(b, err)
 		require.Len(b, builtin.Names(), len(set.Tools()))
-		require.NoError(b, set.Close())
 	}
 }

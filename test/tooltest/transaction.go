@@ -25,7 +25,6 @@ func newNode(t *testing.T, own ...*tools.Tool) *session.Sessions {
 	require.NoError(t, err)
 	builtins, err := builtin.Open(t.TempDir())
 	require.NoError(t, err)
-	t.Cleanup(func() { _, _ = db.Close(), builtins.Close() })
 
 	channels, secrets := map[string]*tools.Tool{}, &remote.Secrets{}
 	for _, tool := range own {

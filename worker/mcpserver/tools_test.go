@@ -56,7 +56,7 @@ func TestTools(t *testing.T) {
 
 	w.overBoth(t, "list", func(t *testing.T, tx transaction) {
 		tools := tx.result(tx.request("tools/list", "{}")).Get("tools")
-		assert.JSONEq(t, `["begin_transaction","commit_transaction","diff_transaction","get_transaction","list_tools","rollback_transaction","run_step","run_steps","undo_step"]`, tools.Get("#.name").Raw)
+		assert.JSONEq(t, `["begin_transaction","commit_transaction","diff_transaction","get_transaction","list_tools","resolve_files","rollback_transaction","run_step","run_steps","undo_step"]`, tools.Get("#.name").Raw)
 		assert.JSONEq(t, `["diff_transaction","get_transaction","list_tools"]`, tools.Get("#(annotations.readOnlyHint==true)#.name").Raw)
 		listed := tx.reply(tx.request("tools/call", `{"name":"list_tools"}`))
 		assert.Equal(t, "READ_ONLY", listed.Get(`tools.#(name=="kv.get").kind`).Str)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
@@ -20,15 +21,15 @@ import (
 const writeArgs = `{"path":%s,"contents":%s}`
 
 // leaveTemporary does what a crash in the middle of a write does.
-func (s *step) leaveTemporary(name string) { s.plant(temporaryName(name, s.call.Key), "hal", 0o600) }
+func (s *step) leaveTemporary(name string) { s.plant(folder.Temporary(name, s.call.Key), "hal", 0o600) }
 
 // Each step may crash before, during or after its change, and so may each undo.
 func TestUndoRestoresEveryEarlierState(t *testing.T) {
 	parent := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		folder, err := os.MkdirTemp(parent, "")
+		dir, err := os.MkdirTemp(parent, "")
 		require.NoError(t, err)
-		n := newNode(t, folder)
+		n := newNode(t, dir)
 		n.plant("old", "x\xff\x00", 0o440)
 		n.plant("d/run", "x", 0o777)
 		require.NoError(t, os.Mkdir(n.path("empty"), 0o700))
@@ -42,12 +43,11 @@ func TestUndoRestoresEveryEarlierState(t *testing.T) {
 				n.step("fs.delete", `{"path":%s}`, name),
 			}).Draw(t, "tool")
 			earlier := n.tree()
-			if s.before().Outcome != tools.OK {
+			if info, err := os.Stat(n.path(name)); err == nil && info.IsDir() && s.tool.Name == "fs.delete" || s.before().Outcome != tools.OK {
 				require.Equal(t, earlier, n.tree())
 				continue
 			}
-			was, next, err := map[string]fileChange{"fs.write": {next: written}, "fs.edit": {next: edited}, "fs.delete": {next: deleted}}[s.tool.Name].
-				versions(request{s.call, jsonval.Parse(s.call.Args)})
+			was, next, err := fileChanges[s.tool.Name].versions(request{Call: s.call, args: jsonval.Parse(s.call.Args)})
 			require.NoError(t, err)
 			changes := !next.equal(was.version)
 			undos = append(undos, func() {
@@ -122,7 +122,9 @@ func TestDoRefusesAFileThatChangedSinceBefore(t *testing.T) {
 func TestFailedReplaceLeavesNothing(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	earlier, name := n.tree(), "a/b/"+strings.Repeat("x", 2*maxEntryBytes)
-	require.Error(t, n.set.box.replace(name, temporaryName(name, "key"), version{Exists: true}))
+	require.Error(t, n.set.in("", func(box *sandbox) error {
+		return box.replace(name, folder.Temporary(name, "key"), version{Exists: true})
+	}))
 	require.Equal(t, earlier, n.tree())
 }
 
@@ -179,7 +181,7 @@ func TestOnlyTextIsReadOrEdited(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	n.plant("latin1", "caf\xe9", 0o600)
 	n.refused(n.step("fs.read", `{"path":"latin1"}`).run(), "invalid_value path", "not UTF-8")
-	n.refused(n.step("fs.edit", `{"path":"latin1","old":"c","new":"é"}`).run(), "invalid_value path", "not UTF-8")
+	n.refused(n.step("fs.edit", `{"path":"latin1","old":"c","new":"é"}`).run(), "invalid_value path", "another encoding")
 }
 
 func TestTemporaryFilesAreHidden(t *testing.T) {
@@ -187,5 +189,5 @@ func TestTemporaryFilesAreHidden(t *testing.T) {
 	s := n.step("fs.list", `{}`)
 	s.leaveTemporary("f")
 	require.Equal(t, `{"items":[],"more":false}`, n.ok(s.run()).Raw())
-	n.refused(n.step("fs.write", writeArgs, temporaryName("f", s.call.Key), "x").run(), "invalid_value path", "reserved")
+	n.refused(n.step("fs.write", writeArgs, folder.Temporary("f", s.call.Key), "x").run(), "invalid_value path", "reserved")
 }

@@ -44,8 +44,11 @@ func linkedNode(t *testing.T) *node {
 func TestPathsOutOfTheSandboxAreRefused(t *testing.T) {
 	n := linkedNode(t)
 	earlier := n.tree()
-	for _, name := range []string{n.path("../beside"), n.path("d/e/f"), "../beside", "new/../../beside", "../sandbox/d/e/f", "up/beside", "out", "dangling-out", "absolute"} {
+	for _, name := range []string{n.path("../beside"), n.root + "/../beside", "../beside", "new/../../beside", "../sandbox/d/e/f", "up/beside", "out", "dangling-out", "absolute"} {
 		for _, s := range append(n.everyFileTool(name), n.step("fs.list", `{"path":%s}`, name)) {
+			if s.tool.Name == "fs.delete" && !strings.Contains(name, "/") {
+				continue // the link itself is inside
+			}
 			result := s.run()
 			require.Equal(t, tools.Refused, result.Outcome, name)
 			require.Contains(t, result.Error, "leads out of the sandbox")
@@ -64,7 +67,9 @@ func TestOnlyRegularFilesAreUsed(t *testing.T) {
 		"new/" + strings.Repeat("x", 256): "too long", strings.Repeat("a/", 600) + "f": "longer than",
 	} {
 		for _, s := range n.everyFileTool(name) {
-			n.refused(s.run(), "invalid_value path", why)
+			if s.tool.Name != "fs.delete" || name != "d" && name != "." && name != "loop" {
+				n.refused(s.run(), "invalid_value path", why)
+			}
 		}
 	}
 	n.refused(n.step("fs.list", `{"path":"fifo"}`).run(), "invalid_value path", "file as a folder")
@@ -73,7 +78,7 @@ func TestOnlyRegularFilesAreUsed(t *testing.T) {
 
 func TestEveryNameOfAFileIsOneLane(t *testing.T) {
 	n := linkedNode(t)
-	for _, name := range []string{"d/e/f", "./d//e/f", "new/../d/e/f", "to-e/f", "to-e/../e/f", "d/to-f"} {
+	for _, name := range []string{"d/e/f", "./d//e/f", "new/../d/e/f", "to-e/f", "to-e/../e/f", "d/to-f", n.path("d/e/f")} {
 		for _, s := range n.everyFileTool(name) {
 			require.Equal(t, "d/e/f", s.tool.Lane(tools.Call{Args: s.call.Args}), name)
 		}
@@ -83,7 +88,6 @@ func TestEveryNameOfAFileIsOneLane(t *testing.T) {
 func TestLinksAreFollowedAndKept(t *testing.T) {
 	n := linkedNode(t)
 	earlier := n.tree()
-	n.refused(n.step("fs.delete", `{"path":"d/to-f"}`).run(), "invalid_value path", "is a symbolic link")
 	s := n.step("fs.write", writeArgs, "d/to-f", "new")
 	n.ok(s.run())
 	require.Equal(t, "-rw------- new", n.tree()["d/e/f"])

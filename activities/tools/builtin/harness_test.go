@@ -53,6 +53,7 @@ func (m *memory) Add(string, string) bool      { return false }
 func (m *memory) WroteFile(path string)        { m.note("wrote", path) }
 func (m *memory) ReadFile(path string)         { m.note("read", path) }
 
+func (m *memory) SawFile(string, string) {}
 func (m *memory) Stage(channel, key string, payload json.RawMessage) {
 	m.note("stage", channel, key, string(payload))
 }
@@ -77,7 +78,6 @@ func newNode(t testingT, parent string) *node {
 	root := filepath.Join(parent, "sandbox")
 	set, err := Open(root)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, set.Close()) })
 	return &node{t: t, root: root, set: set, data: &memory{values: map[string][]byte{}}}
 }
 
@@ -93,7 +93,7 @@ func (n *node) step(tool, args string, texts ...string) *step {
 		args = strings.Replace(args, "%s", jsonval.Quote(text), 1)
 	}
 	n.steps++
-	call := tools.Call{Step: n.steps, Key: fmt.Sprint("key-", n.steps), Args: []byte(args)}
+	call := tools.Call{Tool: tool, Step: n.steps, Key: fmt.Sprint("key-", n.steps), Args: []byte(args)}
 	return &step{n, n.set.Tools()[slices.Index(toolNames, tool)], call}
 }
 
