@@ -12,7 +12,7 @@ func TestMistakesInDatabasesAndStatementsAreNamed(t *testing.T) {
 	const shop, tool = "databases: {shop: {url: sqlite:a.db}}\n", "tools:\n  - name: t\n    "
 	for text, want := range map[string]string{
 		"databases: {shop: sqlite:a.db}":                                                       "a database is a mapping",
-		"databases: {shop: {url: 'mysql://u:hunter22@h/d'}}":                                   "must start with postgres:// or sqlite:",
+		"databases: {shop: {url: 'mysql://u:hunter22@h/d'}}":                                   "must be postgres://… or sqlite:PATH",
 		"databases: {shop: {url: 'postgres://u:hunter22%@h/d'}}":                               "percent-encoded",
 		"databases: {shop: {url: 'sqlite:///a.db'}}":                                           "a file's path",
 		"databases: {shop: {url: sqlite:a.db, max_rows: 0}}":                                   "max_rows",

@@ -91,7 +91,7 @@ func New(config Config) (*Database, error) {
 		d.Engine = sqlite.New(path)
 		return d, err
 	default:
-		return nil, errors.New("it must start with postgres:// or sqlite:")
+		return nil, errors.New("it must be postgres://… or sqlite:PATH")
 	}
 	return d, nil
 }

@@ -151,7 +151,7 @@ func refusalsChangeNothing(t *testing.T, open engine) {
 		{execute("UPDATE customers SET email = '1@example.com'"), "unique_violation"},
 		{execute("UPDATE customers SET email = NULL"), "not_null_violation"},
 		{execute("UPDATE orders SET total = total - 10"), "check_violation"},
-		{execute("UPDATE customers SET nmae = 'x'"), "missing_schema_object"},
+		{execute("UPDATE customers SET title = 'x'"), "missing_schema_object"},
 		{query("SELECT * FROM custmers"), "missing_schema_object"},
 		{query("SELECT * FORM customers"), "invalid_value"},
 		{execute("WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i FROM s) DELETE FROM orders WHERE id > (SELECT count(*) FROM s)"), "timeout"},

@@ -121,7 +121,7 @@ func hasRealAffinity(declared string) bool {
 	has := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(declared, part) })
 	}
-	return !has("INT", "CHAR", "CLOB", "TEXT", "BLOB") && has("REAL", "FLOA", "DOUB")
+	return !has("INT", "CHAR", "CLOB", "TEXT", "BLOB") && has("REAL", "FLOA", "DOUB") //nolint:misspell // SQLite looks for these letters.
 }
 
 func names(columns []rows.Column) (all []string) {
