@@ -103,7 +103,6 @@ func TestLinksAreFollowedAndKept(t *testing.T) {
 
 func TestUndoSeesOtherKindsOfOutsideChange(t *testing.T) {
 	for name, change := range map[string]func(*node) error{
-		"mode":    func(n *node) error { return os.Chmod(n.path("d/f"), 0o400) },
 		"removed": func(n *node) error { return os.RemoveAll(n.path("d")) },
 		"folder is now a link": func(n *node) error {
 			defer n.symlink("d", "moved")
@@ -119,6 +118,16 @@ func TestUndoSeesOtherKindsOfOutsideChange(t *testing.T) {
 		n.refused(s.undo(), "conflict path", "changed from outside")
 		require.Equal(t, changed, n.tree(), name)
 	}
+}
+
+func TestUndoKeepsAModeThatWasSetSince(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.plant("f", "first", 0o640)
+	s := n.step("fs.write", writeArgs, "f", "ours")
+	n.ok(s.run())
+	require.NoError(t, os.Chmod(n.path("f"), 0o400))
+	n.ok(s.undo())
+	require.Equal(t, "-r-------- first", n.tree()["f"])
 }
 
 func TestSetuidFileIsNotReplaced(t *testing.T) {
