@@ -64,7 +64,8 @@ func TestTheREADMEsCommandsPrintWhatItShows(t *testing.T) {
 	local := strings.NewReplacer("127.0.0.1:50051", api, "127.0.0.1:8642", airline, "examples/airline/tools.yaml", tools)
 	require.NoError(t, os.WriteFile(tools, []byte(local.Replace(read(t, "examples/airline/tools.yaml"))), 0o600))
 	r := &terminals{T: t, screen: filepath.Join(dir, "screen"), env: append(os.Environ(),
-		"AGENTTX_DATA_DIR="+filepath.Join(dir, "data"), "AGENTTX_LISTEN_ADDR="+api, "AGENTTX_TEMPORAL_PORT=0", "AGENTTX_UI_PORT=-1", "AIRLINE_ADDR="+airline)}
+		"AGENTTX_DATA_DIR="+filepath.Join(dir, "data"), "AGENTTX_LISTEN_ADDR="+api, "AGENTTX_TEMPORAL_PORT=0", "AGENTTX_UI_PORT=-1",
+		"GOBIN="+dir, "TMPDIR="+dir, "PATH="+dir+":"+os.Getenv("PATH"), "AIRLINE_ADDR="+airline)}
 	t.Cleanup(func() { t.Log(read(t, r.screen)) })
 
 	walk, _, _ := strings.Cut(read(t, "README.md"), "## Use it from an agent")

@@ -11,7 +11,7 @@ import (
 
 // This file is for a command that uses a node which may have been started by another.
 
-// StartedForHost is set in the environment of a node that agenttx mcp starts.
+// StartedForHost is set in the environment of a node that another command starts.
 const StartedForHost = "AGENTTX_STARTED_FOR_HOST"
 
 // Given reports whether Load found a setting in a flag, a variable or the file.
@@ -46,7 +46,7 @@ func (s Settings) CheckRunning(running map[string]string) error {
 	if lacks == nil {
 		return nil
 	}
-	return fmt.Errorf("the node at %s runs with %s: stop that node, or give this one its own --listen-addr and --data-dir", s.ListenAddr, strings.Join(lacks, "; "))
+	return fmt.Errorf("the node at %s runs with %s: end it with agenttx stop, or give this one its own --listen-addr and --data-dir", s.ListenAddr, strings.Join(lacks, "; "))
 }
 
 // NewOwnerKey writes a secret that only the node's own user can read.

@@ -18,7 +18,9 @@ func load(t *testing.T, add func(*pflag.FlagSet), args ...string) (Settings, err
 	flags := pflag.NewFlagSet("agenttx", pflag.ContinueOnError)
 	add(flags)
 	require.NoError(t, flags.Parse(args))
-	return Load(flags)
+	s, err := Load(flags)
+	s.given = nil
+	return s, err
 }
 
 func save(t *testing.T, name, text string) string {

@@ -105,7 +105,8 @@ func (n *Node) work(context.Context) error {
 		return err
 	}
 	n.service = gateway.New(gateway.Options{
-		Node: &agenttxv1.DescribeNodeResponse{Settings: n.settings.Shown(), StartedForHost: os.Getenv(config.StartedForHost) != ""}, OwnerKey: ownerKey, CheckRoot: n.settings.CheckRoot,
+		Node:     &agenttxv1.DescribeNodeResponse{Settings: n.settings.Shown(), StartedForHost: os.Getenv(config.StartedForHost) != "", Pid: uint32(os.Getpid())},
+		OwnerKey: ownerKey, CheckRoot: n.settings.CheckRoot,
 		Temporal: n.temporal, TaskQueue: n.settings.TaskQueue, Sessions: n.sessions, MaxPendingCalls: n.settings.MaxPendingCalls, ApproverToken: n.settings.ApproverToken,
 	})
 	if err := errors.Join(n.service.InheritHolds(n.life), n.sessions.InheritLocks()); err != nil {

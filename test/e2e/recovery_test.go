@@ -160,7 +160,7 @@ func TestRollbackToAStepStaysOpenAndAFullOneEnds(t *testing.T) {
 	requireSame(t, &pb.RollbackTransactionResponse{RolledBack: true, NextStepId: 2, CompensationsRun: 2}, x.rollback(2))
 	requireSame(t, &pb.GetTransactionResponse{
 		TransactionId: x.id, Status: "ACTIVE", NextStepId: 2, AgentId: "planner",
-		Context: []*pb.ContextEntry{{StepId: 1, ToolName: "book", RawContext: "why"}},
+		Context: []*pb.ContextEntry{{StepId: 1, ToolName: "book", RawContext: "why", Subject: "1"}},
 	}, x.state())
 
 	ended, err := w.api.RollbackTransaction(t.Context(), &pb.RollbackTransactionRequest{TransactionId: x.id, Reason: "changed my mind"})

@@ -50,7 +50,7 @@ func TestATransactionThatWasEndingEndsWhenItsResidueClears(t *testing.T) {
 			require.False(t, x.rollback(0).RolledBack)
 			resumed, err := w.api.BeginTransaction(t.Context(), &pb.BeginTransactionRequest{TransactionId: x.id})
 			require.NoError(t, err)
-			requireSame(t, &pb.BeginTransactionResponse{TransactionId: x.id, Status: "NEEDS_ATTENTION", Ending: true, Resumed: true}, resumed)
+			requireSame(t, &pb.BeginTransactionResponse{TransactionId: x.id, Status: "NEEDS_ATTENTION", Ending: true, Resumed: true, FsRoot: w.Workspace()}, resumed)
 			clear(x, s)
 			x.awaitStatus("ROLLED_BACK")
 			require.True(t, x.rollback(0).RolledBack)

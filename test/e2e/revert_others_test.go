@@ -28,8 +28,8 @@ func TestARevertSparesWhatSomebodyWroteBetweenTwoSteps(t *testing.T) {
 	x, file := w.begin(t), unique()
 	x.ok(write(file, "one"))
 	require.NoError(t, os.WriteFile(filepath.Join(w.Workspace(), file), []byte("one, and theirs"), 0o600))
-	x.ok(call("fs.edit", obj{"path": file, "old": "one", "new": "two"}))
+	x.ok(call("fs.read", obj{"path": file}), call("fs.edit", obj{"path": file, "old": "one", "new": "two"}))
 	x.commit()
-	require.Contains(t, x.revert(&pb.RevertTransactionRequest{}).Conflicts[0], "between two of its steps")
+	require.Contains(t, x.revert(&pb.RevertTransactionRequest{}).Conflicts[0], "has been changed since")
 	require.Equal(t, "two, and theirs", w.file(t, file))
 }

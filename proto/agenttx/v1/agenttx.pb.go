@@ -4977,8 +4977,9 @@ type DescribeNodeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By flag. A token is only "set" or empty.
 	Settings map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The node was started by agenttx mcp, whose --fs-root is then only that host's.
-	StartedForHost bool `protobuf:"varint,2,opt,name=started_for_host,json=startedForHost,proto3" json:"started_for_host,omitempty"`
+	// The node was started in the background by another command, whose --fs-root is then only that one's.
+	StartedForHost bool   `protobuf:"varint,2,opt,name=started_for_host,json=startedForHost,proto3" json:"started_for_host,omitempty"`
+	Pid            uint32 `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -5025,6 +5026,13 @@ func (x *DescribeNodeResponse) GetStartedForHost() bool {
 		return x.StartedForHost
 	}
 	return false
+}
+
+func (x *DescribeNodeResponse) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
 }
 
 type HoldTransactionRequest struct {
@@ -6275,10 +6283,11 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x14\n" +
 	"\x05clash\x18\x03 \x01(\tR\x05clash\"\x15\n" +
-	"\x13DescribeNodeRequest\"\xc9\x01\n" +
+	"\x13DescribeNodeRequest\"\xdb\x01\n" +
 	"\x14DescribeNodeResponse\x12J\n" +
 	"\bsettings\x18\x01 \x03(\v2..agenttx.v1.DescribeNodeResponse.SettingsEntryR\bsettings\x12(\n" +
-	"\x10started_for_host\x18\x02 \x01(\bR\x0estartedForHost\x1a;\n" +
+	"\x10started_for_host\x18\x02 \x01(\bR\x0estartedForHost\x12\x10\n" +
+	"\x03pid\x18\x03 \x01(\rR\x03pid\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"p\n" +

@@ -87,7 +87,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newServe(), newDemo(), newRun(), newInspect(), newList(), newRollback(), newResolve(),
 		newDiff(), newApprove(), newReject(), newRevert(),
-		newExec(), newCommit(), newUndo(), newRedo(), newHook(),
+		newExec(), newCommit(), newUndo(), newRedo(), newHook(), newStop(),
 		newTools(), newSQL(), newHint(), newMCP(), newConnect(), newBackup(), newRestore(), newVersion(),
 	)
 	return root

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -80,6 +81,32 @@ func (n *Node) Ensure(ctx context.Context) error {
 	}
 }
 
+// Stop ends a node that Ensure has started, and waits until its data folder is free.
+func (n *Node) Stop(ctx context.Context) error {
+	running, err := n.Client.DescribeNode(ctx, &pb.DescribeNodeRequest{})
+	if errors.Is(err, client.ErrNoNode) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// A node in a container has an id that means another process here.
+	log, _ := os.ReadFile(n.logPath())
+	if !running.StartedForHost || !strings.Contains(string(log), fmt.Sprint(startedAs, running.Pid, " at ")) {
+		return fmt.Errorf("that node was not started in the background with the data folder %s: stop it where it was started", n.DataDir)
+	}
+	process, err := os.FindProcess(int(running.Pid))
+	if err == nil {
+		err = process.Signal(syscall.SIGTERM)
+	}
+	if err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(n.DataDir, config.LockFile))
+	defer lock.Close()
+	_, err = lock.TryLockContext(ctx, pause)
+	return err
+}
+
 // probe waits for a node that is starting, since that takes connections before it answers.
 func (n *Node) probe(ctx context.Context) error {
 	_, err := n.Client.ListTools(ctx, &pb.ListToolsRequest{})
@@ -130,7 +157,7 @@ func (n *Node) start() (exited <-chan string, err error) {
 	return why, nil
 }
 
-const startedAs = "agenttx mcp started this node as process "
+const startedAs = "agenttx started this node as process "
 
 // complaint is the error that a node printed as it exited, after this place in the log.
 func (n *Node) complaint(from int64) string {
