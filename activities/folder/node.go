@@ -75,6 +75,8 @@ func (n Node) sameMode(other Node) bool { return n.Mode == other.Mode || n.anyMo
 type Edit struct {
 	Path          string
 	Before, After Node
+	// Shared means that a capture which had not ended may answer for some of it.
+	Shared bool
 }
 
 // Action reads like "created".

@@ -79,7 +79,7 @@ func (k *Keeper) PlanMove(ctx context.Context, transaction string, root *os.Root
 func (c *Changes) Reversed() *Changes {
 	reversed := &Changes{Edits: make([]Edit, len(c.Edits))}
 	for i, edit := range c.Edits {
-		reversed.Edits[i] = Edit{edit.Path, edit.After, edit.Before}
+		reversed.Edits[i] = Edit{Path: edit.Path, Before: edit.After, After: edit.Before}
 	}
 	return reversed
 }

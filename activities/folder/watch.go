@@ -18,6 +18,8 @@ type watch struct {
 	Running map[string]Scope
 	// Befores has what a name held when it was last accounted for, if it may have changed since.
 	Befores map[string]Node
+	// Early has, by capture, what names held at its begin that had changed under an earlier one. That one may never end.
+	Early map[string]map[string]Node
 	// Ended are the latest captures, for a step that is tried again.
 	Ended []ended
 }
@@ -34,10 +36,23 @@ type Scope struct {
 }
 
 func (w *watch) clone() *watch {
-	copied := &watch{Root: w.Root, Running: map[string]Scope{}, Befores: map[string]Node{}, Ended: w.Ended}
+	copied := &watch{Root: w.Root, Running: map[string]Scope{}, Befores: map[string]Node{}, Early: map[string]map[string]Node{}, Ended: w.Ended}
 	maps.Copy(copied.Running, w.Running)
 	maps.Copy(copied.Befores, w.Befores)
+	for id, early := range w.Early {
+		copied.Early[id] = maps.Clone(early)
+	}
 	return copied
+}
+
+// noteEarly takes what a name holds as a capture begins. A new folder is not noted, since it must go after what is put in it.
+func (w *watch) noteEarly(id, name string, now Node) {
+	if before := w.Befores[name]; before.Same(now) || before.Kind == Absent && now.Kind == Dir {
+		return
+	} else if w.Early[id] == nil {
+		w.Early[id] = map[string]Node{}
+	}
+	w.Early[id][name] = now
 }
 
 // wasLeftOut reports that nothing is known of what a folder above a name held.
@@ -204,9 +219,15 @@ func (k *Keeper) Begin(ctx context.Context, transaction, root, id string, scope 
 			if err == nil {
 				err = w.store()
 			}
-			w.watches[transaction] = w.own.clone()
-			w.watches[transaction].Running[id] = scope
-			return errors.Join(err, ctx.Err())
+			if err != nil {
+				return err
+			}
+			own := w.own.clone()
+			w.watches[transaction], own.Running[id] = own, scope
+			for name := range own.Befores {
+				own.noteEarly(id, name, w.tree.find(name))
+			}
+			return ctx.Err()
 		}
 		// A command that is running may have changed them already.
 		watching := w.own.watchesAll()
@@ -227,6 +248,7 @@ func (k *Keeper) Begin(ctx context.Context, transaction, root, id string, scope 
 			if _, known := w.own.Befores[name]; !known || !watching && now.Kind != Dir {
 				w.own.Befores[name] = now
 			}
+			w.own.noteEarly(id, name, now)
 		}))
 	})
 }
@@ -247,7 +269,7 @@ func (k *Keeper) End(ctx context.Context, transaction, root, id, key string, unf
 			return err
 		}
 		delete(w.own.Running, id)
-		changes := w.cut(afters)
+		changes := w.cut(id, afters)
 		changes.Unfinished = unfinished
 		name, err = w.pile.pin(transaction, changes)
 		w.own.Ended = slices.Concat(w.own.Ended[max(len(w.own.Ended)-keptEnded, 0):], []ended{{id, key, name, scope.Label, scope.Path}})
@@ -288,19 +310,29 @@ func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node,
 	return afters, nil
 }
 
-func (w *work) cut(afters map[string]Node) *Changes {
+// cut makes a capture's Changes. What an earlier capture answers for stays that one's too.
+func (w *work) cut(id string, afters map[string]Node) *Changes {
 	changes, named, watching := &Changes{}, w.own.named(), w.own.watchesAll()
 	for _, name := range slices.Sorted(maps.Keys(afters)) {
 		before, known := w.own.Befores[name]
+		atBegin, early := w.own.Early[id][name]
 		switch after := afters[name]; {
+		case early && atBegin.Same(after):
 		case !known || before.Same(after) || before.Kind == Absent && w.own.wasLeftOut(name):
 		case before.Kind == LeftOut || after.Kind == LeftOut:
 			changes.Lost = append(changes.Lost, name)
 		default:
-			changes.Edits = append(changes.Edits, Edit{name, before, after})
+			changes.Edits = append(changes.Edits, Edit{Path: name, Before: before, After: after, Shared: early})
+		}
+		if early {
+			delete(afters, name)
 		}
 	}
 	maps.Copy(w.own.Befores, afters)
+	delete(w.own.Early, id)
+	for _, early := range w.own.Early {
+		maps.DeleteFunc(early, func(name string, _ Node) bool { _, settled := afters[name]; return settled })
+	}
 	if !watching {
 		maps.DeleteFunc(w.own.Befores, func(name string, _ Node) bool { return !named[name] })
 	}

@@ -1,0 +1,154 @@
+package folder
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+type memory struct {
+	mu     sync.Mutex
+	values map[string][]byte
+}
+
+func (m *memory) Get(key string) ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.values[key], nil
+}
+
+func (m *memory) Has(key string) (bool, error) {
+	value, err := m.Get(key)
+	return value != nil, err
+}
+
+func (m *memory) Put(values map[string][]byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.Copy(m.values, values)
+	maps.DeleteFunc(m.values, func(_ string, value []byte) bool { return value == nil })
+	return nil
+}
+
+func (m *memory) Each(prefix string, visit func(string, func() []byte)) error {
+	for _, key := range slices.Sorted(maps.Keys(m.values)) {
+		if rest, ok := strings.CutPrefix(key, prefix); ok {
+			visit(rest, func() []byte { return m.values[key] })
+		}
+	}
+	return nil
+}
+
+// scene is a folder, and the steps of one transaction in it.
+type scene struct {
+	*Keeper
+	t     *testing.T
+	root  string
+	steps []*Changes
+}
+
+func newScene(t *testing.T, files ...string) *scene {
+	keeper, err := Open(&memory{values: map[string][]byte{}})
+	require.NoError(t, err)
+	s := &scene{Keeper: keeper, t: t, root: t.TempDir()}
+	s.write(files...)
+	return s
+}
+
+func (s *scene) path(name string) string { return filepath.Join(s.root, name) }
+
+// write takes names and contents in turn.
+func (s *scene) write(files ...string) {
+	for pair := range slices.Chunk(files, 2) {
+		require.NoError(s.t, os.MkdirAll(filepath.Dir(s.path(pair[0])), 0o755))
+		require.NoError(s.t, os.WriteFile(s.path(pair[0]), []byte(pair[1]), 0o644))
+	}
+}
+
+func (s *scene) remove(names ...string) {
+	for _, name := range names {
+		require.NoError(s.t, os.RemoveAll(s.path(name)))
+	}
+}
+
+func (s *scene) read(name string) string {
+	text, err := os.ReadFile(s.path(name))
+	if err != nil {
+		return "(none)"
+	}
+	return string(text)
+}
+
+// begin captures the given paths, or with none the whole folder.
+func (s *scene) begin(id string, paths ...string) {
+	require.NoError(s.t, s.Begin(s.t.Context(), "ours", s.root, id, Scope{All: paths == nil, Paths: paths}))
+}
+
+func (s *scene) end(id string, unfinished bool) {
+	name, err := s.End(s.t.Context(), "ours", s.root, id, id, unfinished)
+	require.NoError(s.t, err)
+	changes, err := s.Changes(name)
+	require.NoError(s.t, err)
+	s.steps = append(s.steps, changes)
+}
+
+// undo leaves what clashes, and says why by path.
+func (s *scene) undo(manner Manner) map[string]string {
+	root, err := os.OpenRoot(s.root)
+	require.NoError(s.t, err)
+	defer root.Close()
+	left := map[string]string{}
+	for _, changes := range slices.Backward(s.steps) {
+		clashes, err := s.Undo(On(root, "key"), changes, manner)
+		require.NoError(s.t, err)
+		for _, clash := range clashes {
+			left[clash.Path] = clash.Why
+		}
+	}
+	return left
+}
+
+func TestALaterCaptureDoesNotTakeWhatFollowedOneThatNeverEnded(t *testing.T) {
+	for _, refused := range [][]string{nil, {"mine", "both"}} {
+		s := newScene(t, "mine", "0\n", "both", "0\n", "its", "0\n")
+		s.begin("refused", refused...)
+		s.write("mine", "my work\n", "both", "my work\n")
+		s.begin("next")
+		s.write("its", "1\n", "both", "my work\nmore\n")
+		s.end("next", false)
+		s.end("refused", true)
+		require.Len(t, s.undo(Manner{}), 2)
+		require.Equal(t, []string{"my work\n", "my work\nmore\n", "0\n"}, []string{s.read("mine"), s.read("both"), s.read("its")})
+	}
+}
+
+func TestALaterEditDoesNotTakeWhatFollowedACommandThatNeverEnded(t *testing.T) {
+	s := newScene(t, "a", "0\n")
+	s.begin("refused")
+	s.write("a", "my work\n")
+	s.begin("edit", "a")
+	s.write("a", "my work\nmore\n")
+	s.end("edit", false)
+	s.end("refused", true)
+	require.Contains(t, s.undo(Manner{}), "a")
+	require.Contains(t, s.read("a"), "my work")
+}
+
+func TestCapturesThatOverlapAndEndAreUndone(t *testing.T) {
+	s := newScene(t, "a", "0\n")
+	s.begin("long")
+	s.write("a", "1\n", "new/b", "1\n")
+	s.begin("short")
+	s.write("a", "2\n", "new/c", "2\n")
+	s.end("short", false)
+	s.end("long", false)
+	require.Empty(t, s.undo(Manner{}))
+	require.Equal(t, "0\n", s.read("a"))
+	require.NoDirExists(t, s.path("new"))
+}
