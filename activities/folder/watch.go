@@ -269,7 +269,7 @@ func (k *Keeper) End(ctx context.Context, transaction, root, id, key string, unf
 			return err
 		}
 		delete(w.own.Running, id)
-		changes := w.cut(id, afters)
+		changes := w.cut(id, scope, afters)
 		changes.Unfinished = unfinished
 		name, err = w.pile.pin(transaction, changes)
 		w.own.Ended = slices.Concat(w.own.Ended[max(len(w.own.Ended)-keptEnded, 0):], []ended{{id, key, name, scope.Label, scope.Path}})
@@ -299,10 +299,10 @@ func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node,
 	for name := range w.own.Befores {
 		afters[name] = w.tree.find(name)
 	}
-	// An edit that is under way answers for its own file.
+	// An edit that is under way answers for its own file, where a scan cannot see it.
 	for _, other := range w.watches {
 		for name := range other.named() {
-			if was := w.own.Befores[name]; was.Kind != LeftOut && afters[name].Kind == LeftOut || other != w.own && was.Kind != Dir {
+			if was := w.own.Befores[name]; was.Kind != LeftOut && afters[name].Kind == LeftOut {
 				delete(afters, name)
 			}
 		}
@@ -311,8 +311,15 @@ func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node,
 }
 
 // cut makes a capture's Changes. What an earlier capture answers for stays that one's too.
-func (w *work) cut(id string, afters map[string]Node) *Changes {
+func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 	changes, named, watching := &Changes{}, w.own.named(), w.own.watchesAll()
+	// Another transaction's edit may be writing these, or may have been refused.
+	others := map[string]bool{}
+	for _, other := range w.watches {
+		if other != w.own && scope.All {
+			maps.Copy(others, other.named())
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(afters)) {
 		before, known := w.own.Befores[name]
 		atBegin, early := w.own.Early[id][name]
@@ -322,7 +329,7 @@ func (w *work) cut(id string, afters map[string]Node) *Changes {
 		case before.Kind == LeftOut || after.Kind == LeftOut:
 			changes.Lost = append(changes.Lost, name)
 		default:
-			changes.Edits = append(changes.Edits, Edit{Path: name, Before: before, After: after, Shared: early})
+			changes.Edits = append(changes.Edits, Edit{Path: name, Before: before, After: after, Shared: early || others[name] && before.Kind != Dir && after.Kind != Dir})
 		}
 		if early {
 			delete(afters, name)

@@ -152,3 +152,14 @@ func TestCapturesThatOverlapAndEndAreUndone(t *testing.T) {
 	require.Equal(t, "0\n", s.read("a"))
 	require.NoDirExists(t, s.path("new"))
 }
+
+func TestAnothersEditThatNeverEndsHidesNoChange(t *testing.T) {
+	s := newScene(t, "a", "0\n")
+	require.NoError(t, s.Begin(t.Context(), "theirs", s.root, "refused", Scope{Paths: []string{"a"}}))
+	s.begin("rm")
+	s.remove("a")
+	s.end("rm", false)
+	require.Contains(t, s.undo(Manner{}), "a")
+	require.Empty(t, s.undo(Manner{Force: true}))
+	require.Equal(t, "0\n", s.read("a"))
+}
