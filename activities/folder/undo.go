@@ -1,9 +1,11 @@
 package folder
 
 import (
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 )
 
@@ -197,6 +199,14 @@ func (u *undoing) merge(e Edit, now Node) (next Node, why string, err error) {
 // moveBack finds the files that the step renamed and that have been changed since, and gives them their old names as they are.
 func (u *undoing) moveBack() error {
 	places, deleted := slices.Sorted(maps.Keys(u.todo)), map[Hash][]uint32{}
+	gone, come := map[Hash]int{}, map[Hash]int{}
+	for _, e := range u.changes.Edits {
+		if e.Before.Kind == File && e.After.Kind == Absent {
+			gone[e.Before.Hash]++
+		} else if e.Before.Kind == Absent && e.After.Kind == File {
+			come[e.After.Hash]++
+		}
+	}
 	for _, place := range places {
 		if e := u.todo[place]; e.Before.Kind == File && e.After.Kind == Absent {
 			deleted[e.Before.Hash] = append(deleted[e.Before.Hash], place)
@@ -216,6 +226,12 @@ func (u *undoing) moveBack() error {
 		if err := errors.Join(err, errThere); err != nil {
 			return err
 		} else if now.Kind != File || there.Kind != Absent {
+			continue
+		}
+		// Later work goes under the old name only if no other pair is as likely. All empty files are alike.
+		hash := made.After.Hash
+		sure := gone[hash] == come[hash] && (path.Base(made.Path) == path.Base(old.Path) || gone[hash] == 1 && hash != sha256.Sum256(nil))
+		if !sure && !now.Same(made.After) {
 			continue
 		}
 		if err := u.at.rename(made.Path, old.Path); errors.Is(err, errInTheWay) {

@@ -1,0 +1,31 @@
+package folder
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestLaterWorkIsNotRenamedOnAGuess(t *testing.T) {
+	for _, c := range []struct {
+		before, after []string
+		changed, ends string
+	}{
+		{[]string{"pkg/__init__.py", ""}, []string{"notes", ""}, "notes", "notes"},
+		{[]string{"a", "x"}, []string{"copy", "x", "renamed", "x"}, "copy", "copy"},
+		{[]string{"a", "x", "b", "x"}, []string{"z", "x", "y", "x"}, "y", "y"},
+		{[]string{"a", "x"}, []string{"b", "x"}, "b", "a"},
+		{[]string{"old/a", "", "old/b", ""}, []string{"new/a", "", "new/b", ""}, "new/b", "old/b"},
+	} {
+		s := newScene(t, c.before...)
+		s.begin("step")
+		for i := 0; i < len(c.before); i += 2 {
+			s.remove(c.before[i])
+		}
+		s.write(c.after...)
+		s.end("step", false)
+		s.write(c.changed, "my work")
+		require.Equal(t, c.changed == c.ends, len(s.undo(Manner{})) > 0, c)
+		require.Equal(t, "my work", s.read(c.ends), c)
+	}
+}
