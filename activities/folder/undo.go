@@ -153,6 +153,8 @@ func (u *undoing) decide(e Edit, now Node) (next Node, why string, err error) {
 	// These are how an undo that was cut short leaves a folder, or a thing that turns into one.
 	case now.Kind == Dir && before.Kind == Dir && (after.Kind != Dir || now.Same(opened(before))):
 	case now.Kind == Absent && (before.Kind == Dir) != (after.Kind == Dir):
+	case now.Kind == LeftOut:
+		why = "what is there now is too large to keep, or cannot be read, so overwriting it loses it for good"
 	case now.Kind == Absent:
 		why = "it has been deleted since"
 	case after.Kind == Absent:

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,4 +29,13 @@ func TestLaterWorkIsNotRenamedOnAGuess(t *testing.T) {
 		require.Equal(t, c.changed == c.ends, len(s.undo(Manner{})) > 0, c)
 		require.Equal(t, "my work", s.read(c.ends), c)
 	}
+}
+
+func TestAClashSaysThatAFileIsTooLargeToComeBack(t *testing.T) {
+	s := newScene(t)
+	s.begin("step")
+	s.write("data", "")
+	s.end("step", false)
+	require.NoError(t, os.Truncate(s.path("data"), MaxFileBytes+1))
+	require.Contains(t, s.undo(Manner{})["data"], "for good")
 }
