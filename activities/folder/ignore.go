@@ -133,9 +133,18 @@ func rulesFor(root *os.Root, name string) (r *rules, inIgnored bool) {
 }
 
 // Ignored reports whether git would now ignore a file.
-func Ignored(root *os.Root, name string) bool {
-	r, inIgnored := rulesFor(root, name)
-	return inIgnored || r.ignore(name, false)
+func Ignored(root *os.Root, name string) bool { return ignorer(root)(name) }
+
+// ignorer is Ignored for many files. It reads the rules of each folder once.
+func ignorer(root *os.Root) func(name string) bool {
+	byFolder, inIgnored := map[string]*rules{}, map[string]bool{}
+	return func(name string) bool {
+		dir := path.Dir(name)
+		if _, known := byFolder[dir]; !known {
+			byFolder[dir], inIgnored[dir] = rulesFor(root, name)
+		}
+		return inIgnored[dir] || byFolder[dir].ignore(name, false)
+	}
 }
 
 // Walk visits, in order, the regular files at or below a path, but for those below it that git ignores.

@@ -193,11 +193,11 @@ func (w *work) look(names []string, found func(name string, now Node)) error {
 		return err
 	}
 	defer root.Close()
+	ignored := ignorer(root)
 	for _, name := range names {
 		now, err := look(root, name)
 		if err == nil {
-			// With many names, a diff asks about each that it shows.
-			now.Ignored = len(names) < 100 && Ignored(root, name)
+			now.Ignored = ignored(name)
 			now, err = w.pile.keep(now)
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -162,4 +163,17 @@ func TestAnothersEditThatNeverEndsHidesNoChange(t *testing.T) {
 	require.Contains(t, s.undo(Manner{}), "a")
 	require.Empty(t, s.undo(Manner{Force: true}))
 	require.Equal(t, "0\n", s.read("a"))
+}
+
+func TestAnIgnoredFileIsMarkedAmongManyNames(t *testing.T) {
+	s := newScene(t, "app/.gitignore", ".env\n", "app/.env", "KEY=hunter2\n")
+	names := []string{"app/.gitignore", "app/.env"}
+	for i := range 200 {
+		names = append(names, fmt.Sprint("app/", i))
+	}
+	s.begin("undo", names...)
+	s.remove("app")
+	s.end("undo", false)
+	edit, _ := s.steps[0].Find("app/.env")
+	require.True(t, edit.Before.Ignored)
 }
