@@ -8,6 +8,28 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestUndoKeepsToItsOwnRepository(t *testing.T) {
+	outer := start(t)
+	outer.write(".git/HEAD", "", ".gitignore", "trees/\n", "a", "0\n", "trees/one/.git", "", "trees/one/a", "0\n")
+	inner := *outer
+	inner.root = outer.path("trees/one")
+	inner.agenttx(0, "exec", "--", "sh", "-c", "echo 1 > a")
+	require.Contains(t, outer.agenttx(1, "undo"), "no transaction to undo")
+	outer.agenttx(0, "exec", "--", "sh", "-c", "echo 1 > a")
+	inner.agenttx(0, "undo")
+	require.Equal(t, "1\n0\n", outer.read("a")+inner.read("a"))
+}
+
+func TestUndoGetsPastWhatWasNotCaptured(t *testing.T) {
+	w := start(t)
+	w.write(".gitignore", "build/\n", "a", "0\n", "build/out", "x")
+	w.agenttx(0, "exec", "--", "rm", "a")
+	w.agenttx(0, "exec", "--", "rm", "-r", "build")
+	require.Contains(t, w.agenttx(0, "undo"), "CANNOT")
+	w.agenttx(0, "undo")
+	require.Equal(t, "0\n", w.read("a"))
+}
+
 func TestUndoKeepsWorkDoneAfterARefusedCommand(t *testing.T) {
 	w := start(t)
 	w.write("a", "0\n", "b", "0\n", "c", "0\n")

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -71,9 +72,11 @@ func (f *Folder) latest(isUndo bool) (*Work, error) {
 }
 
 func (f *Folder) standing(summary *pb.TransactionSummary, isUndo bool) (*Work, error) {
-	// From a folder that only holds repositories, none of them is meant.
-	if _, err := os.Lstat(filepath.Join(f.Root, ".git")); err != nil && !config.Within(summary.FsRoot, f.Root) {
-		return nil, nil //nolint:nilerr // It is no repository.
+	// Of the roots inside this folder, only those that are part of its own repository are meant.
+	if !config.Within(summary.FsRoot, f.Root) {
+		if top, _ := githead.Top(summary.FsRoot); !isRepository(f.Root) || top != "" && top != f.Root {
+			return nil, nil
+		}
 	}
 	switch id := summary.TransactionId; {
 	case summary.Status == txn.NeedsAttention:
@@ -85,7 +88,19 @@ func (f *Folder) standing(summary *pb.TransactionSummary, isUndo bool) (*Work, e
 	if err != nil || files.Count+files.Running == 0 && len(files.CannotUndo) == 0 {
 		return nil, err
 	}
+	// A root around this repository counts only if its transaction has changed something here.
+	if below, _ := filepath.Rel(summary.FsRoot, f.Root); below != "." && filepath.IsLocal(below) && isRepository(f.Root) {
+		here := func(file *pb.FileChange) bool { return strings.HasPrefix(file.Path, filepath.ToSlash(below)+"/") }
+		if int(files.Count) == len(files.Files) && !slices.ContainsFunc(files.Files, here) {
+			return nil, nil
+		}
+	}
 	return &Work{summary, files}, nil
+}
+
+func isRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
 }
 
 // Settle ends the captures that are still running in a transaction, so that its changes are known.
