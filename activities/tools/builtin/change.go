@@ -26,6 +26,8 @@ type snapshot struct {
 	style
 	// MissingFolders counts the folders above Path that the step has to make.
 	MissingFolders int `json:"missing_folders,omitempty"`
+	// Ignored means that git ignored the file then.
+	Ignored bool `json:"ignored,omitempty"`
 }
 
 // fileChange is a tool that takes a file from one version to the next.
@@ -89,7 +91,7 @@ func (c fileChange) before(r request) ([]byte, error) {
 	if earlier.Exists && *earlier.Mode&^fs.ModePerm != 0 {
 		return nil, errSpecialMode
 	}
-	was := snapshot{Path: name, version: earlier}
+	was := snapshot{Path: name, version: earlier, Ignored: folder.Ignored(r.box.root, name)}
 	if !c.deletes {
 		was.style, was.MissingFolders = styleOf(earlier.Contents), r.box.missingFolders(name)
 	}
@@ -156,7 +158,9 @@ func (c fileChange) undo(r request) ([]byte, error) {
 }
 
 func (was snapshot) changes(next version) *folder.Changes {
-	return &folder.Changes{Edits: []folder.Edit{{Path: was.Path, Before: was.node(), After: next.node()}}}
+	edit := folder.Edit{Path: was.Path, Before: was.node(), After: next.node()}
+	edit.Before.Ignored, edit.After.Ignored = was.Ignored, was.Ignored
+	return &folder.Changes{Edits: []folder.Edit{edit}}
 }
 
 // move makes name hold the version to. It returns errChanged if
