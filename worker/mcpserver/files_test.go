@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -134,4 +135,19 @@ func TestFiles(t *testing.T) {
 		require.Equal(t, "one\nsay \"hi\"\nsay\nsay", w.file("src/a.go")+w.file("out/x"))
 		require.NoDirExists(t, filepath.Join(w.root, "lib"))
 	})
+}
+
+func TestADiffHidesAnIgnoredFileAfterItsRuleHasGone(t *testing.T) {
+	w := newWorld(t).window(t)
+	w.save(".gitignore", ".env\n")
+	w.save(".env", "KEY=hunter2\n")
+	w.run("fs.delete", `{"path":".env"}`)
+	w.run("fs.delete", `{"path":".gitignore"}`)
+	require.NotContains(t, w.must("diff_transaction", "").text, "hunter2")
+}
+
+func TestAnEditMakesNoFileThatIsTooLargeToUndo(t *testing.T) {
+	w := newWorld(t).window(t)
+	w.save("f", strings.Repeat("x", 1<<10))
+	require.Contains(t, w.fails("fs.edit", `{"path":"f","old":"x","new":%q,"all":true}`, strings.Repeat("y", 33<<10)), "larger than 32 MiB")
 }

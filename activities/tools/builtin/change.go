@@ -73,8 +73,8 @@ func edited(r request, was snapshot) (version, error) {
 		return version{}, old.refuse(hints.InvalidValue, "The text in 'old' is not in %s. Read the file and copy the text exactly.", file)
 	case strings.Contains(text[at+1:], wanted) && r.arg("all").Raw() != "true":
 		return version{}, old.refuse(hints.InvalidValue, "The text in 'old' is in %s more than once. Add text around it until it matches once, or set all.", file)
-	case len(text)+strings.Count(text, wanted)*(len(added)-len(wanted)) > 2*maxUndoBytes:
-		return version{}, old.refuse(hints.InvalidValue, "That would make %s larger than %d MiB. Replace less.", file, 2*maxUndoBytes>>20)
+	case len(text)+strings.Count(text, wanted)*(len(added)-len(wanted)) > maxUndoBytes:
+		return version{}, old.refuse(hints.InvalidValue, "That would make %s larger than %d MiB. Replace less.", file, maxUndoBytes>>20)
 	}
 	return version{Exists: true, Mode: was.Mode, Contents: was.encode(strings.ReplaceAll(text, wanted, added))}, nil
 }
