@@ -77,7 +77,19 @@ func Merge(before, after, now []byte) (merged []byte, ok bool) {
 		}
 	}
 	put(base[done:])
+	// Where lines repeat, what is back already may not be seen to be. Putting it back again leads away from before.
+	if !bytes.Equal(merged, now) && distance(lines[0], slices.Collect(strings.Lines(string(merged)))) > distance(lines[0], lines[2]) {
+		return nil, false
+	}
 	return merged, true
+}
+
+// distance counts the lines that go and come between two texts.
+func distance(from, to []string) (n int) {
+	for _, h := range hunks(from, to, 0, 0) {
+		n += h.end - h.start + len(h.lines)
+	}
+	return n
 }
 
 // holds reports that some lines are among others, in order. No lines are only among none.

@@ -62,3 +62,24 @@ func FuzzIgnore(f *testing.F) {
 		require.True(t, r.with("*", "", "").ignore("a", false), "the inner file decides")
 	})
 }
+
+func TestAnUndoThatRunsTwiceRepeatsNoLine(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		some := func(count int) (lines []string) {
+			for range count {
+				lines = append(lines, []string{"}\n", "\n", fmt.Sprintln(random.Uint64()), fmt.Sprintln(random.Uint64())}[random.IntN(4)])
+			}
+			return lines
+		}
+		before, at := some(15), random.IntN(12)
+		after := slices.Replace(slices.Clone(before), at, at+random.IntN(3), some(random.IntN(4))...)
+		now := slices.Insert(slices.Clone(after), random.IntN(len(after)+1), "mine\n")
+		text := func(lines []string) []byte { return []byte(strings.Join(lines, "")) }
+		merged, ok := Merge(text(before), text(after), text(now))
+		require.True(t, ok, seed)
+		if again, ok := Merge(text(before), text(after), merged); ok && strings.Replace(string(merged), "mine\n", "", 1) == string(text(before)) {
+			require.Equal(t, string(merged), string(again), seed)
+		}
+	}
+}
