@@ -13,15 +13,16 @@ func (k *Keeper) Tidy(before time.Time, standing func(transaction string) (open,
 	k.sweeping.Lock()
 	defer k.sweeping.Unlock()
 	gone, watched := map[string][]byte{}, map[string]bool{}
-	k.mu.Lock()
+	// standing may wait for somebody who needs mu. Without sweeping, nobody else changes the watches.
 	for id, w := range k.watches {
 		if open, _ := standing(id); open {
 			watched[(&tree{root: w.Root}).id()] = true
 		} else {
 			gone[keyWatch+id] = nil
-			delete(k.watches, id)
 		}
 	}
+	k.mu.Lock()
+	maps.DeleteFunc(k.watches, func(id string, _ *watch) bool { _, ended := gone[keyWatch+id]; return ended })
 	// A tree takes memory, and is soon read again.
 	maps.DeleteFunc(k.trees, func(_ string, t *tree) bool { return time.Since(t.scanned) > time.Hour || t.scanned.Before(before) })
 	clear(k.recent)
