@@ -1,9 +1,11 @@
 package folder
 
 import (
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 )
 
@@ -58,6 +60,13 @@ func (k *Keeper) Undo(at Place, changes *Changes, manner Manner) ([]Clash, error
 			u.leave(uint32(i), "")
 		} else if changes.Unfinished && !manner.Force {
 			u.leave(uint32(i), "its command was never seen to end, so the change may be somebody else's")
+		} else if edit.Shared && !manner.Force {
+			// If the other capture has ended well, its undo has put the name back.
+			if now, err := at.look(edit.Path); err != nil {
+				return nil, err
+			} else if !now.Same(edit.Before) {
+				u.leave(uint32(i), "another tool had not ended when it changed, so the change may be somebody else's")
+			}
 		}
 	}
 	isDir := func(e Edit) bool { return e.Before.Kind == Dir && e.After.Kind == Dir }
@@ -144,6 +153,8 @@ func (u *undoing) decide(e Edit, now Node) (next Node, why string, err error) {
 	// These are how an undo that was cut short leaves a folder, or a thing that turns into one.
 	case now.Kind == Dir && before.Kind == Dir && (after.Kind != Dir || now.Same(opened(before))):
 	case now.Kind == Absent && (before.Kind == Dir) != (after.Kind == Dir):
+	case now.Kind == LeftOut:
+		why = "what is there now is too large to keep, or cannot be read, so overwriting it loses it for good"
 	case now.Kind == Absent:
 		why = "it has been deleted since"
 	case after.Kind == Absent:
@@ -190,6 +201,14 @@ func (u *undoing) merge(e Edit, now Node) (next Node, why string, err error) {
 // moveBack finds the files that the step renamed and that have been changed since, and gives them their old names as they are.
 func (u *undoing) moveBack() error {
 	places, deleted := slices.Sorted(maps.Keys(u.todo)), map[Hash][]uint32{}
+	gone, come := map[Hash]int{}, map[Hash]int{}
+	for _, e := range u.changes.Edits {
+		if e.Before.Kind == File && e.After.Kind == Absent {
+			gone[e.Before.Hash]++
+		} else if e.Before.Kind == Absent && e.After.Kind == File {
+			come[e.After.Hash]++
+		}
+	}
 	for _, place := range places {
 		if e := u.todo[place]; e.Before.Kind == File && e.After.Kind == Absent {
 			deleted[e.Before.Hash] = append(deleted[e.Before.Hash], place)
@@ -209,6 +228,12 @@ func (u *undoing) moveBack() error {
 		if err := errors.Join(err, errThere); err != nil {
 			return err
 		} else if now.Kind != File || there.Kind != Absent {
+			continue
+		}
+		// Later work goes under the old name only if no other pair is as likely. All empty files are alike.
+		hash := made.After.Hash
+		sure := gone[hash] == come[hash] && (path.Base(made.Path) == path.Base(old.Path) || gone[hash] == 1 && hash != sha256.Sum256(nil))
+		if !sure && !now.Same(made.After) {
 			continue
 		}
 		if err := u.at.rename(made.Path, old.Path); errors.Is(err, errInTheWay) {
