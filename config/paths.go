@@ -16,7 +16,7 @@ const (
 	RestoringFile = "restore.unfinished"
 	// MCPDir notes the MCP calls that no host has an answer to.
 	MCPDir = "mcp"
-	// LogFile takes what a node prints if agenttx mcp started it, under StartLockFile.
+	// LogFile takes what a node prints if another command started it, under StartLockFile.
 	LogFile       = "node.log"
 	StartLockFile = "start.lock"
 	OwnerKeyFile  = "owner.key"

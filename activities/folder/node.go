@@ -77,6 +77,8 @@ type Edit struct {
 	Before, After Node
 	// Shared means that a capture which had not ended may answer for some of it.
 	Shared bool
+	// Arrived marks a new file that may have been moved from a place that was left out, and so be the only copy.
+	Arrived bool
 }
 
 // Action reads like "created".
@@ -132,8 +134,11 @@ func read(dir *os.Root, name string, info fs.FileInfo, limit int64) (node Node, 
 	return node, err
 }
 
-// leftOut has a hash that moves with the thing, so that a change of it is noticed.
+// leftOut has a hash that moves with a file, so that a change of it is noticed.
 func leftOut(info fs.FileInfo) Node {
+	if info.IsDir() {
+		return Node{Kind: LeftOut, Mode: fs.ModeDir}
+	}
 	return Node{Kind: LeftOut, Hash: sha256.Sum256(fmt.Append(nil, info.ModTime().UnixNano(), info.Size(), info.Mode()))}
 }
 

@@ -314,7 +314,7 @@ func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node,
 func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 	changes, named, watching := &Changes{}, w.own.named(), w.own.watchesAll()
 	// Another transaction's edit may be writing these, or may have been refused.
-	others := map[string]bool{}
+	others, vanished := map[string]bool{}, false
 	for _, other := range w.watches {
 		if other != w.own && scope.All {
 			maps.Copy(others, other.named())
@@ -326,8 +326,9 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 		switch after := afters[name]; {
 		case early && atBegin.Same(after):
 		case !known || before.Same(after) || before.Kind == Absent && w.own.wasLeftOut(name):
+		case before.Kind == Dir && after.Mode.IsDir() || before.Mode.IsDir() && after.Kind == Dir: // only git's rules have changed
 		case before.Kind == LeftOut || after.Kind == LeftOut:
-			changes.Lost = append(changes.Lost, name)
+			changes.Lost, vanished = append(changes.Lost, name), vanished || after.Kind == Absent
 		default:
 			changes.Edits = append(changes.Edits, Edit{Path: name, Before: before, After: after, Shared: early || others[name] && before.Kind != Dir && after.Kind != Dir})
 		}
@@ -335,6 +336,7 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 			delete(afters, name)
 		}
 	}
+	changes.followMoves(vanished)
 	maps.Copy(w.own.Befores, afters)
 	delete(w.own.Early, id)
 	for _, early := range w.own.Early {
@@ -344,6 +346,41 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 		maps.DeleteFunc(w.own.Befores, func(name string, _ Node) bool { return !named[name] })
 	}
 	return changes
+}
+
+// followMoves keeps a renamed file's contents hidden. If something that was left out has vanished, it marks the files that may have come from there.
+func (c *Changes) followMoves(vanished bool) {
+	ignored := map[Hash]bool{}
+	for _, edit := range c.Edits {
+		if edit.Before.Kind == File {
+			ignored[edit.Before.Hash] = ignored[edit.Before.Hash] || edit.Before.Ignored
+		}
+	}
+	for i, edit := range c.Edits {
+		wasIgnored, known := ignored[edit.After.Hash]
+		c.Edits[i].After.Ignored = edit.After.Ignored || wasIgnored
+		c.Edits[i].Arrived = vanished && !known && edit.Before.Kind == Absent && edit.After.Kind == File
+	}
+}
+
+// HasChanged reports whether the captures that are running in a transaction would find anything if they ended now.
+func (k *Keeper) HasChanged(ctx context.Context, transaction, root string) (changed bool, err error) {
+	err = k.with(transaction, root, func(w *work) error {
+		differs := func(name string, now Node) { changed = changed || !w.own.Befores[name].Same(now) }
+		named := w.own.named()
+		if w.own.watchesAll() {
+			if err := w.scan(ctx); err != nil {
+				return err
+			}
+			for name := range w.own.Befores {
+				if !named[name] {
+					differs(name, w.tree.find(name))
+				}
+			}
+		}
+		return w.look(slices.Collect(maps.Keys(named)), differs)
+	})
+	return changed, err
 }
 
 // LeftOut lists the first few things under a root that its latest scan has left out.

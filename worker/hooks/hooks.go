@@ -17,6 +17,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
 
+	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/githead"
 	"github.com/agenttx-go/agenttx/internal/txn"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -168,12 +169,14 @@ func (h *handler) end(ctx context.Context, event *Event, capture *pb.CaptureFile
 	capture.TransactionId, capture.End = open.TransactionId, true
 	reply, err := h.api.CaptureFiles(ctx, capture)
 	switch {
-	case connect.CodeOf(err) == connect.CodeNotFound && capture.Path != "" && !strings.HasPrefix(capture.Path, open.FsRoot):
+	case connect.CodeOf(err) == connect.CodeNotFound && capture.Path != "" && !config.Within(open.FsRoot, capture.Path):
 		return nil // the hook before has said so
 	case err != nil:
 		return fmt.Errorf("this %s was not captured, and cannot be undone: %w", event.Tool, err)
 	case len(reply.CannotUndo) > 0:
 		return fmt.Errorf("this also changed what is not captured, and cannot be undone: %s", strings.Join(reply.CannotUndo, ", "))
+	case capture.Path == "" && event.Cwd != "" && !config.Within(open.FsRoot, event.Cwd):
+		return fmt.Errorf("this command ran in %s, and only what it did in %s is captured", event.Cwd, open.FsRoot)
 	case event.Input.Background:
 		return errors.New("what this command goes on to do in the background is not captured")
 	}

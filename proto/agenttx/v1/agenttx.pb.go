@@ -4797,10 +4797,12 @@ type InspectFilesResponse struct {
 	// The first 100 things that a command has changed and that were not covered.
 	CannotUndo []string `protobuf:"bytes,4,rep,name=cannot_undo,json=cannotUndo,proto3" json:"cannot_undo,omitempty"`
 	// How many changes are not of files, and how many captures are running.
-	Others        uint32 `protobuf:"varint,5,opt,name=others,proto3" json:"others,omitempty"`
-	Running       uint32 `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Others  uint32 `protobuf:"varint,5,opt,name=others,proto3" json:"others,omitempty"`
+	Running uint32 `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
+	// Something has changed under those.
+	RunningHasChanged bool `protobuf:"varint,7,opt,name=running_has_changed,json=runningHasChanged,proto3" json:"running_has_changed,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *InspectFilesResponse) Reset() {
@@ -4873,6 +4875,13 @@ func (x *InspectFilesResponse) GetRunning() uint32 {
 		return x.Running
 	}
 	return 0
+}
+
+func (x *InspectFilesResponse) GetRunningHasChanged() bool {
+	if x != nil {
+		return x.RunningHasChanged
+	}
+	return false
 }
 
 type FileChange struct {
@@ -6269,7 +6278,7 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"cannotUndo\"_\n" +
 	"\x13InspectFilesRequest\x12%\n" +
 	"\x0etransaction_id\x18\x01 \x01(\tR\rtransactionId\x12!\n" +
-	"\fend_captures\x18\x02 \x01(\bR\vendCaptures\"\xc7\x01\n" +
+	"\fend_captures\x18\x02 \x01(\bR\vendCaptures\"\xf7\x01\n" +
 	"\x14InspectFilesResponse\x12,\n" +
 	"\x05files\x18\x01 \x03(\v2\x16.agenttx.v1.FileChangeR\x05files\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x18\n" +
@@ -6277,7 +6286,8 @@ const file_agenttx_v1_agenttx_proto_rawDesc = "" +
 	"\vcannot_undo\x18\x04 \x03(\tR\n" +
 	"cannotUndo\x12\x16\n" +
 	"\x06others\x18\x05 \x01(\rR\x06others\x12\x18\n" +
-	"\arunning\x18\x06 \x01(\rR\arunning\"N\n" +
+	"\arunning\x18\x06 \x01(\rR\arunning\x12.\n" +
+	"\x13running_has_changed\x18\a \x01(\bR\x11runningHasChanged\"N\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +

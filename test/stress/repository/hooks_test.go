@@ -212,3 +212,28 @@ func TestContentsOutlastRetentionWhileAnotherTransactionNeedsThem(t *testing.T) 
 	w.agenttx(0, "rollback", "open")
 	require.Equal(t, "needed", w.read("a"))
 }
+
+func TestAnAgentCanUndoTheTurnBefore(t *testing.T) {
+	w := start(t)
+	w.write("a", "a")
+	h := w.host("one")
+	h.prompt("remove it")
+	require.Empty(t, h.bash("rm a"))
+	h.stop()
+	h.prompt("undo that")
+	require.Empty(t, h.bash(w.Binary+" undo"))
+	require.Equal(t, "a", w.read("a"))
+
+	h.world = w.another()
+	require.Contains(t, h.bash("touch elsewhere"), "only what it did in "+w.root)
+}
+
+func TestWhatIsMovedOutOfAnIgnoredPlaceIsNeitherRemovedNorShown(t *testing.T) {
+	w := start(t)
+	w.write(".gitignore", "dist/\n.env\n", "dist/k", "the only copy", ".env", "hunter2")
+	w.agenttx(0, "exec", "--", "sh", "-c", "mv dist out; mv .env env.bak")
+	require.NotContains(t, w.agenttx(0, "diff"), "hunter2")
+	require.Regexp(t, "CLASH +out/k", w.agenttx(3, "undo"))
+	w.agenttx(0, "undo", "--keep")
+	require.Equal(t, "the only copy, hunter2", w.read("out/k")+", "+w.read(".env"))
+}

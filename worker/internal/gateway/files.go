@@ -158,6 +158,9 @@ func (s *Service) InspectFiles(ctx context.Context, req *agenttxv1.InspectFilesR
 			return nil
 		}
 		trial, err := changes.TryUndo(tx, s.files())
+		if err == nil && reply.Running > 0 {
+			reply.RunningHasChanged, err = s.files().Keeper.HasChanged(ctx, req.TransactionId, s.files().Root(tx.Header.Root))
+		}
 		if err != nil {
 			return fail(connect.CodeFailedPrecondition, "its files cannot be checked: %v", err)
 		}

@@ -69,7 +69,11 @@ func (g *goingBack) run(folder *history.Folder, work *history.Work) error {
 	g.list(work)
 	switch {
 	case moved != "" && !g.force:
-		g.say("Nothing was done: git's HEAD has moved since, %s. To go ahead all the same: agenttx %s --force", moved, g.name)
+		flags := "--force"
+		if work.Clashes > 0 {
+			flags += " --keep"
+		}
+		g.say("Nothing was done: git's HEAD has moved since, %s. To go ahead all the same: agenttx %s %s", moved, g.name, flags)
 		return exitFailed
 	case work.Clashes > 0 && !g.force && !g.keep:
 		g.say("Nothing was done, since later changes clash. agenttx %s --keep leaves those files and does the rest. --force overwrites them.", g.name)
@@ -86,6 +90,10 @@ func (g *goingBack) run(folder *history.Folder, work *history.Work) error {
 		text.Linef("Not everything was taken back.")
 		text.Leftovers(work.TransactionId, left, nil)
 		fmt.Fprint(g.cmd.OutOrStdout(), text)
+		return exitLeftovers
+	}
+	if work.Count == 0 {
+		g.say("Nothing of it could be put back. The next %s takes the one before it.", g.name)
 		return exitLeftovers
 	}
 	done := map[string]string{history.Undo: "Undone", history.Redo: "Redone"}[g.name]
@@ -123,7 +131,7 @@ func (g *goingBack) list(work *history.Work) {
 }
 
 func (g *goingBack) confirmed() bool {
-	fmt.Fprint(g.cmd.OutOrStdout(), "A file that you saved while a command ran is among these too. Go ahead? [y/N] ")
+	fmt.Fprint(g.cmd.OutOrStdout(), "A file that you saved while a command ran may be among these. Go ahead? [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(g.cmd.InOrStdin()).ReadString('\n') // no answer is no

@@ -85,7 +85,7 @@ func (f *Folder) standing(summary *pb.TransactionSummary, isUndo bool) (*Work, e
 		return nil, nil
 	}
 	files, err := f.API.InspectFiles(f.Context, &pb.InspectFilesRequest{TransactionId: summary.TransactionId})
-	if err != nil || files.Count+files.Running == 0 && len(files.CannotUndo) == 0 {
+	if err != nil || files.Count == 0 && !files.RunningHasChanged && len(files.CannotUndo) == 0 {
 		return nil, err
 	}
 	// A root around this repository counts only if its transaction has changed something here.
