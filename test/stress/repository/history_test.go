@@ -25,7 +25,7 @@ func TestUndoGetsPastWhatWasNotCaptured(t *testing.T) {
 	w.write(".gitignore", "build/\n", "a", "0\n", "build/out", "x")
 	w.agenttx(0, "exec", "--", "rm", "a")
 	w.agenttx(0, "exec", "--", "rm", "-r", "build")
-	require.Contains(t, w.agenttx(0, "undo"), "CANNOT")
+	require.Contains(t, w.agenttx(4, "undo"), "CANNOT")
 	w.agenttx(0, "undo")
 	require.Equal(t, "0\n", w.read("a"))
 }
