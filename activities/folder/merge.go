@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
@@ -28,8 +29,18 @@ func hunks(from, to []string, offset, depth int) (all []hunk) {
 }
 
 // Merge takes a step's change, from before to after, out of a text that others have changed since.
-// It reports false if they have changed the same lines, or if it is no text.
+// It reports false if they have changed the same lines, if it is no text, or if lines repeat so that
+// the result would not show that it is one: an undo that ran again after a crash would then spoil it.
 func Merge(before, after, now []byte) (merged []byte, ok bool) {
+	if merged, ok = mergeOnce(before, after, now); !ok {
+		return nil, false
+	} else if again, ok := mergeOnce(before, after, merged); ok && !bytes.Equal(again, merged) {
+		return nil, false
+	}
+	return merged, true
+}
+
+func mergeOnce(before, after, now []byte) (merged []byte, ok bool) {
 	var lines [3][]string
 	for i, text := range [][]byte{before, after, now} {
 		if bytes.IndexByte(text, 0) >= 0 {
@@ -92,10 +103,10 @@ func distance(from, to []string) (n int) {
 	return n
 }
 
-// holds reports that some lines are among others, in order. No lines are only among none.
+// holds reports that some lines are among others, in order. Blanks and brackets alone could be there by chance.
 func holds(all, some []string) bool {
-	if len(some) == 0 {
-		return len(all) == 0
+	if !strings.ContainsFunc(strings.Join(some, ""), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+		return slices.Equal(all, some)
 	}
 	for _, line := range all {
 		if len(some) > 0 && line == some[0] {

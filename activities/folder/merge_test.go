@@ -22,6 +22,8 @@ func TestMerge(t *testing.T) {
 		{"a b c ", "a B c ", "a mine c ", "clash"},
 		{"a b c ", "a B c ", "a c ", "clash"},
 		{"a ", "a new ", "a newer ", "clash"},
+		{"a } b ", "a b ", "a if{ } b ", "clash"},
+		{"a ", "a x ", "a x x ", "clash"},
 		{"a\x00 b ", "a\x00 B ", "mine a\x00 B ", "clash"},
 	} {
 		lines := func(text string) []byte { return []byte(strings.ReplaceAll(text, " ", "\n")) }
@@ -63,8 +65,9 @@ func FuzzIgnore(f *testing.F) {
 	})
 }
 
-func TestAnUndoThatRunsTwiceRepeatsNoLine(t *testing.T) {
-	for seed := range uint64(2000) {
+func TestWhereLinesRepeatNoneIsLostOrDoubled(t *testing.T) {
+	clashes := 0
+	for seed := range uint64(20000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		some := func(count int) (lines []string) {
 			for range count {
@@ -74,12 +77,21 @@ func TestAnUndoThatRunsTwiceRepeatsNoLine(t *testing.T) {
 		}
 		before, at := some(15), random.IntN(12)
 		after := slices.Replace(slices.Clone(before), at, at+random.IntN(3), some(random.IntN(4))...)
-		now := slices.Insert(slices.Clone(after), random.IntN(len(after)+1), "mine\n")
+		added := append([]string{"mine\n"}, some(random.IntN(3))...)
+		now := slices.Insert(slices.Clone(after), random.IntN(len(after)+1), added...)
 		text := func(lines []string) []byte { return []byte(strings.Join(lines, "")) }
 		merged, ok := Merge(text(before), text(after), text(now))
-		require.True(t, ok, seed)
-		if again, ok := Merge(text(before), text(after), merged); ok && strings.Replace(string(merged), "mine\n", "", 1) == string(text(before)) {
+		if !ok {
+			clashes++
+			continue
+		}
+		// Nothing can tell what was added from what was put back, if it makes the earlier text.
+		if !slices.Equal(before, slices.DeleteFunc(now, func(line string) bool { return line == "mine\n" })) {
+			require.ElementsMatch(t, slices.Concat(before, added), slices.Collect(strings.Lines(string(merged))), seed)
+		}
+		if again, ok := Merge(text(before), text(after), merged); ok {
 			require.Equal(t, string(merged), string(again), seed)
 		}
 	}
+	require.Less(t, clashes, 200, "one in a hundred")
 }
