@@ -102,3 +102,13 @@ func deliveryOf(tx *store.Tx) txn.Delivery {
 	delivery.Errors = described.all()
 	return delivery
 }
+
+// AnyResolved reports that somebody has accepted a standing step's residue in place of its undo.
+func AnyResolved(tx *store.Tx) bool {
+	for step := uint32(1); !tx.Header.Purged && step <= tx.Steps(); step++ {
+		if tx.ActionOf(tx.At(step)).GetSettled() == undoResolved {
+			return true
+		}
+	}
+	return false
+}

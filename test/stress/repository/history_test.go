@@ -43,3 +43,13 @@ func TestUndoKeepsWorkDoneAfterARefusedCommand(t *testing.T) {
 	w.agenttx(0, "undo", "--keep")
 	require.Equal(t, "0\nmine\nmine\nmore\n", w.read("a")+w.read("b")+w.read("c"))
 }
+
+func TestARevertDoesNotClaimTheFilesThatWereKept(t *testing.T) {
+	w := start(t)
+	w.write("a", "0\n", "b", "0\n")
+	w.agenttx(0, "exec", "--id", "both", "--", "sh", "-c", "echo 1 > a; echo 1 > b")
+	w.agenttx(0, "commit", "both")
+	w.write("b", "mine\n")
+	w.agenttx(0, "undo", "--keep")
+	require.Contains(t, w.agenttx(0, "revert", "both"), "except for residue")
+}

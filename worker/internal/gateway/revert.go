@@ -112,6 +112,8 @@ func (s *Service) describeRevert(tx *store.Tx, reply *agenttxv1.RevertTransactio
 	reply.Status, reply.Residue = s.Sessions.Status(tx), firstFew(session.ResidueIn(tx))
 	reply.Reverted = reply.Status == txn.Committed
 	switch resolve := "agenttx resolve " + terminal.Argument(header.Id, "ID"); {
+	case reply.Reverted && session.AnyResolved(tx):
+		reply.Message = "It is reverted, except for residue that was resolved and left as it was."
 	case reply.Reverted && len(reply.Irreversible) > 0:
 		reply.Message = "It is reverted, except for what cannot be taken back."
 	case reply.Reverted:
