@@ -104,10 +104,12 @@ func (s *Service) fillDiff(ctx context.Context, tx *store.Tx, reply *agenttxv1.D
 					return
 				}
 			}
-			if change.Entry.GetRows().GetCount() == 0 {
+			rows := int(change.Entry.GetRows().GetCount())
+			skipped, end := max(skip-place, 0), place+rows
+			if skipped >= rows {
+				place = end
 				continue
 			}
-			skipped := max(skip-place, 0)
 			place += skipped
 			problem := change.Rows(ctx, tx, s.Sessions.Toolbox.Databases, skipped, func(row *agenttxv1.Change) bool { place++; return add(row) })
 			if problem != "" && shown == nil {
@@ -117,6 +119,10 @@ func (s *Service) fillDiff(ctx context.Context, tx *store.Tx, reply *agenttxv1.D
 			if problem != "" {
 				shown.RowsUnknown = "they cannot be read now: " + problem
 			}
+			if reply.NextPageToken != "" {
+				return
+			}
+			place = end
 		}
 	}
 }
