@@ -49,6 +49,8 @@ type Change struct {
 	Effect *record.Effect
 	// Leftover marks a call that is residue.
 	Leftover bool
+	// Uncaptured marks a file or folder that a command has changed, and whose contents were not kept.
+	Uncaptured bool
 }
 
 // At lists the changes that a standing step is the last to make.
@@ -109,6 +111,9 @@ func (c Change) Arguments(tx *store.Tx) string {
 	if c.Action != nil {
 		return c.Action.Arguments
 	}
-	resolved, _ := trace.Resolve(tx, c.Step, jsonval.Parse(trace.Sent(c.Entry.Call)), 0) // they resolved when the step was taken
+	resolved, err := trace.Resolve(tx, c.Step, jsonval.Parse(trace.Sent(c.Entry.Call)), 0)
+	if err != nil {
+		return trace.Sent(c.Entry.Call) // a held call before it has run, and has not given what this one refers to
+	}
 	return string(resolved)
 }

@@ -34,6 +34,8 @@ func (c Change) Describe(tx *store.Tx, files *builtin.Set) *agenttxv1.Change {
 		shown.Before, shown.After, shown.BeforeUnknown = value(c.Before), value(c.After), c.Write.Before == nil
 	case c.Effect != nil:
 		shown.ArgumentsJson = fit(c.Effect.Payload)
+	case c.Uncaptured:
+		shown.FileAction, shown.FileNote = "changed", "it was not captured, so it is not shown and cannot be undone"
 	case c.Kind == File:
 		shown.FileAction = c.Edit.Action()
 		shown.UnifiedDiff, shown.FileNote = c.unified(tx, files)

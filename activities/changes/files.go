@@ -77,6 +77,11 @@ func netFiles(tx *store.Tx, files *builtin.Set, entry *record.Entry, action *rec
 			return
 		}
 	}
+	for _, name := range FilesOf(files, action).Lost {
+		if !yield(Change{Kind: File, Name: name, Step: entry.Step, Uncaptured: true}) {
+			return
+		}
+	}
 }
 
 func isIndexed(tx *store.Tx, step uint32, edit folder.Edit) bool {

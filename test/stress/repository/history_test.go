@@ -53,3 +53,14 @@ func TestARevertDoesNotClaimTheFilesThatWereKept(t *testing.T) {
 	w.agenttx(0, "undo", "--keep")
 	require.Contains(t, w.agenttx(0, "revert", "both"), "except for residue")
 }
+
+func TestADiffAndARevertTellOfWhatWasNotCaptured(t *testing.T) {
+	w := start(t)
+	w.write(".gitignore", "build/\n", "a", "0\n", "build/out", "x")
+	w.agenttx(0, "exec", "--id", "clean", "--", "rm", "-r", "a", "build")
+	require.Contains(t, w.agenttx(0, "diff", "clean"), `file "build"`)
+	w.agenttx(0, "commit", "clean")
+	require.Contains(t, w.agenttx(3, "revert", "clean"), `build" was not captured`)
+	require.Contains(t, w.agenttx(0, "revert", "clean", "--partial"), "except for what cannot be taken back")
+	require.Equal(t, "0\n", w.read("a"))
+}

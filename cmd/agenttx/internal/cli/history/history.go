@@ -147,7 +147,8 @@ func (f *Folder) TakeBack(work *Work, agent string, overwrite bool) (left []*pb.
 func (f *Folder) undo(ctx context.Context, work *Work, overwrite bool) (left []*pb.Residue, err error) {
 	id := work.TransactionId
 	if work.Status == txn.Committed {
-		reply, err := f.API.RevertTransaction(ctx, &pb.RevertTransactionRequest{TransactionId: id, PastClashes: work.Clashes > 0})
+		// Where there are only files, all that cannot be taken back has been listed.
+		reply, err := f.API.RevertTransaction(ctx, &pb.RevertTransactionRequest{TransactionId: id, PastClashes: work.Clashes > 0, Partial: work.Others == 0})
 		if err != nil || reply.Reverted {
 			return nil, err
 		} else if reply.RevertId == "" || len(reply.Conflicts) > 0 {
