@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/changes"
 	"github.com/agenttx-go/agenttx/activities/store"
@@ -10,12 +11,30 @@ import (
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
+	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/txn"
 )
 
+// writesKnownFile is false for a path that refers to a held call, since such a reference stays as it is written.
+func (s *step) writesKnownFile() bool {
+	return s.tool.builtin && s.tool.Lane != nil && (!s.refersToHeld || !strings.Contains(jsonval.Parse(s.args).Get("path").Text(), "${"))
+}
+
+// filesOf names the files that a step has changed or, if it is held, is to write.
+func (j *job) filesOf(tx *store.Tx, entry *record.Entry) (resources []string) {
+	if tool := j.Toolbox.find(entry.Call.Tool, entry.Declared); entry.Held && tool != nil && tool.builtin && tool.Lane != nil {
+		args := changes.Change{Step: entry.Step, Entry: entry}.Arguments(tx)
+		return []string{tool.resource(tools.Call{Tool: tool.Name, Root: tx.Header.Root, Args: []byte(args)})}
+	}
+	for _, edit := range changes.Edits(j.Toolbox.Files, tx.ActionOf(entry)) {
+		resources = append(resources, builtin.Resource(tx.Header.Root, edit.Path))
+	}
+	return resources
+}
+
 // staleRead says that a step would write over a change which its agent has not seen, or is empty.
 func (s *step) staleRead(tx *store.Tx) string {
-	if !s.tool.builtin || s.tool.Lane == nil || s.tool.Name == "fs.move" || s.refersToHeld {
+	if !s.writesKnownFile() || s.tool.Name == "fs.move" {
 		return ""
 	}
 	resource := s.tool.resource(s.call())

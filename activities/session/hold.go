@@ -25,7 +25,7 @@ func (r *runner) holdIfNeeded(tx *store.Tx, s *step) {
 	sender, args := r.Toolbox.senderOf(s.tool, s.args)
 	answer, answered := r.asked[s.key]
 	switch {
-	case s.refersToHeld, len(approval.Held) > 0 && (approval.StoreHeld || !s.writesStore()), sender != nil && sender.NeedsApproval(args), answer:
+	case s.refersToHeld, len(approval.Held) > 0 && (approval.StoreHeld || !s.tool.writesStore()), sender != nil && sender.NeedsApproval(args), answer:
 	default:
 		s.asks = s.tool.declared.GetApprovalAsked() && !answered
 		return
@@ -36,7 +36,7 @@ func (r *runner) holdIfNeeded(tx *store.Tx, s *step) {
 		return
 	}
 	s.entry.Held, s.entry.Output, s.entry.Declared = true, txn.HeldOutput, s.tool.declared
-	if s.tool.builtin && s.tool.Lane != nil {
+	if s.writesKnownFile() {
 		_, s.entry.Found = r.Toolbox.Files.Fingerprint(s.root, s.args)
 	}
 	r.planPreview(tx, s)
@@ -52,9 +52,7 @@ func (j *job) outdated(tx *store.Tx, held []uint32) *txn.Outcome {
 		}
 		args := []byte(changes.Change{Step: step, Entry: entry}.Arguments(tx))
 		path, now := j.Toolbox.Files.Fingerprint(tx.Header.Root, args)
-		// A held call before it may have run since.
-		own := trace.FileSeer(tx, tx.Steps()+1, builtin.Resource(tx.Header.Root, path))
-		if now != entry.Found && (own == 0 || tx.At(own).Releases == 0 || now != tx.At(own).Found) {
+		if now != entry.Found && !j.leftByHeldCall(tx, path, now) {
 			changed = append(changed, fmt.Sprintf("%.64q (step %d)", path, step))
 		}
 	}
@@ -65,14 +63,21 @@ func (j *job) outdated(tx *store.Tx, held []uint32) *txn.Outcome {
 		"Read those again, replace or undo the steps, and commit again", strings.Join(changed, ", "))
 }
 
+// leftByHeldCall reports that a file's fingerprint is the work of an earlier held call, which has run since.
+func (j *job) leftByHeldCall(tx *store.Tx, path, fingerprint string) bool {
+	writer := tx.At(trace.FileWriter(tx, tx.Steps()+1, builtin.Resource(tx.Header.Root, path)))
+	made := changes.FilesOf(j.Toolbox.Files, tx.ActionOf(writer))
+	if writer.Releases == 0 || made == nil {
+		return false
+	}
+	edit, found := made.Find(path)
+	return found && builtin.FingerprintOf(edit.After) == fingerprint
+}
+
 // MayHaveRun reports that an approved try of a held call may have happened, and was not undone.
 func MayHaveRun(tx *store.Tx, held *record.Entry) bool {
 	tried := tx.Action(store.ActionID{Turn: tx.State().Approval.TriedIn, Step: held.Step})
 	return tried != nil && tried.Turn > held.Turn && tried.Settled != undoDone
-}
-
-func (s *step) writesStore() bool {
-	return s.tool.Kind == tools.Private && s.tool.publicKind() == tools.Reversible
 }
 
 // ask has the caller say whether a call of its function needs approval. With no clear answer the step fails.
@@ -108,6 +113,11 @@ func (r *runner) nextHeld(tx *store.Tx) *step {
 	// A long wait makes the transaction idle, and another may then have written its files.
 	if conflict := r.conflictOf(tx, s); conflict != "" {
 		r.state.Stop(txn.FileTaken(conflict))
+		return nil
+	}
+	// The calls before it may have taken long.
+	if refusal := r.outdated(tx, []uint32{held.Step}); refusal != nil {
+		r.state.Stop(refusal)
 		return nil
 	}
 	return s

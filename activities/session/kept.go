@@ -85,6 +85,10 @@ func (r *runner) replay(tx *store.Tx, kept *keptCall, entry *record.Entry) (stal
 	}
 	// Its value may have been worked out from the one that was read before, and would erase the other's change.
 	if overtaken := r.state.Overtaken; overtaken != nil && !trace.RefersTo(entry.Call, func(uint32) bool { return true }) {
+		// A held call has not shown which keys it writes.
+		if tool := r.Toolbox.find(kept.Call.Tool, kept.Declared); kept.Held && kept.Turn < overtaken.Turn && tool != nil && tool.writesStore() {
+			return "it may overwrite what another transaction has changed meanwhile"
+		}
 		// The other may have committed between the stale step and this one.
 		since := tx.Footprint(kept.Id).Clock
 		if kept.Turn < overtaken.Turn {

@@ -56,7 +56,7 @@ func (j *job) obstacleToUndoing(tx *store.Tx, entry *record.Entry, byModel bool)
 	if action := tx.ActionOf(entry); action != nil && j.overtakenBy(tx, action) != "" {
 		return "Its undo could lose other work: " + j.overtakenBy(tx, action) + "."
 	}
-	dependents, more := trace.Dependents(tx, entry, txn.MaxListed)
+	dependents, more := trace.Dependents(tx, entry, func(step *record.Entry) []string { return j.filesOf(tx, step) }, txn.MaxListed)
 	if more {
 		dependents = append(dependents, "and more")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
+	"github.com/agenttx-go/agenttx/activities/tools/builtin"
 	"github.com/agenttx-go/agenttx/activities/trace"
 	"github.com/agenttx-go/agenttx/internal/template"
 	"github.com/agenttx-go/agenttx/internal/txn"
@@ -53,7 +54,9 @@ func (j *job) obstacle(tx *store.Tx, call *record.Call, from uint32) string {
 		}
 	}
 	for step := from + 1; step <= tx.Steps(); step++ {
-		if later := tx.At(step); later.Call.Tool != txn.Blank {
+		if later := tx.At(step); later.Call.Tool == builtin.Capture {
+			return trace.NameOf(later).Capital() + " would be undone and could not run again, since the node runs no command. Roll back to the step instead."
+		} else if later.Call.Tool != txn.Blank {
 			if tool, _ := j.Toolbox.toolFor(tx, later.Call); tool == nil {
 				return trace.NameOf(later).Capital() + " would be undone and could not run again, since its tool is no longer given."
 			}
@@ -94,7 +97,7 @@ func crossedAfter(tx *store.Tx, step uint32) (crossed txn.Listed) {
 			steps = append(steps, id.Step)
 		}
 	}
-	slices.Reverse(steps)
+	slices.Sort(steps)
 	for _, step := range steps[:min(len(steps), txn.MaxListed)] {
 		crossed.Steps = append(crossed.Steps, trace.NameOf(tx.At(step)))
 	}
@@ -103,12 +106,16 @@ func crossedAfter(tx *store.Tx, step uint32) (crossed txn.Listed) {
 }
 
 // lastWritten is the latest standing step before `before` that changed something outside the store, or 0.
-func lastWritten(tx *store.Tx, before uint32) uint32 {
+func lastWritten(tx *store.Tx, before uint32) (last uint32) {
 	// A step of the write in progress is not in the store's scans yet, but its intent is.
 	for id := range tx.StandingActions(1) {
-		if id.Step < before {
-			return id.Step
+		if id.Step >= before {
+			continue
+		}
+		last = max(last, id.Step)
+		if !tx.WasHeld(id.Step) {
+			break
 		}
 	}
-	return 0
+	return last
 }

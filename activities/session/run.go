@@ -191,6 +191,9 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 	entry := s.entry
 	r.stopWaitingForLocks()
 	s.settleAction(tx)
+	if !entry.LookUp {
+		r.early = nil // it may have changed what they read
+	}
 	if entry.Releases != 0 {
 		s.append(tx)
 		r.state.Released(trace.NameOf(entry), entry.Failure.GetHint())
@@ -209,14 +212,11 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 		}
 	}
 	s.append(tx)
-	if !entry.LookUp {
-		r.early = nil // it may have changed what they read
-	}
 	if !entry.Replayed {
 		noteModelCall(tx, entry.Call, entry.Id)
 	}
 
-	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Blank: s.tool == blankTool, Held: entry.Held, Stores: entry.Held && s.writesStore(), Updated: entry.Updated, NoRepair: s.noRepair}
+	result := txn.Result{Entry: entry.Id, LookUp: entry.LookUp, Blank: s.tool == blankTool, Held: entry.Held, Stores: entry.Held && s.tool.writesStore(), Updated: entry.Updated, NoRepair: s.noRepair}
 	if entry.Failure != nil {
 		result.Fault, r.failedAt = faultOf(tx, entry), time.Now()
 	}

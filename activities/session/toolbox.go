@@ -180,6 +180,10 @@ func (t *tool) publicKind() tools.Kind {
 	return tools.Reversible
 }
 
+func (t *tool) writesStore() bool {
+	return t.Kind == tools.Private && t.publicKind() == tools.Reversible
+}
+
 // undoesExactly reports that the tool's undo itself sees whether its step has happened, and what has changed since.
 func (t *tool) undoesExactly() bool { return t.builtin || t.Database != nil }
 

@@ -68,7 +68,7 @@ func (s *session) undo() (more bool, err error) {
 				return false, err
 			}
 		}
-		s.undoPass = s.newPass(1)
+		s.undoPass, s.early = s.newPass(1), nil // an undo may change what they read
 		if undoing.From > 0 {
 			s.undoPass.tries, s.retries = s.UndoTries, 0 // somebody waits
 		}

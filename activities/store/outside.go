@@ -90,11 +90,20 @@ func (tx *Tx) actions(index string, from *ActionID) iter.Seq[ActionID] {
 func (tx *Tx) StandingActions(from uint32) iter.Seq[ActionID] {
 	return func(yield func(ActionID) bool) {
 		for id := range tx.actions(txStanding, nil) {
-			if id.Step < from || !yield(id) {
+			if id.Step >= from && !yield(id) || id.Step < from && !tx.WasHeld(id.Step) {
 				return
 			}
 		}
 	}
+}
+
+// WasHeld reports that a step's action may be newer than those of later steps. All others are in the order of their steps.
+func (tx *Tx) WasHeld(step uint32) bool {
+	if tx.Header.ApprovalEntry == 0 {
+		return false
+	}
+	entry := tx.At(step)
+	return entry.Held || entry.Releases != 0
 }
 
 // MarkToUndo marks the actions of steps from `from` on as to be undone. If the batch

@@ -24,8 +24,12 @@ func RefersTo(call *record.Call, meant func(step uint32) bool) (refers bool) {
 }
 
 // Dependents describes the first few standing steps that are known to depend on an earlier one, and reports whether there are more.
-func Dependents(tx *store.Tx, on *record.Entry, most int) (described []string, more bool) {
-	d := dependence{journal: journal{tx: tx}, on: on, action: tx.ActionOf(on), overlaps: tx.Overlaps(on.Id), made: map[string]bool{}}
+// filesOf names the files that a step writes.
+func Dependents(tx *store.Tx, on *record.Entry, filesOf func(*record.Entry) []string, most int) (described []string, more bool) {
+	d := dependence{journal: journal{tx: tx}, on: on, action: tx.ActionOf(on), overlaps: tx.Overlaps(on.Id), filesOf: filesOf, files: map[string]bool{}, made: map[string]bool{}}
+	for _, file := range filesOf(on) {
+		d.files[file] = true
+	}
 	for label := range labelled(on) {
 		d.made[label] = true
 	}
@@ -45,6 +49,8 @@ type dependence struct {
 	on       *record.Entry
 	action   *record.Action
 	overlaps func(later uint32) bool
+	filesOf  func(*record.Entry) []string
+	files    map[string]bool
 	// made has the labels of the step's output, less those that it has been found not to be the first to have.
 	made map[string]bool
 }
@@ -57,6 +63,10 @@ func (d *dependence) of(later *record.Entry) (how string) {
 		return "used what it wrote"
 	case d.overlaps(later.Id):
 		return "used the same key"
+	case len(d.files) > 0 && slices.ContainsFunc(d.filesOf(later), func(file string) bool { return d.files[file] }):
+		return "writes the same file"
+	case d.on.Rows != nil && d.on.Rows.Database == later.Rows.GetDatabase():
+		return "writes to the same database"
 	case d.overwrites(later):
 		return "changed the same thing"
 	case d.sharesLock(later):
@@ -70,14 +80,10 @@ func (d *dependence) of(later *record.Entry) (how string) {
 	return ""
 }
 
-// overwrites is true for the same file. A tool that restores what it read does not say what that is, so its subject stands in.
+// overwrites is true for the same resource. A tool that restores what it read does not say what that is, so its subject stands in.
 func (d *dependence) overwrites(later *record.Entry) bool {
 	resource := d.action.GetResource()
-	if resource == "" {
-		return false
-	} else if FileWriter(d.tx, later.Step+1, resource) == later.Step {
-		return true
-	} else if d.tx.ActionOf(later).GetResource() != resource {
+	if resource == "" || d.tx.ActionOf(later).GetResource() != resource {
 		return false
 	}
 	subject, other := NameOf(d.on).Subject, NameOf(later).Subject

@@ -59,4 +59,12 @@ func TestUpcomingLookUpsRunOnceAndAnswerOnlyTheirOwnCalls(t *testing.T) {
 	x.ok(s.call("set", "w"))
 	x.send(calls[3])
 	require.Len(t, s.log(), 6, "what was read before a write is not used after it")
+
+	x.ok(s.call("set", "undone"))
+	early, late := x.named(unique(), s.call("look", "early")), x.named(unique(), s.call("look", "late"))
+	early.Upcoming = []*pb.ExecuteStepRequest{late}
+	x.send(early)
+	x.undoOnly(x.next - 2)
+	x.send(late)
+	require.Equal(t, []string{"undo undone", "do late"}, s.log()[9:], "nor what was read before an undo")
 }

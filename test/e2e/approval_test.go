@@ -215,3 +215,70 @@ func TestNoHeldCallRunsOnceAnotherHasWrittenTheTransactionsFile(t *testing.T) {
 	require.NotContains(t, s.log(), "do large")
 	require.Equal(t, "theirs", w.file(t, "a.txt"))
 }
+
+func TestAHeldWriteGoesOverNoChangeMadeWhileEarlierCallsRun(t *testing.T) {
+	w := shared(t)
+	slow, finish := gate(t, echo)
+	x, s, file := w.begin(t), w.service(t).on("do", slow), unique()
+	x.ok(s.refund("large", 101), write(file, "ours"))
+	x.askApproval()
+	approval := enqueue(x, w.api.ApproveTransaction, &pb.ApproveTransactionRequest{TransactionId: x.id, Digest: x.diff().Digest})
+	s.await(t, "do", 1)
+	w.writeFile(t, file, "theirs")
+	finish()
+	require.Contains(t, approval.get(t).Message, "would write over files that have changed since")
+	require.Equal(t, "theirs", w.file(t, file))
+}
+
+func TestHeldWritesDoNotTakeEachOtherForSomebodyElse(t *testing.T) {
+	w := shared(t)
+	a, b, c := unique(), unique(), unique()
+	x, s, read := w.begin(t), w.service(t), call("fs.read", obj{"path": a})
+	w.writeFile(t, a, "0")
+	w.writeFile(t, c, "0")
+	x.ok(s.refund(c, 101), read, write(a, "1"), read, read, write(a, "2"), call("fs.move", obj{"path": a, "to": b}), write(b, "3"), write(a, "4"),
+		call("fs.delete", obj{"path": a}), write(a, "5"), write("${steps.1.id}", "6"))
+	x.askApproval()
+	require.Equal(t, "It is approved and committed.", x.approve().Message)
+	require.Equal(t, "536", w.file(t, a)+w.file(t, b)+w.file(t, c))
+}
+
+func TestAWriteThatRefersToAHeldCallGoesOverNoChangeThatItsAgentHasNotSeen(t *testing.T) {
+	w := shared(t)
+	x, file := w.begin(t), unique()
+	x.ok(write(file, "ours"), w.service(t).refund("large", 101))
+	w.writeFile(t, file, "theirs")
+	x.fails("conflict", write(file, "ours, and ${steps.2.id}"))
+}
+
+func TestGoingBackUndoesACommandThatRanBeforeAnEarlierHeldCall(t *testing.T) {
+	w := shared(t)
+	x, s, file := w.begin(t), w.service(t).on("do", echo, reply(422, "{}")), unique()
+	x.ok(s.refund("first", 101))
+	x.capture(file, "built")
+	x.ok(s.refund("second", 101))
+	x.askApproval()
+	require.False(t, x.approve().Committed)
+	require.True(t, x.rollback(2).RolledBack)
+	require.Equal(t, []any{"absent", []string{"do first", "do second"}}, []any{w.file(t, file), s.log()})
+}
+
+func TestAHeldCallIsShownThoughItsReferenceLeadsNowhere(t *testing.T) {
+	w := shared(t)
+	x, s := w.begin(t), w.service(t)
+	x.ok(s.refund("first", 101), s.refund("${steps.1.no_such_field}", 900))
+	x.askApproval()
+	require.False(t, x.approve().Committed)
+	require.Contains(t, x.diffText(), `"amount":900`)
+}
+
+func TestAReplayAfterAConflictStopsAtAHeldWriteOfTheStore(t *testing.T) {
+	w := shared(t)
+	x, u := w.begin(t), unique()
+	w.commitSteps(t, put(u, 500))
+	x.ok(get(u), w.service(t).refund("large", 101), put(u+"receipt", "${steps.2.id}"), put(u, 399))
+	x.askApproval()
+	w.commitSteps(t, put(u, 900))
+	require.Contains(t, x.approve().Message, "Replace step 1")
+	require.Contains(t, x.replace(1, get(u)).ReplayStopped, "step 4")
+}

@@ -21,6 +21,17 @@ func (x *tx) undoOnly(step uint32) {
 	require.Equal(x.t, x.next, reply.NextStepId)
 }
 
+// capture changes a file from outside, as a command does, and makes a step of that.
+func (x *tx) capture(path, contents string) {
+	x.t.Helper()
+	request := &pb.CaptureFilesRequest{TransactionId: x.id, CaptureId: unique(), Path: path}
+	require.NoError(x.t, errorOf(x.api.CaptureFiles(x.t.Context(), request)))
+	x.writeFile(x.t, path, contents)
+	request.End = true
+	require.NoError(x.t, errorOf(x.api.CaptureFiles(x.t.Context(), request)))
+	x.next++
+}
+
 func TestUndoingOneStepKeepsTheLaterOnes(t *testing.T) {
 	w := private(t)
 	x, s := w.begin(t), w.service(t)
@@ -53,7 +64,7 @@ func TestAStepThatOthersDependOnIsNotUndoneAlone(t *testing.T) {
 		"it wrote":              {write(u+"1", "a"), call("fs.read", obj{"path": u + "1"})},
 		"what it wrote":         {keyed, keyed},
 		"used the same key":     {put(u, 1), put(u, 2)},
-		"changed the same":      {write(u+"2", "a"), write(u+"2", "b")},
+		"the same file":         {write(u+"2", "a"), write(u+"2", "b")},
 		"changed the same thin": {s.call("rename", "x"), s.call("rename", "x")},
 		"It cannot be undone":   {s.call("shred", 1), put(u, 1)},
 	} {
@@ -85,4 +96,24 @@ func TestAReplayPassesOverAStepThatWasUndoneAlone(t *testing.T) {
 	require.Equal(t, []string{"do hotel-17", "undo hotel-17"}, s.log())
 	require.EqualValues(t, 2, x.commit().StepsCommitted)
 	require.Equal(t, `"second"`, w.committed(t, u+"copy"))
+}
+
+func TestAnySortOfLaterWriteOfAFileKeepsAStepFromBeingUndoneAlone(t *testing.T) {
+	w := shared(t)
+	for name, steps := range map[string]func(x *tx, file string){
+		"a command": func(x *tx, file string) { x.capture(file, "a"); x.ok(write(file, "b")) },
+		"a move": func(x *tx, file string) {
+			w.writeFile(x.t, file+".old", "a")
+			x.ok(call("fs.move", obj{"path": file + ".old", "to": file}), write(file, "b"))
+		},
+		"a held write": func(x *tx, file string) {
+			x.ok(write(file, "a"), w.service(x.t).refund("large", 101), call("fs.edit", obj{"path": file, "old": "a", "new": "b"}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			x := w.begin(t)
+			steps(x, unique())
+			requireCode(t, connect.CodeFailedPrecondition, errorOf(x.tryUndoOnly(1)), "the same file")
+		})
+	}
 }

@@ -264,3 +264,14 @@ func TestKeptCallsSurviveARestartAndAnUpdateCanReplace(t *testing.T) {
 	require.Equal(t, "[3,4]", reply.Get("replayed.#.step_id").Raw)
 	require.Equal(t, customer, w.file(t, "note"))
 }
+
+func TestNoReplacementUndoesACommandThatTheNodeCannotRunAgain(t *testing.T) {
+	w := shared(t)
+	x, u := w.begin(t), unique()
+	x.ok(put(u, 1))
+	x.capture(u, "built")
+	for range 2 {
+		requireCode(t, connect.CodeFailedPrecondition, errorOf(x.try(x.replacement(1, put(u, 2)))), "could not run again")
+	}
+	require.Equal(t, "built", w.file(t, u))
+}

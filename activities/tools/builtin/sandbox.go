@@ -40,7 +40,11 @@ func (v version) node() folder.Node {
 }
 
 // digest leaves out the mode.
-func (v version) digest() string { return fmt.Sprintf("%t %x", v.Exists, sha256.Sum256(v.Contents)) }
+func (v version) digest() string { return fingerprint(v.Exists, sha256.Sum256(v.Contents)) }
+
+func fingerprint(exists bool, hash [sha256.Size]byte) string {
+	return fmt.Sprintf("%t %x", exists, hash)
+}
 
 // spelling is the name that a file has on its disk, or the given one if it has none.
 func (s *sandbox) spelling(name string) string {

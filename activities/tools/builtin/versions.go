@@ -70,6 +70,14 @@ func (s *Set) Fingerprint(root string, args []byte) (path, digest string) {
 	return path, digest
 }
 
+// FingerprintOf is the fingerprint of a file that is as a step has left it.
+func FingerprintOf(node folder.Node) string {
+	if node.Kind != folder.File {
+		return version{}.digest()
+	}
+	return fingerprint(true, node.Hash)
+}
+
 // IsAbsent reports that a fingerprint is that of no file.
 func IsAbsent(digest string) bool { return digest == version{}.digest() }
 
