@@ -24,13 +24,14 @@ func (n *node) command(ctx context.Context, input string, args ...string) error 
 }
 
 func (n *node) commandDoor() door {
+	onID := func(ctx context.Context, c call) error {
+		return n.command(ctx, "", string(c.Action), c.ID, "--listen-addr", n.Address)
+	}
 	return untimedDoor{
-		doList: func(ctx context.Context, _ call) error { return n.command(ctx, "", "list", "--listen-addr", n.Address) },
-		doInspect: func(ctx context.Context, c call) error {
-			return n.command(ctx, "", "inspect", c.ID, "--listen-addr", n.Address)
-		},
-		doRollback: func(ctx context.Context, c call) error {
-			return n.command(ctx, "", "rollback", c.ID, "--listen-addr", n.Address)
+		doList:    func(ctx context.Context, _ call) error { return n.command(ctx, "", "list", "--listen-addr", n.Address) },
+		doInspect: onID, doRollback: onID, doDiff: onID, doRevert: onID,
+		doApprove: func(ctx context.Context, c call) error {
+			return n.command(ctx, "", "approve", c.ID, "--digest", c.digest, "--listen-addr", n.Address)
 		},
 		doCommand: func(ctx context.Context, c call) error { return c.run(ctx) },
 	}.timed()

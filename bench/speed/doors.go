@@ -31,6 +31,9 @@ const (
 	doList     action = "list"
 	doInspect  action = "inspect"
 	doSaga     action = "saga"
+	doDiff     action = "diff"
+	doApprove  action = "approve"
+	doRevert   action = "revert"
 	// doCommand is what only the command line has.
 	doCommand action = "command"
 )
@@ -49,6 +52,8 @@ type call struct {
 	tx *client.Tx
 	// next is the transaction's next step after a step or a batch.
 	next uint32
+	// digest names the diff that is approved.
+	digest string
 	// run is a command's work.
 	run func(context.Context) error
 }
@@ -150,6 +155,19 @@ func apiDoor(api agenttxv1connect.AgentTxServiceClient) untimedDoor {
 		doInspect: func(ctx context.Context, c call) error {
 			return failed(api.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: c.ID}))
 		},
+		doDiff: func(ctx context.Context, c call) error {
+			return failed(api.DiffTransaction(ctx, &pb.DiffTransactionRequest{TransactionId: c.ID}))
+		},
+		doApprove: func(ctx context.Context, c call) error {
+			return failed(api.ApproveTransaction(ctx, &pb.ApproveTransactionRequest{TransactionId: c.ID, Digest: c.digest}))
+		},
+		doRevert: func(ctx context.Context, c call) error {
+			reply, err := api.RevertTransaction(ctx, &pb.RevertTransactionRequest{TransactionId: c.ID})
+			if err == nil && !reply.Reverted {
+				return errors.New("it was not reverted")
+			}
+			return err
+		},
 	}
 }
 
@@ -212,6 +230,7 @@ func mcpDoor(ctx context.Context, l *lab, transport mcp.Transport) (door, error)
 		doCommit:   calling("commit_transaction", onlyID),
 		doRollback: calling("rollback_transaction", onlyID),
 		doInspect:  calling("get_transaction", onlyID),
+		doDiff:     calling("diff_transaction", onlyID),
 		doBegin:    calling("begin_transaction", func(call) object { return object{"goal": "be timed"} }),
 	}.timed(), nil
 }

@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -84,8 +86,27 @@ func (f feature) time(ctx context.Context, d door) (time.Duration, error) {
 	return f.try(ctx, d)
 }
 
-// startWithEveryTool starts a node that also has an MCP tool and an activity tool.
+// newShop makes a SQLite database with one table, and returns its path.
+func newShop(ctx context.Context, l *lab) (string, error) {
+	dir, err := l.folder()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "shop.db")
+	db, err := sql.Open("sqlite", path)
+	if err != nil {
+		return "", err
+	}
+	defer db.Close()
+	return path, failed(db.ExecContext(ctx, "PRAGMA journal_mode = WAL; CREATE TABLE notes (id TEXT PRIMARY KEY, note TEXT)"))
+}
+
+// startWithEveryTool starts a node that also has an MCP tool, an activity tool and a database.
 func startWithEveryTool(ctx context.Context, l *lab) (*node, temporal.Client, error) {
+	shop, err := newShop(ctx, l)
+	if err != nil {
+		return nil, nil, err
+	}
 	tools := mcp.NewServer(&mcp.Implementation{Name: "speed"}, nil)
 	mcp.AddTool(tools, &mcp.Tool{Name: "book"}, func(context.Context, *mcp.CallToolRequest, object) (*mcp.CallToolResult, object, error) {
 		return nil, object{"id": 7}, nil
@@ -95,7 +116,8 @@ func startWithEveryTool(ctx context.Context, l *lab) (*node, temporal.Client, er
 	n, err := startNode(ctx, l, l.binary, fmt.Sprintf(`  - {name: mcp.book, do: &mcp {mcp: {server: desk, tool: book}}, undo: *mcp}
   - {name: activity.book, do: &activity {activity: {task_queue: %s, name: Book}}, undo: *activity}
 mcpServers: {desk: {url: %q}}
-`, taskQueue, server.URL))
+databases: {shop: {url: %q}}
+`, taskQueue, server.URL, "sqlite:"+shop))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -120,9 +142,9 @@ func alone(name string, c call) feature {
 
 // inTransaction times the call that prepare returns, in a new transaction. It
 // checks where that leaves the transaction, and rolls it back if it is still open.
-func (n *node) inTransaction(name string, action action, prepare func(context.Context, *client.Tx) (call, error)) feature {
+func (n *node) inTransaction(name string, action action, prepare func(context.Context, *client.Tx) (call, error), opts ...client.TxOption) feature {
 	return feature{name, action, func(ctx context.Context, d door) (time.Duration, error) {
-		tx, err := n.api.Begin(ctx)
+		tx, err := n.api.Begin(ctx, opts...)
 		if err != nil {
 			return 0, err
 		}
@@ -139,7 +161,7 @@ func (n *node) inTransaction(name string, action action, prepare func(context.Co
 		switch {
 		case err != nil:
 			return 0, err
-		case action == doCommit && state.Status == "COMMITTED", action == doRollback && state.Status == "ROLLED_BACK":
+		case (action == doCommit || action == doApprove || action == doRevert) && state.Status == "COMMITTED", action == doRollback && state.Status == "ROLLED_BACK":
 			return took, nil
 		case state.Status != "ACTIVE" || state.NextStepId != c.next:
 			return 0, fmt.Errorf("the transaction is %s at step %d", state.Status, state.NextStepId)
@@ -173,11 +195,14 @@ func stepPairs(id, text string) [][2]toolCall {
 	put := toolCall{"kv.put", object{"key": id, "value": text}}
 	insert := toolCall{"record.insert", object{"table": table, "id": 1, "fields": note}}
 	write := toolCall{"fs.write", object{"path": path, "contents": text}}
+	statement := toolCall{"shop.execute", object{"sql": "INSERT INTO notes VALUES ($1, $2)", "params": []string{id, text}}}
 	return [][2]toolCall{
 		{nothing, put},
 		{put, {"kv.get", key}},
 		{put, {"kv.list", object{"prefix": id}}},
 		{put, {"kv.delete", key}},
+		{nothing, {"kv.add", object{"key": id, "amount": 1}}},
+		{nothing, {"lock.take", object{"name": id}}},
 		{nothing, insert},
 		{insert, {"record.get", row}},
 		{insert, {"record.update", insert.Args}},
@@ -187,7 +212,11 @@ func stepPairs(id, text string) [][2]toolCall {
 		{write, {"fs.read", file}},
 		{write, {"fs.edit", object{"path": path, "old": "End", "new": "Stop"}}},
 		{write, {"fs.list", object{"path": id}}},
+		{write, {"fs.search", object{"path": id, "pattern": "End"}}},
+		{write, {"fs.move", object{"path": path, "to": id + "/moved"}}},
 		{write, {"fs.delete", file}},
+		{nothing, statement},
+		{statement, {"shop.query", object{"sql": "SELECT note FROM notes WHERE id = $1", "params": []string{id}}}},
 		{nothing, {"effect.stage", object{"channel": "mail", "payload": note}}},
 		{nothing, {"book", note}},
 		{nothing, {"mcp.book", note}},
@@ -222,6 +251,19 @@ func (n *node) transactions() []feature {
 				return call{Steps: []toolCall{repair}, First: 1, Replay: true, next: next + 1}, errors.Join(wrongCustomer(ctx, tx), jumpBack(ctx, tx))
 			}),
 			n.inTransaction(name("inspect"), doInspect, filled),
+			n.inTransaction(name("diff"), doDiff, filled),
+			n.inTransaction(name("approve"), doApprove, func(ctx context.Context, tx *client.Tx) (call, error) {
+				if err := fill(ctx, tx, steps); err != nil {
+					return call{}, err
+				} else if _, err := tx.Commit(ctx); !errors.Is(err, client.ErrAwaitingApproval) {
+					return call{}, errors.Join(errors.New("the commit did not wait"), err)
+				}
+				diff, err := n.api.DiffTransaction(ctx, &pb.DiffTransactionRequest{TransactionId: tx.ID()})
+				return call{digest: diff.GetDigest()}, err
+			}, client.WithPolicy(&pb.RollbackPolicy{Approval: true})),
+			n.inTransaction(name("revert"), doRevert, func(ctx context.Context, tx *client.Tx) (call, error) {
+				return call{}, errors.Join(fill(ctx, tx, steps), failed(tx.Commit(ctx)))
+			}),
 			alone(name("saga"), call{Action: doSaga, Length: steps}),
 		)
 	}
