@@ -23,6 +23,16 @@ func Mask(text string) string {
 	return hideWords(text, diagnose(plain(text)).secrets())
 }
 
+// HoldsSecret reports whether an argument has a secret in it. Its name may be all that marks it as one.
+func HoldsSecret(name, value string) bool {
+	labelled := name + "=" + value
+	// To read a text as an error takes a hundred times as long, and one word is none.
+	if !strings.ContainsAny(value, " \t\n{") {
+		return maskMarked(labelled) != labelled
+	}
+	return Mask(labelled) != labelled
+}
+
 // maskMarked masks the secrets that their name or their shape gives away.
 func maskMarked(text string) string {
 	m := masker{text: text, namedAt: -1}

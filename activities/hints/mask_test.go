@@ -72,3 +72,11 @@ func TestMaskKeepsOrdinaryText(t *testing.T) {
 		assert.Equal(t, text, Mask(text))
 	}
 }
+
+func TestAnArgumentIsSecretByItsNameItsShapeOrItsSense(t *testing.T) {
+	assert.True(t, HoldsSecret("password", "hunter"))
+	assert.True(t, HoldsSecret("url", "postgres://app:hunter@db/shop"))
+	assert.True(t, HoldsSecret("note", "HTTP 401: a1b2c3d4e5f6g7 is not known"))
+	assert.False(t, HoldsSecret("key", "order-17"))
+	assert.False(t, HoldsSecret("note", "two rooms"))
+}

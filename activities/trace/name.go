@@ -15,12 +15,7 @@ func NameOf(entry *record.Entry) txn.Name {
 	const maxRunes = 48
 	name, best := txn.Name{Step: entry.Step, Tool: entry.Call.GetTool()}, 0
 	for _, arg := range jsonval.Parse(entry.Call.GetArguments()).Members() {
-		rank := asSubject(arg)
-		if rank <= best {
-			continue
-		}
-		// The argument's name may be all that marks it as a secret.
-		if labelled := arg.Name + "=" + arg.Text(); hints.Mask(labelled) == labelled {
+		if rank := asSubject(arg); rank > best && !hints.HoldsSecret(arg.Name, arg.Text()) {
 			name.Subject, best = arg.Text(), rank
 		}
 	}
