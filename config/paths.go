@@ -20,6 +20,8 @@ const (
 	LogFile       = "node.log"
 	StartLockFile = "start.lock"
 	OwnerKeyFile  = "owner.key"
+	// UndoLockFile is held while an undo or a redo of a folder runs.
+	UndoLockFile = "undo.lock"
 
 	defaultSandbox = "workspace"
 	defaultOutbox  = "outbox.jsonl"
@@ -28,7 +30,7 @@ const (
 // InDataDir reports whether agenttx, with default settings, makes an entry of this name in a data folder.
 func InDataDir(name string) bool {
 	return slices.Contains([]string{
-		LockFile, StoreDir, TemporalDir, RestoringFile, MCPDir, LogFile, StartLockFile, OwnerKeyFile, defaultSandbox, defaultOutbox,
+		LockFile, StoreDir, TemporalDir, RestoringFile, MCPDir, LogFile, StartLockFile, OwnerKeyFile, UndoLockFile, defaultSandbox, defaultOutbox,
 	}, name)
 }
 

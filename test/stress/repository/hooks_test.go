@@ -108,7 +108,7 @@ func TestEachPromptIsUndoneAndRedone(t *testing.T) {
 	diff := w.agenttx(0, "diff")
 	require.Contains(t, diff, `file ".env" (step 1): deleted`)
 	require.NotContains(t, diff, "hunter2")
-	require.Regexp(t, `(?s)clean up.*bring back +src/a.txt.*CANNOT +build`, w.agenttx(0, "undo"))
+	require.Regexp(t, `(?s)clean up.*bring back +src/a.txt.*CANNOT +build`, w.agenttx(4, "undo"))
 	require.Equal(t, second, w.tree())
 	w.agenttx(0, "undo")
 	require.Equal(t, []string{"(none)", "saved meanwhile\n"}, []string{w.read("new/deep/b.txt"), w.read("mine.txt")})
@@ -234,6 +234,6 @@ func TestWhatIsMovedOutOfAnIgnoredPlaceIsNeitherRemovedNorShown(t *testing.T) {
 	w.agenttx(0, "exec", "--", "sh", "-c", "mv dist out; mv .env env.bak")
 	require.NotContains(t, w.agenttx(0, "diff"), "hunter2")
 	require.Regexp(t, "CLASH +out/k", w.agenttx(3, "undo"))
-	w.agenttx(0, "undo", "--keep")
+	w.agenttx(4, "undo", "--keep")
 	require.Equal(t, "the only copy, hunter2", w.read("out/k")+", "+w.read(".env"))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,9 @@ func newDiff() *cobra.Command {
 	return callsNode(cmd, func(node *client.Client, args []string) error {
 		if len(args) == 0 {
 			work, err := history.Here(cmd.Context(), node).ToUndo()
-			if err != nil {
+			if errors.Is(err, client.ErrNoNode) {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("%w; name one by its id", err)
 			}
 			args = []string{work.TransactionId}

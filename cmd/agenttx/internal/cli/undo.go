@@ -41,9 +41,17 @@ func newGoingBack(name, short string, find func(*history.Folder) (*history.Work,
 			return err
 		}
 		defer node.Close()
-		folder := &history.Folder{Context: cmd.Context(), API: node.Client, OwnerKey: node.settings.OwnerKey()}
+		folder := &history.Folder{Context: cmd.Context(), API: node.Client, OwnerKey: node.settings.OwnerKey(), DataDir: node.settings.DataDir, Ensure: node.ensure}
 		if folder.Root, err = node.root("."); err != nil {
 			return err
+		}
+		// Whoever runs it again after a crash does not mean the transaction before.
+		if cutOff, err := folder.FinishCutOff(); err != nil {
+			return err
+		} else if cutOff != nil {
+			g.say("%s: %s", cutOff.TransactionId, cutOff.Goal)
+			g.say("That %s was cut off, and the node has finished what it had begun. Nothing else was done: check your files before you run agenttx %s again.", cutOff.AgentId, g.name)
+			return exitFailed
 		}
 		work, err := find(folder)
 		if err != nil {
@@ -73,7 +81,7 @@ func (g *goingBack) run(folder *history.Folder, work *history.Work) error {
 		if work.Clashes > 0 {
 			flags += " --keep"
 		}
-		g.say("Nothing was done: git's HEAD has moved since, %s. To go ahead all the same: agenttx %s %s", moved, g.name, flags)
+		g.say("Nothing was done: git's HEAD has moved since, %s. Move it back with git, or go ahead all the same: agenttx %s %s", moved, g.name, flags)
 		return exitFailed
 	case work.Clashes > 0 && !g.force && !g.keep:
 		g.say("Nothing was done, since later changes clash. agenttx %s --keep leaves those files and does the rest. --force overwrites them.", g.name)
@@ -82,29 +90,43 @@ func (g *goingBack) run(folder *history.Folder, work *history.Work) error {
 		g.say("Nothing was done.")
 		return exitFailed
 	}
-	left, err := folder.TakeBack(work, g.name, g.force && !g.keep)
+	result, err := folder.TakeBack(work, g.name, g.force && !g.keep)
 	if err != nil {
 		return err
-	} else if len(left) > 0 {
+	}
+	return g.report(work, result)
+}
+
+func (g *goingBack) report(work *history.Work, result history.Result) error {
+	if len(result.Left) > 0 {
 		text := &report.Text{}
 		text.Linef("Not everything was taken back.")
-		text.Leftovers(work.TransactionId, left, nil)
+		text.Leftovers(result.LeftIn, result.Left, nil)
 		fmt.Fprint(g.cmd.OutOrStdout(), text)
 		return exitLeftovers
 	}
-	if work.Count == 0 {
-		g.say("Nothing of it could be put back. The next %s takes the one before it.", g.name)
-		return exitLeftovers
+	incomplete := exitIf(len(work.CannotUndo) > 0, exitLeftovers)
+	if result.Changes == 0 && len(result.CannotUndo) == 0 {
+		g.say("No file was changed. The next %s takes the one before it.", g.name)
+		return incomplete
 	}
-	done := map[string]string{history.Undo: "Undone", history.Redo: "Redone"}[g.name]
-	if g.keep && work.Clashes > 0 {
+	done, back := "Undone", "agenttx redo returns the files"
+	if g.name == history.Redo {
+		done, back = "Redone", "agenttx undo takes it back again"
+	}
+	switch kept := g.keep && work.Clashes > 0; {
+	case kept && incomplete != nil:
+		done += ", but for the files that clash and what was not captured"
+	case kept:
 		done += ", but for the files that clash"
-	}
-	if len(work.CannotUndo) > 0 {
+	case incomplete != nil:
 		done += ", but for what was not captured"
 	}
-	g.say("%s. %s", done, map[string]string{history.Undo: "agenttx redo returns the files.", history.Redo: "agenttx undo takes it back again."}[g.name])
-	return nil
+	if len(result.CannotUndo) > 0 {
+		back += ", but for " + strings.Join(result.CannotUndo, ", ")
+	}
+	g.say("%s. %s.", done, back)
+	return incomplete
 }
 
 func (g *goingBack) list(work *history.Work) {

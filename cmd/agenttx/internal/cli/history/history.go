@@ -5,14 +5,11 @@ package history
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/config"
@@ -32,8 +29,9 @@ type Folder struct {
 	Context context.Context
 	API     *client.Client
 	Root    string
-	// OwnerKey is needed to take work back.
-	OwnerKey string
+	// The rest is needed to take work back. Ensure starts the node again if it has gone.
+	OwnerKey, DataDir string
+	Ensure            func(context.Context) error
 }
 
 // Here is that around the working folder.
@@ -71,14 +69,19 @@ func (f *Folder) latest(isUndo bool) (*Work, error) {
 	}
 }
 
-func (f *Folder) standing(summary *pb.TransactionSummary, isUndo bool) (*Work, error) {
-	// Of the roots inside this folder, only those that are part of its own repository are meant.
-	if !config.Within(summary.FsRoot, f.Root) {
-		if top, _ := githead.Top(summary.FsRoot); !isRepository(f.Root) || top != "" && top != f.Root {
-			return nil, nil
-		}
+// has leaves out the roots inside this folder that are no part of its own repository.
+func (f *Folder) has(summary *pb.TransactionSummary) bool {
+	if config.Within(summary.FsRoot, f.Root) {
+		return true
 	}
+	top, _ := githead.Top(summary.FsRoot)
+	return isRepository(f.Root) && (top == "" || top == f.Root)
+}
+
+func (f *Folder) standing(summary *pb.TransactionSummary, isUndo bool) (*Work, error) {
 	switch id := summary.TransactionId; {
+	case !f.has(summary):
+		return nil, nil
 	case summary.Status == txn.NeedsAttention:
 		return nil, fmt.Errorf("%s has residue: look at it with agenttx inspect, and settle it with agenttx resolve", id)
 	case summary.Reverts != "" || summary.RevertedBy != "" || summary.Status == txn.RolledBack || summary.Status == txn.Failed || (summary.AgentId == Undo) != isUndo:
@@ -117,53 +120,4 @@ func (f *Folder) HeadMoved(work *Work) (string, error) {
 		return fmt.Sprintf("from %.10s to %.10s", cmp.Or(was, "nothing"), cmp.Or(now, "nothing")), err
 	}
 	return "", err
-}
-
-// TakeBack undoes work as the given agent. What clashes stays as it is, or with overwrite is put back too. It returns the residue.
-func (f *Folder) TakeBack(work *Work, agent string, overwrite bool) (left []*pb.Residue, err error) {
-	ctx := context.WithoutCancel(f.Context) // half an undo is worse than a late one
-	capture := &pb.CaptureFilesRequest{TransactionId: agent + "-" + uuid.NewString()[:8], CaptureId: agent, Label: agent, FilesOf: work.TransactionId}
-	goal := strings.TrimPrefix(cmp.Or(work.Goal, work.TransactionId), Undo+": ")
-	if agent == Undo {
-		goal = Undo + ": " + goal
-	}
-	_, err = f.API.BeginTransaction(ctx, &pb.BeginTransactionRequest{
-		TransactionId: capture.TransactionId, AgentId: agent, FsRoot: work.FsRoot, OwnerKey: f.OwnerKey, Policy: &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))},
-		Metadata: map[string]string{"goal": goal, githead.Key: githead.Of(ctx, work.FsRoot)},
-	})
-	if err != nil {
-		return nil, err
-	}
-	if _, err = f.API.CaptureFiles(ctx, capture); err == nil {
-		left, err = f.undo(ctx, work, overwrite)
-		capture.End = true
-		_, notEnded := f.API.CaptureFiles(ctx, capture)
-		err = errors.Join(err, notEnded)
-	}
-	_, notCommitted := f.API.CommitTransaction(ctx, &pb.CommitTransactionRequest{TransactionId: capture.TransactionId})
-	return left, errors.Join(err, notCommitted)
-}
-
-func (f *Folder) undo(ctx context.Context, work *Work, overwrite bool) (left []*pb.Residue, err error) {
-	id := work.TransactionId
-	if work.Status == txn.Committed {
-		// Where there are only files, all that cannot be taken back has been listed.
-		reply, err := f.API.RevertTransaction(ctx, &pb.RevertTransactionRequest{TransactionId: id, PastClashes: work.Clashes > 0, Partial: work.Others == 0})
-		if err != nil || reply.Reverted {
-			return nil, err
-		} else if reply.RevertId == "" || len(reply.Conflicts) > 0 {
-			return nil, fmt.Errorf("%s %s", reply.Message, strings.Join(append(reply.Conflicts, reply.Irreversible...), "; "))
-		}
-		id = reply.RevertId
-	} else if reply, err := f.API.RollbackTransaction(ctx, &pb.RollbackTransactionRequest{TransactionId: id, Reason: "agenttx undo"}); err != nil || reply.RolledBack {
-		return nil, err
-	}
-	// An older step's clash shows only when the newer one's is settled. One that nobody was asked about is left.
-	for settled := work.Clashes > 0; settled; {
-		reply, err := f.API.ResolveTransaction(ctx, &pb.ResolveTransactionRequest{TransactionId: id, Restore: overwrite, OnlyFileClashes: true})
-		settled = err == nil && reply.Resolved > 0 && len(reply.Residue) > 0
-	}
-	story, err := f.API.InspectTransaction(ctx, &pb.InspectTransactionRequest{TransactionId: id, PageSize: 1})
-	work.TransactionId = id
-	return story.GetResidue(), err
 }
