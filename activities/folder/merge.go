@@ -73,6 +73,8 @@ func mergeOnce(before, after, now []byte) (merged []byte, ok bool) {
 			apply(&ours)
 		case ours[0].start == theirs[0].start && ours[0].end == theirs[0].end && holds(theirs[0].lines, ours[0].lines):
 			ours = ours[1:] // it is back already, perhaps with lines of theirs around it
+		case ours[0].repeats(theirs[0]):
+			return nil, false
 		case ours[0].end <= theirs[0].start:
 			apply(&ours)
 		case theirs[0].end <= ours[0].start:
@@ -103,9 +105,26 @@ func distance(from, to []string) (n int) {
 	return n
 }
 
-// holds reports that some lines are among others, in order. Blanks and brackets alone could be there by chance.
+// hasWords is false for blanks and brackets, which could be anywhere by chance.
+func hasWords(line string) bool {
+	return strings.ContainsFunc(line, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+}
+
+// repeats reports that two hunks meet and put in the same line, as when somebody has put back a part.
+func (h hunk) repeats(other hunk) bool {
+	if h.end < other.start || other.end < h.start {
+		return false
+	}
+	sorted := slices.Sorted(slices.Values(other.lines))
+	return slices.ContainsFunc(h.lines, func(line string) bool {
+		_, found := slices.BinarySearch(sorted, line)
+		return found && hasWords(line)
+	})
+}
+
+// holds reports that some lines are among others, in order.
 func holds(all, some []string) bool {
-	if !strings.ContainsFunc(strings.Join(some, ""), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+	if !slices.ContainsFunc(some, hasWords) {
 		return slices.Equal(all, some)
 	}
 	for _, line := range all {

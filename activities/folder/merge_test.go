@@ -24,6 +24,8 @@ func TestMerge(t *testing.T) {
 		{"a ", "a new ", "a newer ", "clash"},
 		{"a } b ", "a b ", "a if{ } b ", "clash"},
 		{"a ", "a x ", "a x x ", "clash"},
+		{"a x y b ", "a b ", "a x b ", "clash"},
+		{"a x b ", "a y b ", "a x y b ", "clash"},
 		{"a\x00 b ", "a\x00 B ", "mine a\x00 B ", "clash"},
 	} {
 		lines := func(text string) []byte { return []byte(strings.ReplaceAll(text, " ", "\n")) }
