@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 )
 
 // Place is where edits are undone: the disk, or a trial that only reads it.
@@ -203,10 +204,10 @@ func (u *undoing) merge(e Edit, now Node) (next Node, why string, err error) {
 // moveBack finds the files that the step renamed and that have been changed since, and gives them their old names as they are.
 func (u *undoing) moveBack() error {
 	places, deleted := slices.Sorted(maps.Keys(u.todo)), map[Hash][]uint32{}
-	gone, come := map[Hash]int{}, map[Hash]int{}
+	gone, come := map[Hash][]string{}, map[Hash]int{}
 	for _, e := range u.changes.Edits {
 		if e.Before.Kind == File && e.After.Kind == Absent {
-			gone[e.Before.Hash]++
+			gone[e.Before.Hash] = append(gone[e.Before.Hash], e.Path)
 		} else if e.Before.Kind == Absent && e.After.Kind == File {
 			come[e.After.Hash]++
 		}
@@ -234,8 +235,8 @@ func (u *undoing) moveBack() error {
 		}
 		// Later work goes under the old name only if no other pair is as likely. All empty files are alike.
 		hash := made.After.Hash
-		sure := gone[hash] == come[hash] && (path.Base(made.Path) == path.Base(old.Path) || gone[hash] == 1 && hash != sha256.Sum256(nil))
-		if !sure && !now.Same(made.After) {
+		only := len(gone[hash]) == 1 && hash != sha256.Sum256(nil)
+		if !now.Same(made.After) && (len(gone[hash]) != come[hash] || !only && !tellsFromTwins(old.Path, made.Path, gone[hash])) {
 			continue
 		}
 		if err := u.at.rename(made.Path, old.Path); errors.Is(err, errInTheWay) {
@@ -249,6 +250,17 @@ func (u *undoing) moveBack() error {
 		u.todo[olds[0]] = old
 	}
 	return nil
+}
+
+// tellsFromTwins reports that a file has kept its name, and that all its twins of that name were in the folder that was moved.
+func tellsFromTwins(from, to string, twins []string) bool {
+	name, moved := path.Base(from), from
+	for moved != "." && path.Base(moved) == path.Base(to) {
+		moved, to = path.Dir(moved), path.Dir(to)
+	}
+	return moved != from && !slices.ContainsFunc(twins, func(twin string) bool {
+		return path.Base(twin) == name && moved != "." && !strings.HasPrefix(twin, moved+"/")
+	})
 }
 
 // Trial is a Place that changes nothing.

@@ -15,6 +15,8 @@ func TestLaterWorkIsNotRenamedOnAGuess(t *testing.T) {
 		{[]string{"pkg/__init__.py", ""}, []string{"notes", ""}, "notes", "notes"},
 		{[]string{"a", "x"}, []string{"copy", "x", "renamed", "x"}, "copy", "copy"},
 		{[]string{"a", "x", "b", "x"}, []string{"z", "x", "y", "x"}, "y", "y"},
+		{[]string{"a/init", "", "b/init", ""}, []string{"z/init", "", "y/init", ""}, "y/init", "y/init"},
+		{[]string{"old/a/init", "", "old/init", ""}, []string{"new/a/init", "", "new/init", ""}, "new/a/init", "old/a/init"},
 		{[]string{"a", "x"}, []string{"b", "x"}, "b", "a"},
 		{[]string{"old/a", "", "old/b", ""}, []string{"new/a", "", "new/b", ""}, "new/b", "old/b"},
 	} {
