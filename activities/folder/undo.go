@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io/fs"
@@ -127,10 +128,13 @@ func (u *undoing) each(deepestFirst bool, chosen func(Edit) bool) error {
 		}
 		switch inTheWay := errors.Is(err, errInTheWay); {
 		case inTheWay && next.Kind == Absent:
-			// A folder that the step made stays for what others have put in it.
+			// A folder that the step made stays for what others have put in it, and waits for what is left of the step's own.
+			if slices.ContainsFunc(u.clashes, func(c Clash) bool { return strings.HasPrefix(c.Path, edit.Path+"/") }) {
+				u.leave(place, "")
+			}
 		case inTheWay:
 			delete(u.modes, edit.Path)
-			why = "something that was made since is in its way"
+			why = "something that was made since is in its way, and must be moved first"
 		case err != nil:
 			return &fs.PathError{Op: "restore", Path: edit.Path, Err: err}
 		}
@@ -279,13 +283,34 @@ func (t *Trial) look(name string) (Node, error) {
 	return t.disk.look(name)
 }
 
-func (t *Trial) put(name string, _, next Node) error {
+// put refuses as the disk would. A folder that only stays is no clash, so it is not looked into.
+func (t *Trial) put(name string, now, next Node) error {
+	if now.Kind == Dir && (next.Kind == File || next.Kind == Link) {
+		entries, _ := fs.ReadDir(t.disk.root.FS(), name) // it may be only the trial's
+		for _, entry := range entries {
+			if inside, err := t.look(name + "/" + entry.Name()); err != nil || inside.Kind != Absent {
+				return cmp.Or(err, errInTheWay)
+			}
+		}
+	}
+	for above := name; now.Kind == Absent && path.Dir(above) != "."; {
+		var err error
+		above = path.Dir(above)
+		if now, err = t.look(above); err != nil || now.Kind != Absent && now.Kind != Dir {
+			return cmp.Or(err, errInTheWay)
+		}
+	}
 	t.changed[name] = next
 	return nil
 }
 
-func (t *Trial) rename(from, to string) (err error) {
-	t.changed[to], err = t.look(from)
-	t.changed[from] = Node{}
+func (t *Trial) rename(from, to string) error {
+	node, err := t.look(from)
+	if err == nil {
+		err = t.put(to, Node{}, node)
+	}
+	if err == nil {
+		t.changed[from] = Node{}
+	}
 	return err
 }

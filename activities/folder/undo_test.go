@@ -41,3 +41,31 @@ func TestAClashSaysThatAFileIsTooLargeToComeBack(t *testing.T) {
 	require.NoError(t, os.Truncate(s.path("data"), MaxFileBytes+1))
 	require.Contains(t, s.undo(Manner{})["data"], "for good")
 }
+
+func TestAFolderWaitsForTheFileThatClashesInIt(t *testing.T) {
+	s := newScene(t)
+	s.begin("step")
+	s.write("new/deep/a", "1\n")
+	s.end("step", false)
+	s.write("new/deep/a", "mine\n")
+	require.Equal(t, map[string]string{"new": "", "new/deep": "", "new/deep/a": "it has been changed since"}, s.undo(Manner{}))
+}
+
+func TestATrialFindsWhatIsInTheWay(t *testing.T) {
+	s := newScene(t, "folder/deep/a", "0\n", "file", "0\n", "other", "0\n")
+	s.begin("step")
+	s.remove("folder/deep/a", "file", "other")
+	s.write("file/its", "", "other/its", "")
+	s.end("step", false)
+	s.remove("folder")
+	s.write("folder", "mine\n", "file/mine", "mine\n")
+	root, err := os.OpenRoot(s.root)
+	require.NoError(t, err)
+	defer root.Close()
+	tried, err := s.Undo(On(root, "").Trial(), s.steps[0], Manner{})
+	require.NoError(t, err)
+	require.Len(t, tried, 2)
+	done, err := s.Undo(On(root, ""), s.steps[0], Manner{})
+	require.NoError(t, err)
+	require.Equal(t, done, tried)
+}
