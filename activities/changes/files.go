@@ -63,7 +63,16 @@ func Net(tx *store.Tx, files *builtin.Set, step uint32, edit folder.Edit) (folde
 		}
 		return edit
 	}
-	return folder.Edit{Path: edit.Path, Before: at(first).Before, After: at(last).After}, first
+	net := folder.Edit{Path: edit.Path, Before: at(first).Before, After: at(last).After}
+	// A file that ends as it began may have held other work in between. Then the steps have taken that away.
+	for writer, held := last, net.After; writer != 0 && net.Before.Same(net.After); writer = trace.FileWriter(tx, writer, resource) {
+		its, changes := at(writer), FilesOf(files, tx.ActionOf(tx.At(writer)))
+		if !its.After.Same(held) || its.Arrived || its.Shared || changes != nil && changes.Unfinished {
+			net.Before = held
+		}
+		held = its.Before
+	}
+	return net, first
 }
 
 // netFiles yields the net changes of the files that a step is the last to write.
