@@ -22,7 +22,7 @@ func (all *Sessions) Resolve(ctx context.Context, decision *agenttxv1.ResolveTra
 		if decision.Retry || decision.Drop {
 			resolved = resolveEffects(tx, decision, chosen)
 		} else {
-			resolved = resolveResidue(tx, chosen)
+			resolved = resolveResidue(tx, chosen, all.CheckFileClashes(tx) == nil)
 		}
 		tx.Header.Unseen = tx.Header.Unseen || resolved > 0
 		return nil
@@ -30,7 +30,7 @@ func (all *Sessions) Resolve(ctx context.Context, decision *agenttxv1.ResolveTra
 	return resolved, err
 }
 
-func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
+func resolveResidue(tx *store.Tx, chosen func(uint32) bool, keepsFiles bool) (resolved uint32) {
 	if tx.Header.Restored && chosen(0) {
 		tx.Header.Restored, resolved = false, 1
 		tx.Touch()
@@ -44,10 +44,13 @@ func resolveResidue(tx *store.Tx, chosen func(uint32) bool) (resolved uint32) {
 	const manyFiles = "*"
 	freed := map[string]bool{}
 	for action := range tx.ToUndo(nil) {
-		if action.Problem == "" || action.GoesOn && blocking || !chosen(action.Step) || action.Problem == waitsForNewer && (freed[action.Resource] || freed[manyFiles] || resolved > 0 && builtin.IsOfMany(action.Before)) {
+		many := builtin.IsOfMany(action.Before)
+		// But one that has nothing else left than the files that are kept must not change them.
+		kept := keepsFiles && (!many || action.Tool == builtin.Capture)
+		if action.Problem == "" || action.GoesOn && blocking || !chosen(action.Step) || action.Problem == waitsForNewer && !kept && (freed[action.Resource] || freed[manyFiles] || resolved > 0 && many) {
 			continue
 		}
-		action.Settled, freed[action.Resource], freed[manyFiles] = undoResolved, true, freed[manyFiles] || builtin.IsOfMany(action.Before)
+		action.Settled, freed[action.Resource], freed[manyFiles] = undoResolved, true, freed[manyFiles] || many
 		tx.SaveUndo(action)
 		tx.Spill()
 		resolved++

@@ -64,3 +64,43 @@ func TestADiffAndARevertTellOfWhatWasNotCaptured(t *testing.T) {
 	require.Contains(t, w.agenttx(0, "revert", "clean", "--partial"), "except for what cannot be taken back")
 	require.Equal(t, "0\n", w.read("a"))
 }
+
+func TestAFileThatEndsAsItBeganMayHaveHeldOtherWork(t *testing.T) {
+	w := start(t)
+	steps := func(id, first, mine, second string) {
+		w.agenttx(0, "exec", "--id", id, "--", "sh", "-c", first)
+		w.sh(mine)
+		w.agenttx(0, "exec", "--id", id, "--", "sh", "-c", second)
+		w.agenttx(0, "commit", id)
+	}
+	w.sh("seq 3 > a; echo dist > .gitignore; mkdir dist; echo only > dist/k")
+	steps("reset", "echo 'one\n2\n3' > a", "echo mine >> a", "seq 3 > a")
+	w.agenttx(0, "undo")
+	require.Equal(t, "1\n2\n3\nmine\n", w.read("a"))
+
+	steps("renamed", "echo 1 > f", "echo mine >> f", "mv f g")
+	require.Contains(t, w.agenttx(3, "revert", "renamed"), `file "f"`)
+	steps("moved twice", "mv dist out", "true", "mv out last")
+	require.Contains(t, w.agenttx(3, "revert", "moved twice", "--partial"), "the only copy")
+}
+
+func TestAFileThatIsKeptIsNotHalfUndone(t *testing.T) {
+	w := start(t)
+	for _, id := range []string{"open", "committed", "resolved"} {
+		w = w.another()
+		w.write("a", "1\n2\n3\n")
+		w.agenttx(0, "exec", "--id", id, "--", "sh", "-c", "echo 'one\n2\n3' > a; touch b")
+		w.agenttx(0, "exec", "--id", id, "--", "sh", "-c", "echo 'one\n2\nthree' > a")
+		if id == "committed" {
+			w.agenttx(0, "commit", id)
+		}
+		w.write("a", "one\n2\nmine\n")
+		if id == "resolved" {
+			w.agenttx(4, "rollback", id)
+			w.agenttx(0, "resolve", id)
+		} else {
+			w.agenttx(0, "undo", "--keep")
+		}
+		require.Equal(t, "one\n2\nmine\n(none)", w.read("a")+w.read("b"))
+	}
+}
