@@ -33,6 +33,8 @@ type scan struct {
 	began   time.Time
 	entries atomic.Int64
 	bytes   atomic.Int64
+	// watched means that a command is running. A folder that git has come to ignore is still scanned, for what that did in it.
+	watched bool
 
 	mu sync.Mutex
 	// was has what each name held that has changed, and stored the entries to write to the shelf.
@@ -50,11 +52,11 @@ type place struct {
 }
 
 // run returns what has changed. The caller stores the entries once that is safe. After an error the tree must be read again.
-func (t *tree) run(ctx context.Context, k *Keeper) (s *scan, err error) {
+func (t *tree) run(ctx context.Context, k *Keeper, watched bool) (s *scan, err error) {
 	if err := t.load(k.shelf); err != nil {
 		return nil, err
 	}
-	s = &scan{pile: k.newPile(), prefix: keyEntry + t.id(), began: time.Now(), was: map[string]Node{}, stored: map[string][]byte{}}
+	s = &scan{pile: k.newPile(), prefix: keyEntry + t.id(), began: time.Now(), watched: watched, was: map[string]Node{}, stored: map[string][]byte{}}
 	s.group, s.ctx = errgroup.WithContext(ctx)
 	s.group.SetLimit(scanners)
 	dir, err := os.OpenRoot(t.root)
@@ -216,8 +218,8 @@ func (s *scan) read(dir *os.Root, name string, info fs.FileInfo, e *entry, at pl
 		limit = MaxIgnoredBytes
 	}
 	switch {
-	case ignored && info.IsDir():
-		return leftOut(info), nil, nil
+	case ignored && info.IsDir() && (!s.watched || e == nil || e.Kind != Dir):
+		return Node{Kind: LeftOut, Mode: fs.ModeDir, Ignored: true}, nil, nil
 	case known && e.Ignored == ignored:
 		node = e.Node
 	default:
@@ -232,7 +234,13 @@ func (s *scan) read(dir *os.Root, name string, info fs.FileInfo, e *entry, at pl
 	if node.Kind != Dir || err != nil {
 		return node, nil, err
 	}
-	switch opened, err = dir.OpenRoot(name); {
+	// A folder that can be listed may still not be entered.
+	if opened, err = dir.OpenRoot(name); err == nil && node.Mode&0o111 != 0o111 {
+		if _, err = opened.Lstat("."); err != nil {
+			opened.Close()
+		}
+	}
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Node{}, nil, nil
 	case errors.Is(err, fs.ErrPermission):

@@ -159,7 +159,7 @@ func (w *work) store() error {
 }
 
 func (w *work) scan(ctx context.Context) error {
-	s, err := w.tree.run(ctx, w.Keeper)
+	s, err := w.tree.run(ctx, w.Keeper, slices.ContainsFunc(slices.Collect(maps.Values(w.watches)), (*watch).watchesAll))
 	if err != nil {
 		return err
 	}
@@ -282,22 +282,18 @@ func (k *Keeper) End(ctx context.Context, transaction, root, id, key string, unf
 func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node, err error) {
 	afters = map[string]Node{}
 	if !scope.All {
-		err = w.look(scope.Paths, func(name string, now Node) {
-			afters[name] = now
-			// No command that is running has made this change.
-			for _, other := range w.watches {
-				if was, known := w.own.Befores[name]; other != w.own && other.watchesAll() && known && !was.Same(now) {
-					other.Befores[name] = now
-				}
-			}
-		})
-		return afters, err
+		if err := w.look(scope.Paths, func(name string, now Node) { afters[name] = now }); err != nil {
+			return nil, err
+		}
+		return afters, w.tellOthers(afters)
 	}
 	if err := w.scan(ctx); err != nil {
 		return nil, err
 	}
 	for name := range w.own.Befores {
-		afters[name] = w.tree.find(name)
+		if w.tree.find(path.Dir(name)).Kind != LeftOut {
+			afters[name] = w.tree.find(name)
+		}
 	}
 	// An edit that is under way answers for its own file, where a scan cannot see it.
 	for _, other := range w.watches {
@@ -308,6 +304,33 @@ func (w *work) afters(ctx context.Context, scope Scope) (afters map[string]Node,
 		}
 	}
 	return afters, nil
+}
+
+// tellOthers keeps an edit's changes out of other transactions' running commands. A name that one had changed first is Shared.
+func (w *work) tellOthers(afters map[string]Node) error {
+	for _, other := range w.watches {
+		if other == w.own || !other.watchesAll() {
+			continue
+		} else if err := w.tree.load(w.shelf); err != nil {
+			return err
+		}
+		for name, now := range afters {
+			theirs, noted := other.Befores[name]
+			if !noted {
+				theirs = w.tree.find(name)
+			}
+			switch was, known := w.own.Befores[name]; {
+			case !known || was.Same(now):
+			case theirs.Same(was) || theirs.Kind == LeftOut:
+				other.Befores[name] = now
+			default:
+				for id := range other.Running {
+					other.noteEarly(id, name, Node{Kind: LeftOut}) // unlike all that it can end as
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // cut makes a capture's Changes. What an earlier capture answers for stays that one's too.
@@ -326,7 +349,7 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 		switch after := afters[name]; {
 		case early && atBegin.Same(after):
 		case !known || before.Same(after) || before.Kind == Absent && w.own.wasLeftOut(name):
-		case before.Kind == Dir && after.Mode.IsDir() || before.Mode.IsDir() && after.Kind == Dir: // only git's rules have changed
+		case before.Kind == Dir && after.Mode.IsDir() && after.Ignored || before.Mode.IsDir() && after.Kind == Dir: // only git's rules have changed
 		case before.Kind == LeftOut || after.Kind == LeftOut:
 			changes.Lost, vanished = append(changes.Lost, name), vanished || after.Kind == Absent
 		default:

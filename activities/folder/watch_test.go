@@ -177,3 +177,53 @@ func TestAnIgnoredFileIsMarkedAmongManyNames(t *testing.T) {
 	edit, _ := s.steps[0].Find("app/.env")
 	require.True(t, edit.Before.Ignored)
 }
+
+func TestAnothersEditHidesNoEarlierChangeOfARunningCommand(t *testing.T) {
+	s := newScene(t, "a", "0\n")
+	s.begin("long")
+	s.write("a", "ours\n")
+	require.NoError(t, s.Begin(t.Context(), "theirs", s.root, "edit", Scope{Paths: []string{"a"}}))
+	s.write("a", "ours\ntheirs\n")
+	_, err := s.End(t.Context(), "theirs", s.root, "edit", "edit", false)
+	require.NoError(t, err)
+	s.end("long", false)
+	require.Contains(t, s.undo(Manner{}), "a")
+	require.Equal(t, "ours\ntheirs\n", s.read("a"))
+}
+
+func TestAnEditInAnIgnoredFolderIsNoLossOfARunningCommand(t *testing.T) {
+	s := newScene(t, ".gitignore", "deps/\n", "deps/lib/a", "0\n")
+	s.begin("long")
+	s.begin("edit", "deps/lib/a")
+	s.write("deps/lib/a", "1\n")
+	s.end("edit", false)
+	s.end("long", false)
+	require.Equal(t, &Changes{}, s.steps[1])
+}
+
+func TestACommandThatHasAFolderIgnoredIsUndoneInItToo(t *testing.T) {
+	s := newScene(t, "src/a", "0\n", "src/b", "0\n")
+	s.begin("step")
+	s.remove("src/a")
+	s.write(".gitignore", "src/\n")
+	s.end("step", false)
+	s.begin("next")
+	require.Equal(t, []string{"src"}, s.LeftOut(s.root, 9))
+	s.end("next", false)
+	require.Empty(t, s.undo(Manner{}))
+	require.Equal(t, "0\n", s.read("src/a"))
+}
+
+func TestAFolderThatACommandClosesIsToldOf(t *testing.T) {
+	if os.Geteuid() <= 0 {
+		t.Skip("no mode stops this user")
+	}
+	for _, mode := range []os.FileMode{0, 0o644} {
+		s := newScene(t, "src/a", "0\n")
+		s.begin("step")
+		require.NoError(t, os.Chmod(s.path("src"), mode))
+		t.Cleanup(func() { require.NoError(t, os.Chmod(s.path("src"), 0o755)) })
+		s.end("step", false)
+		require.Equal(t, &Changes{Lost: []string{"src"}}, s.steps[0])
+	}
+}
