@@ -2,6 +2,7 @@ package folder
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -219,7 +220,8 @@ func (s *scan) read(dir *os.Root, name string, info fs.FileInfo, e *entry, at pl
 	}
 	switch {
 	case ignored && info.IsDir() && (!s.watched || e == nil || e.Kind != Dir):
-		return Node{Kind: LeftOut, Mode: fs.ModeDir, Ignored: true}, nil, nil
+		// Its hash shows that another folder has taken its place.
+		return Node{Kind: LeftOut, Mode: fs.ModeDir, Ignored: true, Hash: sha256.Sum256(fmt.Append(nil, stampOf(info).Inode))}, nil, nil
 	case known && e.Ignored == ignored:
 		node = e.Node
 	default:

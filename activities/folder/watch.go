@@ -351,7 +351,7 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 		case !known || before.Same(after) || before.Kind == Absent && w.own.wasLeftOut(name):
 		case before.Kind == Dir && after.Mode.IsDir() && after.Ignored || before.Mode.IsDir() && after.Kind == Dir: // only git's rules have changed
 		case before.Kind == LeftOut || after.Kind == LeftOut:
-			changes.Lost, vanished = append(changes.Lost, name), vanished || after.Kind == Absent
+			changes.Lost, vanished = append(changes.Lost, name), vanished || after.Kind != LeftOut || before.Mode.IsDir()
 		default:
 			changes.Edits = append(changes.Edits, Edit{Path: name, Before: before, After: after, Shared: early || others[name] && before.Kind != Dir && after.Kind != Dir})
 		}

@@ -227,3 +227,13 @@ func TestAFolderThatACommandClosesIsToldOf(t *testing.T) {
 		require.Equal(t, &Changes{Lost: []string{"src"}}, s.steps[0])
 	}
 }
+
+func TestWhatIsMovedOutOfAnIgnoredPlaceThatIsMadeAnewStays(t *testing.T) {
+	s := newScene(t, ".gitignore", "dist/\n", "dist/k", "the only copy")
+	s.begin("step")
+	require.NoError(t, os.Rename(s.path("dist"), s.path("backup")))
+	s.write("dist/new", "")
+	s.end("step", false)
+	require.Contains(t, s.undo(Manner{}), "backup/k")
+	require.Equal(t, []string{"dist"}, s.steps[0].Lost)
+}
