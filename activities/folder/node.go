@@ -77,8 +77,19 @@ type Edit struct {
 	Before, After Node
 	// Shared means that a capture which had not ended may answer for some of it.
 	Shared bool
-	// Arrived marks a new file that may have been moved from a place that was left out, and so be the only copy.
+	// Arrived marks a file that may have been moved from a place that was left out, and so be the only copy.
 	Arrived bool
+}
+
+// doubt says why the undo of an edit could lose other work, or is empty.
+func (e Edit) doubt() string {
+	switch {
+	case e.Arrived:
+		return "it may have been moved from a place that is not captured, and so be the only copy"
+	case e.Shared:
+		return "another tool had not ended when it changed, so the change may be somebody else's"
+	}
+	return ""
 }
 
 // Action reads like "created".

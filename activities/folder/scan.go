@@ -80,14 +80,19 @@ func (t *tree) run(ctx context.Context, k *Keeper, watched bool) (s *scan, err e
 
 // trusted is a stamp that any later change will alter. One that is as new as the clock's tick is not.
 func (s *scan) trusted(info fs.FileInfo) stamp {
-	taken, tick := stampOf(info), 20*time.Millisecond
-	if taken.Changed%int64(10*time.Millisecond) == 0 {
-		tick = 2 * time.Second
-	}
-	if taken.Changed > s.began.Add(-tick).UnixNano() {
+	taken := stampOf(info)
+	if taken.Changed > s.began.Add(-tickOf(taken.Changed)).UnixNano() {
 		return stamp{}
 	}
 	return taken
+}
+
+// tickOf is how far a file's time may lag behind the clock. A round one is from a disk that keeps only seconds.
+func tickOf(unixNano int64) time.Duration {
+	if unixNano%int64(10*time.Millisecond) == 0 {
+		return 2 * time.Second
+	}
+	return 20 * time.Millisecond
 }
 
 func (e *entry) unchanged(info fs.FileInfo) bool { return e != nil && e.stamp == stampOf(info) }

@@ -62,14 +62,12 @@ func (k *Keeper) Undo(at Place, changes *Changes, manner Manner) ([]Clash, error
 			u.leave(uint32(i), "")
 		} else if changes.Unfinished && !manner.Force {
 			u.leave(uint32(i), "its command was never seen to end, so the change may be somebody else's")
-		} else if edit.Arrived && !manner.Force {
-			u.leave(uint32(i), "it may have been moved from a place that is not captured, and so be the only copy")
-		} else if edit.Shared && !manner.Force {
-			// If the other capture has ended well, its undo has put the name back.
+		} else if doubt := edit.doubt(); doubt != "" && !manner.Force {
+			// A person, or the other capture's undo, may have put the name back.
 			if now, err := at.look(edit.Path); err != nil {
 				return nil, err
 			} else if !now.Same(edit.Before) {
-				u.leave(uint32(i), "another tool had not ended when it changed, so the change may be somebody else's")
+				u.leave(uint32(i), doubt)
 			}
 		}
 	}

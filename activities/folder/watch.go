@@ -33,6 +33,8 @@ type Scope struct {
 	// All is the whole root, in place of Paths.
 	All   bool
 	Paths []string
+	// Began is set by Begin.
+	Began time.Time
 }
 
 func (w *watch) clone() *watch {
@@ -223,6 +225,7 @@ func (k *Keeper) Begin(ctx context.Context, transaction, root, id string, scope 
 				return err
 			}
 			own := w.own.clone()
+			scope.Began = time.Now()
 			w.watches[transaction], own.Running[id] = own, scope
 			for name := range own.Befores {
 				own.noteEarly(id, name, w.tree.find(name))
@@ -359,7 +362,7 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 			delete(afters, name)
 		}
 	}
-	changes.followMoves(vanished)
+	w.followMoves(changes, scope, vanished)
 	maps.Copy(w.own.Befores, afters)
 	delete(w.own.Early, id)
 	for _, early := range w.own.Early {
@@ -369,21 +372,6 @@ func (w *work) cut(id string, scope Scope, afters map[string]Node) *Changes {
 		maps.DeleteFunc(w.own.Befores, func(name string, _ Node) bool { return !named[name] })
 	}
 	return changes
-}
-
-// followMoves keeps a renamed file's contents hidden. If something that was left out has vanished, it marks the files that may have come from there.
-func (c *Changes) followMoves(vanished bool) {
-	ignored := map[Hash]bool{}
-	for _, edit := range c.Edits {
-		if edit.Before.Kind == File {
-			ignored[edit.Before.Hash] = ignored[edit.Before.Hash] || edit.Before.Ignored
-		}
-	}
-	for i, edit := range c.Edits {
-		wasIgnored, known := ignored[edit.After.Hash]
-		c.Edits[i].After.Ignored = edit.After.Ignored || wasIgnored
-		c.Edits[i].Arrived = vanished && !known && edit.Before.Kind == Absent && edit.After.Kind == File
-	}
 }
 
 // HasChanged reports whether the captures that are running in a transaction would find anything if they ended now.

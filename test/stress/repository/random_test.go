@@ -39,10 +39,8 @@ func mangle(w *world, random *rand.Rand) {
 		contents := []string{"", "one\n", "two\n", "\x00\xff", strings.Repeat("line\n", random.IntN(2000))}[random.IntN(5)]
 		_ = os.MkdirAll(filepath.Dir(path), 0o755)
 		_ = os.WriteFile(path, []byte(contents), 0o644)
-		// A change can keep a file's size and time.
-		if err == nil {
-			_ = os.Chtimes(path, info.ModTime(), info.ModTime())
-		}
+		// A change can keep a file's size and time. A past time would be that of a file which was moved in.
+		_ = os.Chtimes(path, time.Time{}, time.Unix(1<<32, 1))
 	case kind == 5:
 		_ = os.MkdirAll(path, 0o750)
 	case kind == 6:
