@@ -49,6 +49,8 @@ type Change struct {
 	Effect *record.Effect
 	// Leftover marks a call that is residue.
 	Leftover bool
+	// Again marks a further change of a file, which somebody else had changed in between.
+	Again bool
 	// Uncaptured marks a file or folder that a command has changed, and whose contents were not kept.
 	Uncaptured bool
 }

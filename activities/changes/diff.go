@@ -35,7 +35,7 @@ func (c Change) Describe(tx *store.Tx, files *builtin.Set) *agenttxv1.Change {
 	case c.Effect != nil:
 		shown.ArgumentsJson = fit(c.Effect.Payload)
 	case c.Uncaptured:
-		shown.FileAction, shown.FileNote = "changed", "it was not captured, so it is not shown and cannot be undone"
+		shown.FileAction, shown.FileNote = "not captured", "it was made, changed or removed, and that cannot be undone"
 	case c.Kind == File:
 		shown.FileAction = c.Edit.Action()
 		shown.UnifiedDiff, shown.FileNote = c.unified(tx, files)

@@ -42,37 +42,40 @@ func Edits(files *builtin.Set, action *record.Action) iter.Seq2[uint32, folder.E
 	}
 }
 
-// Net is all that the standing steps do to the path of one step's edit. It also gives the earliest of them that writes it.
-func Net(tx *store.Tx, files *builtin.Set, step uint32, edit folder.Edit) (folder.Edit, uint32) {
-	resource := builtin.Resource(tx.Header.Root, edit.Path)
+// run is what some steps have done to a path, one after another, with nobody else's change between them.
+type run struct {
+	folder.Edit
+	first, last uint32
+}
+
+func (r run) changed() bool { return !r.Before.Same(r.After) }
+
+// runsOf lists, oldest first, all that the standing steps do to the path of one step's edit.
+func runsOf(tx *store.Tx, files *builtin.Set, step uint32, edit folder.Edit) (runs []run) {
 	// A step of very many files is not indexed, and stands by itself.
 	if !isIndexed(tx, step, edit) {
-		return edit, step
+		return []run{{edit, step, step}}
 	}
-	first, last := step, trace.FileWriter(tx, tx.Steps()+1, resource)
-	for earlier := step; earlier != 0; earlier = trace.FileWriter(tx, first, resource) {
-		first = earlier
-	}
-	at := func(other uint32) folder.Edit {
-		if other != step {
-			if changes := FilesOf(files, tx.ActionOf(tx.At(other))); changes != nil {
-				if found, ok := changes.Find(edit.Path); ok {
-					return found
-				}
+	resource, joins, ignored := builtin.Resource(tx.Header.Root, edit.Path), false, false
+	for writer := trace.FileWriter(tx, tx.Steps()+1, resource); writer != 0; writer = trace.FileWriter(tx, writer, resource) {
+		its, sure := edit, false
+		if changes := FilesOf(files, tx.ActionOf(tx.At(writer))); changes != nil {
+			if found, ok := changes.Find(edit.Path); ok {
+				its, sure = found, !found.Arrived && !found.Shared && !changes.Unfinished
 			}
 		}
-		return edit
-	}
-	net := folder.Edit{Path: edit.Path, Before: at(first).Before, After: at(last).After}
-	// A file that ends as it began may have held other work in between. Then the steps have taken that away.
-	for writer, held := last, net.After; writer != 0 && net.Before.Same(net.After); writer = trace.FileWriter(tx, writer, resource) {
-		its, changes := at(writer), FilesOf(files, tx.ActionOf(tx.At(writer)))
-		if !its.After.Same(held) || its.Arrived || its.Shared || changes != nil && changes.Unfinished {
-			net.Before = held
+		if newer := len(runs) - 1; joins && sure && its.After.Same(runs[newer].Before) {
+			runs[newer].Before, runs[newer].first = its.Before, writer
+		} else {
+			runs = append(runs, run{its, writer, writer})
 		}
-		held = its.Before
+		joins, ignored = sure, ignored || its.After.Ignored
 	}
-	return net, first
+	slices.Reverse(runs)
+	for i := range runs {
+		runs[i].After.Ignored = ignored
+	}
+	return runs
 }
 
 // netFiles yields the net changes of the files that a step is the last to write.
@@ -81,9 +84,10 @@ func netFiles(tx *store.Tx, files *builtin.Set, entry *record.Entry, action *rec
 		if later := trace.FileWriter(tx, tx.Steps()+1, builtin.Resource(tx.Header.Root, edit.Path)); later > entry.Step && isIndexed(tx, entry.Step, edit) {
 			continue
 		}
-		net, _ := Net(tx, files, entry.Step, edit)
-		if !net.Before.Same(net.After) && !yield(Change{Kind: File, Name: net.Path, Step: entry.Step, Edit: net}) {
-			return
+		for i, run := range slices.DeleteFunc(runsOf(tx, files, entry.Step, edit), func(r run) bool { return !r.changed() }) {
+			if !yield(Change{Kind: File, Name: edit.Path, Step: run.last, Edit: run.Edit, Again: i > 0}) {
+				return
+			}
 		}
 	}
 	for _, name := range FilesOf(files, action).Lost {
@@ -97,17 +101,18 @@ func isIndexed(tx *store.Tx, step uint32, edit folder.Edit) bool {
 	return trace.FileWriter(tx, step+1, builtin.Resource(tx.Header.Root, edit.Path)) == step
 }
 
-// ToRevert has the places of an action's edits whose paths have not ended as they began. The undo of another could take a later file for its own.
-// net keeps what is known of each path.
-func ToRevert(tx *store.Tx, files *builtin.Set, action *record.Action, net map[string]bool) (places []uint32) {
+// Reverting keeps what has been found out about each path of a transaction that is being reverted.
+type Reverting map[string][]run
+
+// Places are those of an action's edits whose runs have not ended as they began. The undo of another could take a later file for its own.
+func (known Reverting) Places(tx *store.Tx, files *builtin.Set, action *record.Action) (places []uint32) {
 	for place, edit := range Edits(files, action) {
-		changed, known := net[edit.Path]
-		if indexed := isIndexed(tx, action.Step, edit); !known || !indexed {
-			whole, _ := Net(tx, files, action.Step, edit)
-			changed = !whole.Before.Same(whole.After)
-			if indexed {
-				net[edit.Path] = changed
+		changed := true
+		if isIndexed(tx, action.Step, edit) {
+			if known[edit.Path] == nil {
+				known[edit.Path] = runsOf(tx, files, action.Step, edit)
 			}
+			changed = slices.ContainsFunc(known[edit.Path], func(r run) bool { return r.first <= action.Step && action.Step <= r.last && r.changed() })
 		}
 		if changed {
 			places = append(places, place)
@@ -136,14 +141,14 @@ func TryUndo(tx *store.Tx, files *builtin.Set) (trial Trial, err error) {
 	if actions == nil {
 		return trial, nil
 	}
-	net := map[string]bool{}
+	reverting := Reverting{}
 	manner := folder.Manner{Waits: func(name string) bool { return trial.Clashes[name] != "" }}
 	err = files.Try(tx.Header.Root, func(place folder.Place) error {
 		for _, action := range actions {
 			changes := FilesOf(files, action)
 			trial.Lost = append(trial.Lost, changes.Lost...)
 			if tx.Header.Outcome == txn.Committed {
-				manner.Only = append([]uint32{}, ToRevert(tx, files, action, net)...)
+				manner.Only = append([]uint32{}, reverting.Places(tx, files, action)...)
 			}
 			clashes, err := files.Keeper.Undo(place, changes, manner)
 			if err != nil {

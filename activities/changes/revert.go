@@ -57,11 +57,12 @@ func undone(revert *store.Tx, files *builtin.Set, entry *record.Entry, yield fun
 		return
 	}
 	for _, edit := range Edits(files, action) {
-		// The file is back once its first write is undone.
-		net, first := Net(original, files, action.Step, edit)
-		net.Before, net.After = net.After, net.Before
-		if first == action.Step && !net.Before.Same(net.After) && !yield(Change{Kind: File, Name: net.Path, Step: entry.Step, Edit: net}) {
-			return
+		// A run is taken back once its first write is undone.
+		for i, run := range runsOf(original, files, action.Step, edit) {
+			run.Before, run.After = run.After, run.Before
+			if run.first == action.Step && run.changed() && !yield(Change{Kind: File, Name: edit.Path, Step: entry.Step, Edit: run.Edit, Again: i > 0}) {
+				return
+			}
 		}
 	}
 }

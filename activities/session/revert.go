@@ -42,7 +42,7 @@ func (s *session) mirror(tx *store.Tx) {
 		s.state.Stop(instead)
 		return
 	}
-	files := map[string]bool{}
+	files := changes.Reverting{}
 	for conflict == "" && doing.Mirrored < original.Steps() {
 		if tx.Full() {
 			return
@@ -53,8 +53,7 @@ func (s *session) mirror(tx *store.Tx) {
 	s.state.Mirrored(conflict, s.rewind(tx))
 }
 
-// mirrorStep keeps in files whether each has a net change.
-func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry, files map[string]bool) (conflict string) {
+func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry, files changes.Reverting) (conflict string) {
 	view, wrote := tx.NewView(), false
 	for change := range changes.At(original, s.Toolbox.Files, of.Step) {
 		if change.Write != nil {
@@ -64,7 +63,7 @@ func (s *session) mirrorStep(tx, original *store.Tx, of *record.Entry, files map
 	action := proto.CloneOf(original.ActionOf(of))
 	undoes := action != nil && s.whyIrreversible(of, action) == ""
 	if edits := changes.FilesOf(s.Toolbox.Files, action); undoes && edits != nil {
-		places := changes.ToRevert(original, s.Toolbox.Files, action, files)
+		places := files.Places(original, s.Toolbox.Files, action)
 		undoes = places != nil
 		if len(places) < len(edits.Edits) {
 			action.Only = places

@@ -83,6 +83,8 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 				return txn.Refuse(txn.FailedPrecondition, "%s", fromFormat1).Refusal
 			case change.Write != nil:
 				conflict = change.Revert(tx, tx.Outsider().NewView())
+			case change.Again:
+				continue
 			case change.Uncaptured:
 				irreversible = fmt.Sprintf("%q was not captured", change.Name)
 			case change.Kind == changes.File:

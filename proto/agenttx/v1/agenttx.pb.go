@@ -3956,7 +3956,7 @@ type Change struct {
 	After  *string `protobuf:"bytes,5,opt,name=after,proto3,oneof" json:"after,omitempty"`
 	// For a key that was only added to, in place of those.
 	Added string `protobuf:"bytes,6,opt,name=added,proto3" json:"added,omitempty"`
-	// For a file: "created", "changed" or "deleted", and its unified diff, which is empty unless it is text.
+	// For a file: "created", "changed", "deleted" or "not captured", and its unified diff, which is empty unless it is text.
 	FileAction  string `protobuf:"bytes,7,opt,name=file_action,json=fileAction,proto3" json:"file_action,omitempty"`
 	UnifiedDiff string `protobuf:"bytes,8,opt,name=unified_diff,json=unifiedDiff,proto3" json:"unified_diff,omitempty"`
 	// A call's arguments or an effect's payload, with references filled in, except those to held calls.

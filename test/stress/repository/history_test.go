@@ -104,3 +104,30 @@ func TestAFileThatIsKeptIsNotHalfUndone(t *testing.T) {
 		require.Equal(t, "one\n2\nmine\n(none)", w.read("a")+w.read("b"))
 	}
 }
+
+func TestNoUndoRemovesAFileThatWasMovedInFromOutside(t *testing.T) {
+	w := start(t)
+	outside := w.another()
+	outside.write("new", "precious\n", "over", "precious too\n")
+	outside.sh("touch -t 202001010000 new over")
+	w.write("over", "0\n", "kept", "1\n")
+	w.sh("touch -t 202001010000 kept")
+	w.agenttx(0, "exec", "--id", "fetch", "--", "sh", "-c", `mv "$0/new" "$0/over" . && cp -p kept copy && echo 2 > made`, outside.root)
+	require.Contains(t, w.agenttx(4, "rollback", "fetch"), "the only copy")
+	require.Equal(t, "precious\nprecious too\n(none)(none)", w.read("new")+w.read("over")+w.read("copy")+w.read("made"))
+}
+
+func TestADiffLeavesOutWhatAPersonChangedBetweenTwoSteps(t *testing.T) {
+	w := start(t)
+	w.write(".gitignore", ".env\n", ".env", "KEY=hidden\n")
+	w.sh("seq 30 > a")
+	w.agenttx(0, "exec", "--id", "t", "--", "sh", "-c", "sed -i s/^5$/five/ a; mv .env env.old")
+	w.sh("sed -i s/^20$/mine/ a")
+	w.agenttx(0, "exec", "--id", "t", "--", "sh", "-c", "sed -i s/^9$/nine/ a; echo more >> env.old")
+	diff := w.agenttx(0, "diff")
+	require.Regexp(t, `(?s)3 files.*\+five.*\+nine`, diff)
+	require.NotRegexp(t, "mine|hidden", diff)
+	w.agenttx(0, "commit", "t")
+	w.agenttx(0, "revert", "t")
+	require.Regexp(t, `(?s)\n5\n.*\n9\n.*\nmine\n`, w.read("a"))
+}

@@ -69,7 +69,7 @@ func (s *Service) count(tx *store.Tx, reply *agenttxv1.DiffTransactionResponse, 
 			break
 		}
 		for change := range s.changesAt(tx, step) {
-			if change.Kind != "" {
+			if change.Kind != "" && !change.Again {
 				reply.Counts[change.Kind]++
 			}
 			if rows := change.Entry.GetRows().GetCount(); rows > 0 {

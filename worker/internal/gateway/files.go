@@ -169,7 +169,7 @@ func (s *Service) InspectFiles(ctx context.Context, req *agenttxv1.InspectFilesR
 			for change := range changes.At(tx, s.files(), step) {
 				file := &agenttxv1.FileChange{Path: valid(change.Name), Action: change.Edit.Action(), Clash: trial.Clashes[change.Name]}
 				switch {
-				case change.Kind == "", change.Uncaptured:
+				case change.Kind == "", change.Uncaptured, change.Again:
 				case change.Kind != changes.File:
 					reply.Others++
 				case file.Clash != "":
