@@ -25,6 +25,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"times":       onlyTimesThatTriggersKeepAreSpared,
 	"generated":   aGeneratedColumnNeedsNoUndo,
 	"new null":    anApprovalCoversNoNewNull,
+	"rewritten":   aRewrittenRowIsNotBroughtBackOverAnothersChange,
 }
 
 func runScenarios(t *testing.T, open engine) {

@@ -38,6 +38,14 @@ func fill(t *testing.T, db *dbtest.DB, script string) *dbtest.DB {
 	return db
 }
 
+// with makes a database that has more tables.
+func with(t *testing.T, open engine, sqlite, postgres string) *dbtest.DB {
+	db := open(t)
+	_, err := db.Exec(map[bool]string{false: sqlite, true: postgres}[db.IsPostgres])
+	require.NoError(t, err)
+	return db
+}
+
 // world is a node whose database is called shop.
 type world struct {
 	*rig.Node

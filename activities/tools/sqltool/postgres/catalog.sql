@@ -2,6 +2,7 @@
 SELECT json_build_object(
     'Name', format('%I.%I', n.nspname, c.relname),
     'Label', c.oid::regclass::text,
+    'Whole', coalesce(pg_partition_root(c.oid), c.oid)::text,
     'Filtered', row_security_active(c.oid),
     'Lacks', ARRAY(SELECT p FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p WHERE NOT has_table_privilege(c.oid, p) OR NOT has_schema_privilege(n.oid, 'USAGE')),
     'Captured', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'agenttx_capture' AND tgenabled = 'A'),

@@ -94,7 +94,9 @@ type Writes struct {
 type Table struct {
 	// Name is as Tx.Table takes it, and Label for people.
 	Name, Label string
-	Columns     []Column
+	// Whole is equal for the partitions of one table.
+	Whole   string
+	Columns []Column
 	// Key is the places of the columns that tell rows apart, if there are such.
 	Key []int
 	// Parents are the foreign keys that start at it, and Children those that end at it.

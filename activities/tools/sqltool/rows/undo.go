@@ -30,6 +30,12 @@ func (s Set) Undo(tx Tx, manner Manner) error {
 		}
 		plans, clashes = append(plans, p), append(clashes, p.clashes...)
 	}
+	// A REPLACE, or an update that leaves its partition, is a delete and an insert of what is really one row.
+	for _, p := range plans {
+		if p.gone != nil && !manner.Force && slices.ContainsFunc(plans, func(other *plan) bool { return other.bringsBack && other.table.Whole == p.table.Whole }) {
+			clashes = append(clashes, p.deletedSince(p.gone).Error())
+		}
+	}
 	if len(clashes) > 1 {
 		return clash("%d rows clash. First, %s. Next, %s", len(clashes), clashes[0], clashes[1])
 	} else if clashes != nil {
@@ -57,6 +63,9 @@ type plan struct {
 	writes  Writes
 	set     map[int]bool
 	inserts map[int][][]Value
+	// gone is an inserted row that is no longer there, and bringsBack means that a deleted one returns.
+	gone       []Value
+	bringsBack bool
 	// clashes are all found before any is told, since a person who overwrites one overwrites all.
 	clashes []string
 }
@@ -273,13 +282,18 @@ func (p *plan) missing(m move) error {
 	case !sure:
 		return Refuse(hints.MissingRecord, "", "the row %s cannot be found as the step left it", p.now.NameOf(m.from))
 	case m.to == nil:
+		p.gone = m.from
 		return p.alreadyBack(m.from)
 	case p.Force:
 		p.insert(m.to)
 	default:
-		return clash("someone else has since deleted the row %s, or changed its key", p.now.NameOf(m.from))
+		return p.deletedSince(m.from)
 	}
 	return nil
+}
+
+func (p *plan) deletedSince(row []Value) error {
+	return clash("someone else has since deleted the row %s, or changed its key", p.now.NameOf(row))
 }
 
 // bringBack plans for a row that the step deleted.
@@ -299,6 +313,7 @@ func (p *plan) bringBack(m move) error {
 		p.remove(row)
 	}
 	p.insert(m.to)
+	p.bringsBack = true
 	return nil
 }
 

@@ -81,7 +81,7 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 		return nil, err
 	}
 	stamps, d := rows.Stamps(facts[0][0], facts[0][2], name), &detail{}
-	table, order := &rows.Table{Name: name, Label: name, Detail: d}, map[int]int{}
+	table, order := &rows.Table{Name: name, Label: name, Whole: name, Detail: d}, map[int]int{}
 	rowids := []string{"rowid", "_rowid_", "oid"}
 	for i, column := range columns {
 		rowids = slices.DeleteFunc(rowids, func(rowid string) bool { return strings.EqualFold(rowid, column[0]) })
