@@ -25,3 +25,19 @@ func aRewrittenRowIsNotBroughtBackOverAnothersChange(t *testing.T, open engine) 
 	require.EqualValues(t, 1, w.restore(tx))
 	require.Equal(t, "1 2", w.read("SELECT id FROM jobs WHERE state = 'new' ORDER BY id"))
 }
+
+func aTimeThatNobodyHasMovedGoesBack(t *testing.T, open engine) {
+	const table = `CREATE TABLE parcels (id int PRIMARY KEY, shipped bool, note text, shipped_at timestamp, seen timestamp(0));
+		INSERT INTO parcels (id, shipped) VALUES (1, false);`
+	w := start(t, with(t, open, table+`
+		CREATE TRIGGER ship AFTER UPDATE OF shipped ON parcels BEGIN UPDATE parcels SET shipped_at = datetime('now') WHERE id = NEW.id; END;
+		CREATE TRIGGER see AFTER UPDATE ON parcels BEGIN UPDATE parcels SET seen = datetime('now', 'start of day') WHERE id = NEW.id; END`, table+`
+		CREATE FUNCTION ship() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF NEW.shipped AND NOT OLD.shipped THEN NEW.shipped_at := now(); END IF; NEW.seen := date_trunc('day', now()); RETURN NEW; END $$;
+		CREATE TRIGGER ship BEFORE UPDATE ON parcels FOR EACH ROW EXECUTE FUNCTION ship()`), "")
+	tx := w.begin("UPDATE parcels SET shipped = true")
+	w.app("UPDATE parcels SET note = 'theirs'")
+	w.rollBackCleanly(tx)
+	require.Equal(t, "0", w.read("SELECT count(shipped_at) FROM parcels"))
+	require.Equal(t, "1", w.read("SELECT count(seen) FROM parcels"), "a coarse clock has not moved for their change")
+}

@@ -26,6 +26,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"generated":   aGeneratedColumnNeedsNoUndo,
 	"new null":    anApprovalCoversNoNewNull,
 	"rewritten":   aRewrittenRowIsNotBroughtBackOverAnothersChange,
+	"unmoved":     aTimeThatNobodyHasMovedGoesBack,
 }
 
 func runScenarios(t *testing.T, open engine) {

@@ -26,10 +26,10 @@ func (t *tx) Table(name string) (*rows.Table, error) {
 	var described struct {
 		rows.Table
 		detail
-		Triggers, OtherTriggers string
-		Family                  []string
-		KeyNames                []string
-		Attributes              []struct {
+		Triggers, OnUpdate, OtherTriggers string
+		Family                            []string
+		KeyNames                          []string
+		Attributes                        []struct {
 			rows.Column
 			Base   uint32
 			IsTime bool
@@ -44,8 +44,10 @@ func (t *tx) Table(name string) (*rows.Table, error) {
 		return nil, err
 	}
 	table, stamps := &described.Table, rows.Stamps(described.Triggers, described.OtherTriggers, described.Family...)
+	touched := rows.Stamps(described.OnUpdate, "", described.Family...)
 	table.Detail = &described.detail
 	for i, column := range described.Attributes {
+		column.Touched = column.Stamp || touched[strings.ToLower(column.Name)]
 		column.Kind, column.Stamp = kindOf(column.Base), column.Stamp || column.IsTime && stamps[strings.ToLower(column.Name)]
 		if slices.Contains(described.KeyNames, column.Name) {
 			table.Key, column.Stamp = append(table.Key, i), false

@@ -7,6 +7,7 @@ SELECT json_build_object(
     'Lacks', ARRAY(SELECT p FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p WHERE NOT has_table_privilege(c.oid, p) OR NOT has_schema_privilege(n.oid, 'USAGE')),
     'Captured', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'agenttx_capture' AND tgenabled = 'A'),
     'Triggers', (SELECT string_agg(p.prosrc, ';') FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid WHERE g.tgrelid = c.oid AND NOT g.tgisinternal),
+    'OnUpdate', (SELECT string_agg(p.prosrc, ';') FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid WHERE g.tgrelid = c.oid AND g.tgtype & 16 > 0 AND g.tgattr = ''),
     'Family', ARRAY(SELECT relname FROM pg_class WHERE oid = ANY (family)),
     'OtherTriggers', (
         SELECT string_agg(p.prosrc, ';') FROM pg_proc p WHERE p.oid = ANY (ARRAY(SELECT DISTINCT tgfoid FROM pg_trigger WHERE NOT tgisinternal))

@@ -117,8 +117,8 @@ type Column struct {
 	Derived, Fixed bool
 	// Hidden is SQLite's rowid where no column names it. It comes back if it is free.
 	Hidden bool
-	// Stamp is a time that a trigger keeps.
-	Stamp bool
+	// Stamp is a time that a trigger keeps, and Touched one whose trigger fires on each update of the row.
+	Stamp, Touched bool
 	// Default is the text that old rows got when it was added, unless that is not known.
 	Default    string
 	AnyDefault bool

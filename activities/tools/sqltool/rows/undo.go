@@ -238,7 +238,6 @@ func (p *plan) takeBack(m move) error {
 		p.remove(row)
 		return nil
 	}
-	// A coarse clock may not have moved for another's change.
 	touched := false
 	for i, column := range p.now.Columns {
 		touched = touched || column.isData() && row.Values[i] != m.from[i]
@@ -250,7 +249,9 @@ func (p *plan) takeBack(m move) error {
 				return err
 			}
 		}
-		if m.from[i] == m.to[i] || merged[i] == m.to[i] || column.Stamp && touched {
+		// A clock of whole seconds may not have moved for another's change.
+		theirs := column.Stamp && (merged[i] != m.from[i] || touched && column.Touched && !strings.Contains(merged[i].Data(), "."))
+		if m.from[i] == m.to[i] || merged[i] == m.to[i] || theirs {
 			continue
 		}
 		merged[i], reinsert, differs = m.to[i], reinsert || column.Fixed, differs || !column.Derived

@@ -72,7 +72,8 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	const virtual, stored = "2", "3"
 	facts, err := c.exec(`SELECT (SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE),
 		(SELECT count(*) FROM pragma_index_list($1) WHERE origin = 'pk'),
-		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND instr(lower(sql), lower($1)))`, name)
+		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND instr(lower(sql), lower($1))),
+		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND replace(sql, char(10), ' ') LIKE '% update %on %begin%' AND sql NOT LIKE '%update of%')`, name)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	stamps, d := rows.Stamps(facts[0][0], facts[0][2], name), &detail{}
+	stamps, touched, d := rows.Stamps(facts[0][0], facts[0][2], name), rows.Stamps(facts[0][3], "", name), &detail{}
 	table, order := &rows.Table{Name: name, Label: name, Whole: name, Detail: d}, map[int]int{}
 	rowids := []string{"rowid", "_rowid_", "oid"}
 	for i, column := range columns {
@@ -91,7 +92,8 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 			order[len(table.Columns)], _ = strconv.Atoi(column[2])
 			table.Key = append(table.Key, len(table.Columns))
 		}
-		table.Columns = append(table.Columns, rows.Column{Name: column[0], Derived: column[3] == stored, Stamp: stamps[strings.ToLower(column[0])] && column[2] == "0"})
+		lower := strings.ToLower(column[0])
+		table.Columns = append(table.Columns, rows.Column{Name: column[0], Derived: column[3] == stored, Stamp: stamps[lower] && column[2] == "0", Touched: touched[lower]})
 		if added := &table.Columns[len(table.Columns)-1]; column[4] != "" {
 			value, err := c.exec("SELECT " + column[4])
 			added.AnyDefault = err != nil
