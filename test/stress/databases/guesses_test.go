@@ -41,3 +41,14 @@ func aTimeThatNobodyHasMovedGoesBack(t *testing.T, open engine) {
 	require.Equal(t, "0", w.read("SELECT count(shipped_at) FROM parcels"))
 	require.Equal(t, "1", w.read("SELECT count(seen) FROM parcels"), "a coarse clock has not moved for their change")
 }
+
+func aNewColumnsValueIsNotTakenForItsDefault(t *testing.T, open engine) {
+	w := start(t, open(t), "")
+	tx := w.begin("INSERT INTO customers (id, email) VALUES (600, 'new')")
+	w.app(map[bool]string{
+		false: "ALTER TABLE customers ADD plan text DEFAULT free",
+		true:  "ALTER TABLE customers ADD plan text; ALTER TABLE customers ALTER plan SET DEFAULT 'free'",
+	}[w.db.IsPostgres])
+	w.app("UPDATE customers SET plan = 'paid' WHERE id = 600")
+	require.Contains(t, w.residue(tx), "changed 'plan'")
+}

@@ -27,6 +27,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"new null":    anApprovalCoversNoNewNull,
 	"rewritten":   aRewrittenRowIsNotBroughtBackOverAnothersChange,
 	"unmoved":     aTimeThatNobodyHasMovedGoesBack,
+	"new column":  aNewColumnsValueIsNotTakenForItsDefault,
 }
 
 func runScenarios(t *testing.T, open engine) {

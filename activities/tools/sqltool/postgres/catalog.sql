@@ -15,7 +15,7 @@ SELECT json_build_object(
     'Attributes', (
         SELECT json_agg(json_build_object(
             'Name', a.attname, 'Type', format_type(a.atttypid, -1), 'Derived', a.attgenerated <> '', 'Fixed', a.attidentity = 'a',
-            'Default', array_to_string(a.attmissingval, ''), 'AnyDefault', (a.atthasdef OR a.attidentity <> '') AND NOT a.atthasmissing,
+            'Default', array_to_string(a.attmissingval, ''),
             'Base', coalesce(nullif(y.typbasetype, 0), y.oid)::int8, 'IsTime', y.typcategory = 'D',
             -- An extension such as moddatetime is told its column as an argument.
             'Stamp', y.typcategory = 'D' AND EXISTS (

@@ -120,8 +120,7 @@ type Column struct {
 	// Stamp is a time that a trigger keeps, and Touched one whose trigger fires on each update of the row.
 	Stamp, Touched bool
 	// Default is the text that old rows got when it was added, unless that is not known.
-	Default    string
-	AnyDefault bool
+	Default string
 }
 
 // Link is a foreign key.

@@ -219,7 +219,7 @@ func (p *plan) changedSince(m move, now []Value) string {
 	}
 	// A row that is to go takes with it what has been put in newer columns.
 	for i := len(p.now.Columns); i < len(now) && m.to == nil; i++ {
-		if column := p.table.Columns[i]; column.isData() && now[i] != "" && !column.AnyDefault && strings.TrimSuffix(now[i].Data(), ".0") != strings.TrimSuffix(column.Default, ".0") {
+		if column := p.table.Columns[i]; column.isData() && now[i] != "" && strings.TrimSuffix(now[i].Data(), ".0") != strings.TrimSuffix(column.Default, ".0") {
 			return column.Name
 		}
 	}

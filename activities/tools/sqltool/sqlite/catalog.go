@@ -95,9 +95,7 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 		lower := strings.ToLower(column[0])
 		table.Columns = append(table.Columns, rows.Column{Name: column[0], Derived: column[3] == stored, Stamp: stamps[lower] && column[2] == "0", Touched: touched[lower]})
 		if added := &table.Columns[len(table.Columns)-1]; column[4] != "" {
-			value, err := c.exec("SELECT " + column[4])
-			added.AnyDefault = err != nil
-			if err == nil {
+			if value, err := c.exec("SELECT " + column[4]); err == nil {
 				added.Default = value[0][0]
 			}
 		}
