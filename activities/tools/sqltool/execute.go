@@ -53,10 +53,11 @@ func (d *Database) try(ctx context.Context, call tools.Call, start bool) (result
 		return tools.Result{Outcome: tools.Retry, Interrupted: true, Error: "the node stopped before the statement was committed"}
 	}
 
-	captured, set, err := d.capture(tx, call, statement)
+	captured, trial, err := d.capture(tx, call, statement)
 	if err != nil {
 		return failed(err)
 	}
+	set := trial.Set
 	count := max(set.Count(), captured.Affected)
 	switch {
 	case call.Seen != "" && !set.Matches(call.Seen):
@@ -65,7 +66,7 @@ func (d *Database) try(ctx context.Context, call tools.Call, start bool) (result
 		return failed(rows.Refuse(hints.Conflict, "", "It was rolled back: it changes %d rows, which were not in the diff that was approved.", count))
 	case call.Preview || call.Seen == "" && count > d.MaxRows:
 		tx.Close()
-		return d.hold(ctx, call, statement, set, count)
+		return d.hold(ctx, call, statement, trial, count)
 	}
 	if err := d.claims.take(call.Transaction, key, set, d.Node.Standing); err != nil {
 		return failed(err)
@@ -85,8 +86,8 @@ func (d *Database) try(ctx context.Context, call tools.Call, start bool) (result
 }
 
 // hold tries a statement out once more, and stores the rows of its first trial.
-func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Statement, set rows.Set, count int) tools.Result {
-	key := keyOf(call)
+func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Statement, trial rows.Trial, count int) tools.Result {
+	key, set := keyOf(call), trial.Set
 	claimed := func(work func(rows.Tx) error) error {
 		tx, err := d.Engine.Begin(ctx, false)
 		if err != nil {
@@ -98,9 +99,9 @@ func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Sta
 		}
 		return work(tx)
 	}
-	var again rows.Set
+	var again rows.Trial
 	err := claimed(func(tx rows.Tx) (err error) { _, again, err = d.capture(tx, call, statement); return err })
-	step := stored{state: held, output: string(jsonval.Object("count", strconv.Itoa(count), "digest", jsonval.Quote(set.Digest(again, call.Earlier != nil))))}
+	step := stored{state: held, output: string(jsonval.Object("count", strconv.Itoa(count), "digest", jsonval.Quote(trial.Digest(again))))}
 	if err == nil {
 		err = claimed(func(tx rows.Tx) error {
 			if err := d.save(tx, key, step, set); err != nil {
@@ -116,22 +117,26 @@ func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Sta
 }
 
 // capture runs the statement, after the held ones that will run before it.
-func (d *Database) capture(tx rows.Tx, call tools.Call, statement rows.Statement) (*rows.Captured, rows.Set, error) {
+func (d *Database) capture(tx rows.Tx, call tools.Call, statement rows.Statement) (_ *rows.Captured, trial rows.Trial, err error) {
 	for _, earlier := range call.Earlier {
 		statement, _ := d.statements[earlier.Tool](earlier) // it has passed before
-		if _, err := tx.Capture(statement); err != nil {
+		captured, err := tx.Capture(statement)
+		if err != nil {
 			if refusal, ok := errors.AsType[*rows.Error](err); ok && !refusal.Passing {
 				err = rows.Refuse(hints.Conflict, "", "The held step %d must run before this one, and now fails. Replace or undo it. %s", earlier.Step, refusal.Text)
 			}
-			return nil, nil, err
+			return nil, trial, err
+		}
+		for table, writes := range captured.Writes {
+			trial.Earlier = append(trial.Earlier, &rows.Changed{Table: table.Name, Columns: table.Columns, Changes: writes})
 		}
 	}
 	captured, err := tx.Capture(statement)
 	if err != nil {
-		return nil, nil, err
+		return nil, trial, err
 	}
-	set, err := rows.Keep(tx, captured)
-	return captured, set, err
+	trial.Set, err = rows.Keep(tx, captured)
+	return captured, trial, err
 }
 
 // repeat answers as the try that was committed did.

@@ -52,3 +52,10 @@ func aNewColumnsValueIsNotTakenForItsDefault(t *testing.T, open engine) {
 	w.app("UPDATE customers SET plan = 'paid' WHERE id = 600")
 	require.Contains(t, w.residue(tx), "changed 'plan'")
 }
+
+func chanceDoesNotPickOtherRowsThanThoseApproved(t *testing.T, open engine) {
+	w := start(t, open(t), "approval: true")
+	tx := w.begin("INSERT INTO customers (email) VALUES ('new')", `DELETE FROM lines WHERE n = 2 AND "order" IN (SELECT id FROM orders WHERE id >= 100 ORDER BY random() LIMIT 15)`)
+	tx.Commit()
+	require.Contains(t, w.approve(tx).Message, "it now changes other rows")
+}

@@ -28,6 +28,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"rewritten":   aRewrittenRowIsNotBroughtBackOverAnothersChange,
 	"unmoved":     aTimeThatNobodyHasMovedGoesBack,
 	"new column":  aNewColumnsValueIsNotTakenForItsDefault,
+	"chance":      chanceDoesNotPickOtherRowsThanThoseApproved,
 }
 
 func runScenarios(t *testing.T, open engine) {

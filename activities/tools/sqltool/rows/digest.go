@@ -37,19 +37,28 @@ func (s Set) columns() map[string][]Value {
 				}
 			}
 			for i := range values {
+				name := table.nameOfColumn(i, after)
 				slices.Sort(values[i])
-				all[table.nameOfColumn(i, after)] = values[i]
+				all[name] = append(all[name], values[i]...)
 			}
 		}
 	}
 	return all
 }
 
-// Digest takes the same statement's second trial. Only after other held statements can the rows that it finds vary.
-func (s Set) Digest(again Set, followsOthers bool) string {
-	first, second, now := s.columns(), again.columns(), time.Now()
+// Trial is one run of a held statement.
+type Trial struct {
+	Set
+	// Earlier is what the held statements before it wrote.
+	Earlier Set
+}
+
+// Digest takes the same statement's second trial. What it finds may vary only where earlier ones have written what varies.
+func (t Trial) Digest(again Trial) string {
+	first, second, now := t.columns(), again.columns(), time.Now()
+	earlier, earlierAgain := t.Earlier.columns(), again.Earlier.columns()
 	var varies []string
-	for _, table := range s {
+	for _, table := range t.Set {
 		written := make([]bool, len(table.Columns))
 		for _, change := range table.Changes {
 			before, after := change.Before.Values(), change.After.Values()
@@ -60,14 +69,16 @@ func (s Set) Digest(again Set, followsOthers bool) string {
 			}
 		}
 		for i := range table.Columns {
+			left := table.nameOfColumn(i, true)
+			inherits := !slices.Equal(earlier[left], earlierAgain[left])
 			for _, after := range []bool{false, true} {
-				if name := table.nameOfColumn(i, after); after && written[i] || (after || followsOthers) && !slices.Equal(first[name], second[name]) {
+				if name := table.nameOfColumn(i, after); after && written[i] || (after || inherits) && !slices.Equal(first[name], second[name]) {
 					varies = append(varies, name)
 				}
 			}
 		}
 	}
-	digest, _ := json.Marshal(shown{s.sum(varies), varies}) // it has only strings
+	digest, _ := json.Marshal(shown{t.sum(varies), varies}) // it has only strings
 	return string(digest)
 }
 
