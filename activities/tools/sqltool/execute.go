@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/activities/tools/sqltool/rows"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
+	"github.com/agenttx-go/agenttx/internal/pause"
 )
 
 // execution is the Do of a statement that writes.
@@ -98,6 +100,9 @@ func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Sta
 			return err
 		}
 		return work(tx)
+	}
+	if set.MayCountFromNow() {
+		pause.For(ctx, time.Second)
 	}
 	var again rows.Trial
 	err := claimed(func(tx rows.Tx) (err error) { _, again, err = d.capture(tx, call, statement); return err })

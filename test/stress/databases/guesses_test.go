@@ -2,6 +2,7 @@ package databases
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -58,4 +59,17 @@ func chanceDoesNotPickOtherRowsThanThoseApproved(t *testing.T, open engine) {
 	tx := w.begin("INSERT INTO customers (email) VALUES ('new')", `DELETE FROM lines WHERE n = 2 AND "order" IN (SELECT id FROM orders WHERE id >= 100 ORDER BY random() LIMIT 15)`)
 	tx.Commit()
 	require.Contains(t, w.approve(tx).Message, "it now changes other rows")
+}
+
+func aTimeThatIsCountedFromNowCanBeApproved(t *testing.T, open engine) {
+	const table = "CREATE TABLE trials (id int PRIMARY KEY, ends timestamp(0), seconds bigint); INSERT INTO trials (id) VALUES (1)"
+	w := start(t, with(t, open, table, table), "approval: true")
+	tx := w.begin(map[bool][]string{
+		false: {"UPDATE trials SET ends = datetime('now', '+30 days')", "UPDATE trials SET seconds = unixepoch() + 604800"},
+		true:  {"UPDATE trials SET ends = now() + interval '30 days'", "UPDATE trials SET seconds = extract(epoch FROM now()) + 604800"},
+	}[w.db.IsPostgres]...)
+	tx.Commit()
+	time.Sleep(1100 * time.Millisecond)
+	reply := w.approve(tx)
+	require.True(t, reply.Committed, reply.Message)
 }

@@ -29,6 +29,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"unmoved":     aTimeThatNobodyHasMovedGoesBack,
 	"new column":  aNewColumnsValueIsNotTakenForItsDefault,
 	"chance":      chanceDoesNotPickOtherRowsThanThoseApproved,
+	"from now":    aTimeThatIsCountedFromNowCanBeApproved,
 }
 
 func runScenarios(t *testing.T, open engine) {

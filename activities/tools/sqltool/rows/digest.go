@@ -65,7 +65,7 @@ func (t Trial) Digest(again Trial) string {
 			for i := range after {
 				// The next rowid is the same in both trials, and so is a coarse clock.
 				isRowid := before == nil && len(table.Key) == 1 && table.Key[0] == i && table.Columns[i].Type == ""
-				written[i] = written[i] || isRowid && after[i].Kind() == Number || (before == nil || before[i] != after[i]) && isNow(after[i], now)
+				written[i] = written[i] || isRowid && after[i].Kind() == Number || (before == nil || before[i] != after[i]) && isNear(after[i], now, aDayOrSo)
 			}
 		}
 		for i := range table.Columns {
@@ -88,9 +88,27 @@ func (s Set) Matches(digest string) bool {
 	return json.Unmarshal([]byte(digest), &seen) == nil && s.sum(seen.Varies) == seen.Sum
 }
 
-// isNow reports a date, or seconds or milliseconds since 1970, within a day or so of now.
-func isNow(value Value, now time.Time) bool {
-	const near = 40 * time.Hour
+// MayCountFromNow reports a written time, such as now plus 30 days, that could be the same in two trials within a second.
+func (s Set) MayCountFromNow() bool {
+	now := time.Now()
+	for _, table := range s {
+		for _, change := range table.Changes {
+			before := change.Before.Values()
+			for i, value := range change.After.Values() {
+				ticks := value.Kind() == Number || strings.Contains(value.Data(), ":")
+				if ticks && (before == nil || before[i] != value) && !strings.Contains(value.Data(), ".") && isNear(value, now, years) && !isNear(value, now, aDayOrSo) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+const aDayOrSo, years = 40 * time.Hour, 20 * 365 * 24 * time.Hour
+
+// isNear reports a date, or seconds or milliseconds since 1970, that is near now.
+func isNear(value Value, now time.Time, near time.Duration) bool {
 	data := value.Data()
 	if day, err := time.Parse(time.DateOnly, data[:min(len(data), len(time.DateOnly))]); err == nil {
 		return now.Sub(day).Abs() < near
