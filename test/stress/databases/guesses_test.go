@@ -73,3 +73,9 @@ func aTimeThatIsCountedFromNowCanBeApproved(t *testing.T, open engine) {
 	reply := w.approve(tx)
 	require.True(t, reply.Committed, reply.Message)
 }
+
+func aHeldStatementMeetsItsDeferredKeys(t *testing.T, open engine) {
+	const table = "CREATE TABLE visits (customer int REFERENCES customers DEFERRABLE INITIALLY DEFERRED); INSERT INTO visits VALUES (30)"
+	w := start(t, with(t, open, table, table), "approval: true")
+	require.Contains(t, w.refused(w.begin(), execute("DELETE FROM customers WHERE id = 30")), "foreign_key_violation")
+}

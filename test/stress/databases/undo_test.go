@@ -30,6 +30,7 @@ var scenarios = map[string]func(*testing.T, engine){
 	"new column":  aNewColumnsValueIsNotTakenForItsDefault,
 	"chance":      chanceDoesNotPickOtherRowsThanThoseApproved,
 	"from now":    aTimeThatIsCountedFromNowCanBeApproved,
+	"deferred":    aHeldStatementMeetsItsDeferredKeys,
 }
 
 func runScenarios(t *testing.T, open engine) {

@@ -46,6 +46,11 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 	} else if len(seen.writes) > 0 {
 		captured.Affected = int(lib.Xsqlite3_changes64(t.tls, t.db))
 	}
+	// A trial never gets to the commit, which is where SQLite would say so.
+	lib.Xsqlite3_db_status(t.tls, t.db, lib.SQLITE_DBSTATUS_DEFERRED_FKS, t.out, t.out+8, 0)
+	if err == nil && libc.AtomicLoadPInt32(t.out) != 0 {
+		return nil, &rows.Error{Text: "SQLite: FOREIGN KEY constraint failed"}
+	}
 	return captured, err
 }
 
