@@ -140,6 +140,7 @@ func (d *Database) capture(tx rows.Tx, call tools.Call, statement rows.Statement
 	if err != nil {
 		return nil, trial, err
 	}
+	trial.Numbered = captured.Numbered
 	trial.Set, err = rows.Keep(tx, captured)
 	return captured, trial, err
 }

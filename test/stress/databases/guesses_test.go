@@ -79,3 +79,18 @@ func aHeldStatementMeetsItsDeferredKeys(t *testing.T, open engine) {
 	w := start(t, with(t, open, table, table), "approval: true")
 	require.Contains(t, w.refused(w.begin(), execute("DELETE FROM customers WHERE id = 30")), "foreign_key_violation")
 }
+
+func TestOnlyAKeyThatSQLiteChoseMayDifferAfterApproval(t *testing.T) {
+	const tables = "CREATE TABLE banned (customer INTEGER PRIMARY KEY); CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT)"
+	w := start(t, with(t, onSQLite, tables, ""), "approval: true")
+	tx := w.begin("INSERT INTO banned SELECT id FROM customers WHERE name = 'name 7'")
+	tx.Commit()
+	w.app("UPDATE customers SET name = iif(id = 7, 'other', 'name 7') WHERE id IN (7, 8)")
+	require.Contains(t, w.approve(tx).Message, "it now changes other rows")
+
+	w.app("DELETE FROM customers WHERE id = 30")
+	tx = w.begin("INSERT INTO notes (body) VALUES ('a'), ('b')", "INSERT INTO notes (body) VALUES ('c')", "INSERT INTO customers (email) VALUES ('ours')")
+	tx.Commit()
+	w.app("INSERT INTO notes (body) VALUES ('theirs'); INSERT INTO customers (email) VALUES ('theirs')")
+	require.True(t, w.approve(tx).Committed)
+}

@@ -51,6 +51,8 @@ type Trial struct {
 	Set
 	// Earlier is what the held statements before it wrote.
 	Earlier Set
+	// Numbered is that of Captured.
+	Numbered map[string]bool
 }
 
 // Digest takes the same statement's second trial. What it finds may vary only where earlier ones have written what varies.
@@ -64,8 +66,7 @@ func (t Trial) Digest(again Trial) string {
 			before, after := change.Before.Values(), change.After.Values()
 			for i := range after {
 				// The next rowid is the same in both trials, and so is a coarse clock.
-				isRowid := before == nil && len(table.Key) == 1 && table.Key[0] == i && table.Columns[i].Type == ""
-				written[i] = written[i] || isRowid && after[i].Kind() == Number || (before == nil || before[i] != after[i]) && isNear(after[i], now, aDayOrSo)
+				written[i] = written[i] || t.Numbered[table.Table] && table.Key[0] == i || (before == nil || before[i] != after[i]) && isNear(after[i], now, aDayOrSo)
 			}
 		}
 		for i := range table.Columns {

@@ -72,6 +72,8 @@ type Captured struct {
 	Affected int
 	// Writes are in any order, and may have a row several times.
 	Writes map[*Table][]Change
+	// Numbered has the tables whose new rows got the next keys, which a second trial would get too.
+	Numbered map[string]bool
 }
 
 // Placed is a row, and where the engine finds it again within the transaction.

@@ -2,6 +2,8 @@ package sqlite
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -35,7 +37,7 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 		t.capture = nil
 	}()
 
-	captured := &rows.Captured{Writes: seen.writes}
+	captured := &rows.Captured{Writes: seen.writes, Numbered: map[string]bool{}}
 	s, err := t.prepare(statement.SQL)
 	if err == nil {
 		defer s.finalize()
@@ -51,7 +53,27 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 	if err == nil && libc.AtomicLoadPInt32(t.out) != 0 {
 		return nil, &rows.Error{Text: "SQLite: FOREIGN KEY constraint failed"}
 	}
+	for table, writes := range seen.writes {
+		captured.Numbered[table.Name] = err == nil && t.gotNextKeys(table, writes)
+	}
 	return captured, err
+}
+
+// gotNextKeys reports that the rows which were inserted have the keys that SQLite would choose.
+func (t *tx) gotNextKeys(table *rows.Table, writes []rows.Change) bool {
+	first := slices.IndexFunc(writes, func(write rows.Change) bool { return write.Before == "" })
+	if first < 0 || !table.Detail.(*detail).keyIsRowid {
+		return false
+	}
+	var others int64
+	for _, write := range writes[first+1:] {
+		if write.Before == "" {
+			others++
+		}
+	}
+	found, _ := t.exec(fmt.Sprintf(`SELECT 1 WHERE (SELECT max(%[1]s) FROM %[2]s) = %[3]s + %[4]d AND (%[3]s = 1 + coalesce((SELECT max(%[1]s) FROM %[2]s WHERE %[1]s < %[3]s), 0) OR %[5]t)`,
+		rows.Quote(table.Columns[table.Key[0]].Name), rows.Quote(table.Name), writes[first].After.Values()[table.Key[0]].Data(), others, table.Detail.(*detail).skipsKeys))
+	return found != nil
 }
 
 // mayWrite is asked about each table while a statement and its triggers are compiled.

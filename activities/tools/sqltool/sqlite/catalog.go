@@ -29,6 +29,8 @@ type detail struct {
 	untyped []string
 	// place are the columns that find a row: its rowid, or in a table without one its key.
 	place []string
+	// skipsKeys is AUTOINCREMENT, which does not use a deleted row's key again.
+	keyIsRowid, skipsKeys bool
 }
 
 func (t *tx) Table(name string) (*rows.Table, error) {
@@ -73,7 +75,8 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	facts, err := c.exec(`SELECT (SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE),
 		(SELECT count(*) FROM pragma_index_list($1) WHERE origin = 'pk'),
 		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND instr(lower(sql), lower($1))),
-		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND replace(sql, char(10), ' ') LIKE '% update %on %begin%' AND sql NOT LIKE '%update of%')`, name)
+		(SELECT group_concat(sql, ';') FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND replace(sql, char(10), ' ') LIKE '% update %on %begin%' AND sql NOT LIKE '%update of%'),
+		(SELECT sql LIKE '%autoincrement%' FROM sqlite_schema WHERE type = 'table' AND name = $1)`, name)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +109,8 @@ func (c *conn) describe(name string, hasRowid bool) (*rows.Table, error) {
 	}
 	slices.SortFunc(table.Key, func(a, b int) int { return order[a] - order[b] })
 	// A key without an index of its own is the rowid.
-	if !hasRowid || table.Key != nil && facts[0][1] == "0" {
+	d.keyIsRowid, d.skipsKeys = hasRowid && table.Key != nil && facts[0][1] == "0", facts[0][4] == "1"
+	if !hasRowid || d.keyIsRowid {
 		d.place = names(rows.Pick(table.Columns, table.Key))
 	} else if len(rowids) == 0 {
 		return nil, nil
