@@ -94,3 +94,10 @@ func TestOnlyAKeyThatSQLiteChoseMayDifferAfterApproval(t *testing.T) {
 	w.app("INSERT INTO notes (body) VALUES ('theirs'); INSERT INTO customers (email) VALUES ('theirs')")
 	require.True(t, w.approve(tx).Committed)
 }
+
+func TestSQLiteDoesNotTakeACastForAnotherParam(t *testing.T) {
+	w := start(t, onSQLite(t), "")
+	tx := w.begin()
+	require.Contains(t, w.refused(tx, execute("UPDATE orders SET total = $2::numeric WHERE id = $1::int", 10, 20)), "CAST")
+	require.Equal(t, `{"a":2,"b":1}`, tx.Run(query("SELECT :2 AS a, :1 AS b", 1, 2)).Get("rows.0").Raw)
+}

@@ -195,7 +195,10 @@ func (s *statement) params(statement rows.Statement) (values []rows.Value, err e
 	takes := 0
 	for i := range lib.Xsqlite3_bind_parameter_count(s.tls, s.handle) {
 		name := libc.GoString(lib.Xsqlite3_bind_parameter_name(s.tls, s.handle, i+1))
-		number, err := strconv.Atoi(strings.TrimPrefix(name, "$"))
+		if strings.Contains(name, "::") { // SQLite reads that as part of the name
+			return nil, rows.Refuse(hints.InvalidValue, "sql", "Nothing was run: SQLite has no cast like %.32s. Leave it out, or write CAST($1 AS type).", name)
+		}
+		number, err := strconv.Atoi(strings.TrimLeft(name, "$:@"))
 		if err != nil || number < 1 {
 			number = int(i + 1)
 		}
