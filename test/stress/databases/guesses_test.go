@@ -101,3 +101,10 @@ func TestSQLiteDoesNotTakeACastForAnotherParam(t *testing.T) {
 	require.Contains(t, w.refused(tx, execute("UPDATE orders SET total = $2::numeric WHERE id = $1::int", 10, 20)), "CAST")
 	require.Equal(t, `{"a":2,"b":1}`, tx.Run(query("SELECT :2 AS a, :1 AS b", 1, 2)).Get("rows.0").Raw)
 }
+
+func TestSQLiteDoesNotTakeAMisspeltColumnForText(t *testing.T) {
+	w := start(t, with(t, onSQLite, `CREATE TRIGGER old_style AFTER DELETE ON tags BEGIN INSERT INTO audit VALUES ("untagged", 1); END`, ""), "")
+	tx := w.begin("DELETE FROM tags")
+	require.Contains(t, w.refused(tx, execute(`DELETE FROM orders WHERE "cancelledAt" IS NOT NULL`)), "missing_schema_object")
+	require.Contains(t, w.refused(tx, query(`SELECT "emial" FROM customers`)), "emial")
+}

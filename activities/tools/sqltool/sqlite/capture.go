@@ -38,7 +38,7 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 	}()
 
 	captured := &rows.Captured{Writes: seen.writes, Numbered: map[string]bool{}}
-	s, err := t.prepare(statement.SQL)
+	s, err := t.prepareStrictly(statement.SQL)
 	if err == nil {
 		defer s.finalize()
 		captured.Output, err = s.output(statement, true)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/tools/sqltool/rows"
+	"github.com/agenttx-go/agenttx/internal/lazy"
 )
 
 // This file calls SQLite's C interface. The database/sql driver would rewrite
@@ -139,6 +140,21 @@ func (c *conn) prepare(sql string) (*statement, error) {
 	}
 	return s, nil
 }
+
+// prepareStrictly keeps SQLite from taking a misspelt "column" for text. Old triggers and views may still count on that.
+func (c *conn) prepareStrictly(sql string) (*statement, error) {
+	c.configure(lib.SQLITE_DBCONFIG_DQS_DML, false)
+	s, err := c.prepare(sql)
+	c.configure(lib.SQLITE_DBCONFIG_DQS_DML, true)
+	if err != nil {
+		if word := quotedWord().FindString(err.Error()); !strings.Contains(sql, word) {
+			return c.prepare(sql)
+		}
+	}
+	return s, err
+}
+
+var quotedWord = lazy.Regexp(`(?s)".*"`)
 
 func (s *statement) finalize() { lib.Xsqlite3_finalize(s.tls, s.handle) }
 

@@ -83,7 +83,7 @@ func (d *Database) Query(ctx context.Context, statement rows.Statement) (*rows.O
 		return nil, err
 	}
 	defer release()
-	s, err := c.prepare(statement.SQL)
+	s, err := c.prepareStrictly(statement.SQL)
 	if err != nil {
 		return nil, err
 	}
