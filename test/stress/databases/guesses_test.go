@@ -108,3 +108,13 @@ func TestSQLiteDoesNotTakeAMisspeltColumnForText(t *testing.T) {
 	require.Contains(t, w.refused(tx, execute(`DELETE FROM orders WHERE "cancelledAt" IS NOT NULL`)), "missing_schema_object")
 	require.Contains(t, w.refused(tx, query(`SELECT "emial" FROM customers`)), "emial")
 }
+
+func TestACopyOfRowsFromBeforeANewColumnOnSQLite(t *testing.T) {
+	w := start(t, with(t, onSQLite, `CREATE TABLE live (id INTEGER PRIMARY KEY, a TEXT); INSERT INTO live VALUES (1, 'x'); ALTER TABLE live ADD b TEXT DEFAULT 'new';
+		CREATE TABLE archive (id INTEGER PRIMARY KEY, a TEXT, b TEXT DEFAULT 'new')`, ""), "")
+	tx := w.begin("INSERT INTO archive SELECT * FROM live")
+	text, _ := w.diff(tx.ID)
+	require.Contains(t, text, `"b":"new"`)
+	w.rollBackCleanly(tx)
+	w.requireAsAtFirst()
+}

@@ -37,6 +37,10 @@ func (t *tx) Capture(statement rows.Statement) (*rows.Captured, error) {
 		t.capture = nil
 	}()
 
+	// SQLite copies a whole table as it is stored, and the hook then misses the defaults of added columns. A WITH stops that.
+	if verb, _ := dialect.Verb(statement.SQL); verb == "INSERT" || verb == "REPLACE" {
+		statement.SQL = "WITH agenttx_unused AS (SELECT 1) " + statement.SQL
+	}
 	captured := &rows.Captured{Writes: seen.writes, Numbered: map[string]bool{}}
 	s, err := t.prepareStrictly(statement.SQL)
 	if err == nil {
