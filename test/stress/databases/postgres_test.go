@@ -156,3 +156,18 @@ func TestConstraintsStayDeferredBehindAHeldStatementOnPostgres(t *testing.T) {
 	require.False(t, tx.Commit().Committed)
 	require.True(t, w.approve(tx).Committed)
 }
+
+func TestSetUpAfterATableHasBecomeAPartitionOnPostgres(t *testing.T) {
+	_, open := onPostgres(t)
+	w := start(t, with(t, open, "", "CREATE TABLE old_events (n int)"), "")
+	w.app("CREATE TABLE events (n int) PARTITION BY RANGE (n); ALTER TABLE events ATTACH PARTITION old_events FOR VALUES FROM (0) TO (10)")
+	output, err := w.setUp(w.db.URL)
+	require.NoError(t, err, output)
+	w.app("CREATE TABLE new_events PARTITION OF events DEFAULT")
+	tx := w.begin()
+	require.EqualValues(t, 2, tx.Run(execute("INSERT INTO events VALUES (1), (11)")).Get("rows_changed").Int())
+	w.rollBackCleanly(tx)
+	w.requireAsAtFirst()
+	output, err = w.setUp(w.db.URL, "--remove")
+	require.NoError(t, err, output)
+}

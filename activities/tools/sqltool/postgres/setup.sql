@@ -52,7 +52,8 @@ BEGIN
         ORDER BY (SELECT count(*) FROM pg_catalog.pg_partition_ancestors(c.oid)), c.oid
     LOOP
         IF NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = t.oid AND tgname = 'agenttx_capture') THEN
-            EXECUTE format('CREATE TRIGGER agenttx_capture AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW
+            -- A table that has become a partition of this one has a trigger already.
+            EXECUTE format('CREATE OR REPLACE TRIGGER agenttx_capture AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW
                 WHEN (pg_catalog.current_setting(''agenttx.capture'', true) IS NOT NULL) EXECUTE FUNCTION agenttx_capture.capture()', t.name);
         END IF;
         IF EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = t.oid AND tgname = 'agenttx_capture' AND tgenabled <> 'A') THEN
