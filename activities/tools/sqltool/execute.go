@@ -101,12 +101,14 @@ func (d *Database) hold(ctx context.Context, call tools.Call, statement rows.Sta
 		}
 		return work(tx)
 	}
-	if set.MayCountFromNow() {
-		pause.For(ctx, time.Second)
-	}
-	var again rows.Trial
+	var again, later rows.Trial
 	err := claimed(func(tx rows.Tx) (err error) { _, again, err = d.capture(tx, call, statement); return err })
-	step := stored{state: held, output: string(jsonval.Object("count", strconv.Itoa(count), "digest", jsonval.Quote(trial.Digest(again))))}
+	// Others may write during the wait, so this trial counts only for times.
+	if deadline, _ := ctx.Deadline(); err == nil && time.Until(deadline) > 2*time.Second && set.Times() != nil {
+		pause.For(ctx, time.Second)
+		err = claimed(func(tx rows.Tx) (err error) { _, later, err = d.capture(tx, call, statement); return err })
+	}
+	step := stored{state: held, output: string(jsonval.Object("count", strconv.Itoa(count), "digest", jsonval.Quote(trial.Digest(again, later.Set))))}
 	if err == nil {
 		err = claimed(func(tx rows.Tx) error {
 			if err := d.save(tx, key, step, set); err != nil {

@@ -1,6 +1,7 @@
 package databases
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -117,4 +118,22 @@ func TestACopyOfRowsFromBeforeANewColumnOnSQLite(t *testing.T) {
 	require.Contains(t, text, `"b":"new"`)
 	w.rollBackCleanly(tx)
 	w.requireAsAtFirst()
+}
+
+func TestTheWaitForTheClockExcusesNoOtherValue(t *testing.T) {
+	w := start(t, with(t, onSQLite, "CREATE TABLE trials (customer int, ends text)", ""), "approval: true\n  hasty: {url: '${env.SHOP_URL}', approval: true, timeout: 900ms}")
+	const grant = "INSERT INTO trials SELECT id, datetime('now', '+30 days') FROM customers WHERE name = 'name 7'"
+	require.True(t, w.begin().Try(statement("hasty.execute", grant)).Held)
+
+	tx, renamed := w.begin(), make(chan error)
+	time.AfterFunc(600*time.Millisecond, func() {
+		_, err := w.db.Exec("UPDATE customers SET name = iif(id = 7, 'other', 'name 7') WHERE id IN (7, 8)")
+		renamed <- err
+	})
+	tx.Run(execute(grant))
+	require.NoError(t, <-renamed)
+	tx.Commit()
+	if text, _ := w.diff(tx.ID); strings.Contains(text, "customer=7") { // unless the machine was slow
+		require.Contains(t, w.approve(tx).Message, "it now changes other rows")
+	}
 }

@@ -55,11 +55,13 @@ type Trial struct {
 	Numbered map[string]bool
 }
 
-// Digest takes the same statement's second trial. What it finds may vary only where earlier ones have written what varies.
-func (t Trial) Digest(again Trial) string {
+// Digest takes the same statement's second trial, and the rows of a later one if it has Times.
+// What it finds may vary only where earlier statements have written what varies.
+func (t Trial) Digest(again Trial, later Set) string {
 	first, second, now := t.columns(), again.columns(), time.Now()
 	earlier, earlierAgain := t.Earlier.columns(), again.Earlier.columns()
-	var varies []string
+	third := later.columns()
+	varies := slices.DeleteFunc(t.Times(), func(name string) bool { return later == nil || slices.Equal(first[name], third[name]) })
 	for _, table := range t.Set {
 		written := make([]bool, len(table.Columns))
 		for _, change := range table.Changes {
@@ -89,21 +91,22 @@ func (s Set) Matches(digest string) bool {
 	return json.Unmarshal([]byte(digest), &seen) == nil && s.sum(seen.Varies) == seen.Sum
 }
 
-// MayCountFromNow reports a written time, such as now plus 30 days, that could be the same in two trials within a second.
-func (s Set) MayCountFromNow() bool {
+// Times names the columns that got a time, such as now plus 30 days, which could be the same in two trials within a second.
+func (s Set) Times() (names []string) {
 	now := time.Now()
 	for _, table := range s {
+		named := make([]bool, len(table.Columns))
 		for _, change := range table.Changes {
 			before := change.Before.Values()
 			for i, value := range change.After.Values() {
 				ticks := value.Kind() == Number || strings.Contains(value.Data(), ":")
-				if ticks && (before == nil || before[i] != value) && !strings.Contains(value.Data(), ".") && isNear(value, now, years) && !isNear(value, now, aDayOrSo) {
-					return true
+				if !named[i] && ticks && (before == nil || before[i] != value) && !strings.Contains(value.Data(), ".") && isNear(value, now, years) && !isNear(value, now, aDayOrSo) {
+					names, named[i] = append(names, table.nameOfColumn(i, true)), true
 				}
 			}
 		}
 	}
-	return false
+	return names
 }
 
 const aDayOrSo, years = 40 * time.Hour, 20 * 365 * 24 * time.Hour
