@@ -171,3 +171,11 @@ func TestSetUpAfterATableHasBecomeAPartitionOnPostgres(t *testing.T) {
 	output, err = w.setUp(w.db.URL, "--remove")
 	require.NoError(t, err, output)
 }
+
+func TestBytesAndListsReachDomainsAndArraysOnPostgres(t *testing.T) {
+	_, open := onPostgres(t)
+	w := start(t, with(t, open, "", "CREATE DOMAIN hash AS bytea; CREATE DOMAIN doc AS jsonb; CREATE TABLE files (sum hash, tags doc, parts bytea[], moods mood[])"), "")
+	data := map[string]string{"base64": "AP8="}
+	output := w.begin().Run(execute("INSERT INTO files VALUES ($1, $2, $3, $4) RETURNING *", data, []any{}, []any{data}, []string{"sad"}))
+	require.Equal(t, `{"sum":{"base64":"AP8="},"tags":[],"parts":[{"base64":"AP8="}],"moods":"{sad}"}`, output.Get("rows.0").Raw)
+}

@@ -20,14 +20,23 @@ func (t *tx) run(statement rows.Statement, toEnd bool) (output *rows.Output, aff
 	}
 	params := make([][]byte, len(statement.Params))
 	for i, param := range statement.Params {
-		params[i] = paramText(param, prepared.ParamOIDs[i])
+		oid := prepared.ParamOIDs[i]
+		if _, builtIn := t.conn.Conn().TypeMap().TypeForOID(oid); !builtIn && (param.IsList() || param.IsObject()) {
+			// A domain reads what its base type does.
+			base, err := t.Exec("SELECT typbasetype::text FROM pg_type WHERE oid = $1", oid)
+			if err != nil {
+				return nil, 0, err
+			}
+			oid = uint32(number(base[0][0]))
+		}
+		params[i] = paramText(param, oid)
 	}
 	var names []string
 	for _, field := range prepared.Fields {
 		names = append(names, field.Name)
 	}
 	output = rows.NewOutput(names)
-	result := conn.ExecPrepared(t.ctx, "", params, nil, nil)
+	result := conn.ExecParams(t.ctx, statement.SQL, params, prepared.ParamOIDs, nil, nil)
 	for result.NextRow() {
 		output.Add(func(i int) string {
 			return outputJSON(t.conn.Conn().TypeMap(), result.FieldDescriptions()[i].DataTypeOID, result.Values()[i])

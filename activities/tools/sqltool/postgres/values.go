@@ -125,6 +125,8 @@ func paramText(param *jsonval.Value, oid uint32) []byte {
 			array = append(array, "NULL"...)
 		case member.IsList():
 			array = append(array, paramText(member.Value, oid)...)
+		case oid == pgtype.ByteaArrayOID:
+			array = appendElement(array, string(paramText(member.Value, pgtype.ByteaOID)))
 		default:
 			array = appendElement(array, member.Text())
 		}
