@@ -50,3 +50,12 @@ func TestThePagesOfSeveralStatementsThatAreResidueJoinUp(t *testing.T) {
 		require.Equal(t, whole, names(size+1))
 	}
 }
+
+func TestARestoreOverwritesOnlyTheChangesThatWereNamed(t *testing.T) {
+	w := start(t, onSQLite(t), "")
+	tx := w.begin("UPDATE orders SET total = 1 WHERE id = 10", "UPDATE orders SET total = 2 WHERE id = 20")
+	w.app("UPDATE orders SET total = 9 WHERE id IN (10, 20)")
+	require.NotContains(t, w.residue(tx), "id=10", "its undo only waits")
+	w.restore(tx)
+	require.Equal(t, "9 3", w.read("SELECT total FROM orders WHERE id IN (10, 20) ORDER BY id"))
+}
