@@ -119,7 +119,6 @@ func (all *Sessions) awaitRestore(ctx context.Context, id string, chosen func(ui
 // restore runs the undos that write back an earlier state, even where somebody has changed it since.
 func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored uint32, err error) {
 	p := j.newPass(1)
-	p.force = true
 	for {
 		if j.isHalted() {
 			return p.ran, ErrStopping
@@ -130,6 +129,8 @@ func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored u
 		if err != nil || action == nil {
 			return p.ran, err
 		}
+		// Nobody has been told what an undo that only waited would overwrite.
+		p.force = action.Problem != waitsForNewer
 		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.undoesExactly() && len(tool.Restores)+len(action.Locks) == 0 || action.Problem == "" || !chosen(action.Step) {
 			p.block(action)
 			p.at = below(action)
