@@ -87,11 +87,12 @@ func (p *pass) lookBeforeUndo(ctx context.Context, tool *tool, action *record.Ac
 		changedThem := !slices.Equal(after, before) || action.Progress.Outcome != string(tools.OK)
 		return changedThem && !tool.UndoNeedsResult && !tool.UndoByKey, "", nil
 	}
+	// The step's own change may not have been seen: it was in doubt, or slow to show.
+	unseen := slices.Equal(after, before)
 	err = p.Store.View(p.id, func(tx *store.Tx) error {
 		for i, path := range tool.Restores {
 			ours := now[i] == after[i] || now[i] == tx.RestoredAs(after[i])
-			// The step's own change may not have been seen: it was in doubt, or slow to show.
-			ours = ours || after[i] == before[i] && fromArguments(values[i], earlier[i], action.Arguments)
+			ours = ours || unseen && fromArguments(values[i], earlier[i], action.Arguments)
 			if !ours && now[i] != before[i] {
 				problem, action.WouldOverwrite = p.changedProblem(path, len(action.After) > 0), true
 			}
