@@ -100,7 +100,14 @@ func (p *parser) http(n *yaml.Node, r role, outcomes remote.Outcomes) tools.Acti
 		if name == "Host" {
 			return p.template(value, name, settingSite())
 		}
-		return p.template(value, name, r.site)
+		// A key in a header names the request, and not what it is about.
+		keys := r.site.used[remote.Key]
+		text := p.template(value, name, r.site)
+		if len(r.site.used[remote.Key]) > len(keys) {
+			r.site.used[remote.Key] = keys
+			r.site.keyHeaders[name] = true
+		}
+		return text
 	})
 	// A channel's payload can be a string, but a step's arguments cannot.
 	if raw := request.Encoding == httptool.Text || request.Encoding == httptool.Base64; raw && request.Body == nil && r.phase != "" {

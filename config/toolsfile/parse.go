@@ -130,8 +130,10 @@ func (p *parser) tool(n *yaml.Node) *tools.Tool {
 	tool.Undo, undo = read(tools.PhaseUndo)
 	p.connect(shared, do, undo)
 	tool.UndoNeedsResult = undo.used[remote.Result] != nil || undo.used[remote.ResultHeaders] != nil
-	tool.UndoByKey = undo.used[remote.Key] != nil
-	tool.UndoSendsKey, tool.Restores = tool.UndoSendsKey || undo.used[remote.UndoKey] != nil, undo.used[remote.Before]
+	// Beside a result, ${key} may be a mere note, and as the Idempotency-Key it can never be new.
+	tool.UndoByKey = undo.used[remote.Key] != nil && !tool.UndoNeedsResult && !undo.keyHeaders["Idempotency-Key"]
+	otherKey := !tool.UndoByKey && (undo.used[remote.Key] != nil || len(undo.keyHeaders) > 0)
+	tool.UndoSendsKey, tool.Restores = tool.UndoSendsKey || otherKey || undo.used[remote.UndoKey] != nil, undo.used[remote.Before]
 	if f["before"] != nil && tool.Kind == tools.Deferred {
 		p.Fail(f["before"], `a deferred tool cannot have a "before": it would be out of date by the commit`)
 	}

@@ -23,10 +23,12 @@ type site struct {
 	banned map[string]string
 	// used collects the paths that the templates name, by root.
 	used map[string][][]string
+	// keyHeaders are the headers that hold ${key}, which used leaves out.
+	keyHeaders map[string]bool
 }
 
 func actionSite(phase tools.Phase, hasBefore bool) site {
-	s := site{banned: map[string]string{}, used: map[string][][]string{}}
+	s := site{banned: map[string]string{}, used: map[string][][]string{}, keyHeaders: map[string]bool{}}
 	if phase != tools.PhaseUndo {
 		s = s.without("only an undo has a result", remote.Result, remote.ResultHeaders)
 	}
