@@ -20,6 +20,8 @@ type revertCheck struct {
 	found *agenttxv1.RevertTransactionResponse
 	// restoring has, by subject, the last call whose undo writes back what it read. Earlier ones would find its values.
 	restoring map[string]*record.Action
+	// left has, by the values that such calls left, the last step to leave them. A subject may not tell that two are about one thing.
+	left map[string]uint32
 	// statements has, by database, the steps that changed it.
 	statements map[string][]*record.Entry
 	// triesFiles is false if files that clash are to become residue.
@@ -27,7 +29,7 @@ type revertCheck struct {
 }
 
 func newRevertCheck(all *Sessions, id string) *revertCheck {
-	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}, map[string][]*record.Entry{}, false}
+	return &revertCheck{job{all, id}, &agenttxv1.RevertTransactionResponse{Counts: map[string]uint32{}}, map[string]*record.Action{}, map[string]uint32{}, map[string][]*record.Entry{}, false}
 }
 
 // CheckRevert lists what stands in the way of taking a committed transaction back, and what cannot be.
@@ -101,6 +103,7 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 				}
 				if len(c.Toolbox.find(change.Action.Tool, change.Action.Declared).Restores) > 0 {
 					c.restoring[trace.NameOf(change.Entry).Subject] = change.Action
+					c.left[derive(change.Action.After)] = step
 				}
 			case delivery(step) == "sent":
 				irreversible = "it has been sent"
@@ -183,6 +186,8 @@ func (c *revertCheck) outside(ctx context.Context, action *record.Action) error 
 		return err
 	case failure != nil:
 		c.found.Conflicts = listed(c.found.Conflicts, fmt.Sprintf("what %s changed cannot be read: %s", call, brief(failure)))
+	case c.left[derive(now.digests())] > action.Step:
+		// It is checked just before its undo.
 	case len(action.After) > 0 && !slices.Equal(now.digests(), action.After) && !slices.Equal(now.digests(), readingOf(tool, action.Before).digests()):
 		c.found.Conflicts = listed(c.found.Conflicts, fmt.Sprintf("what %s wrote has been changed since", call))
 	}

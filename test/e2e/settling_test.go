@@ -1,0 +1,28 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
+)
+
+func TestARevertDoesNotTakeItsOwnLaterStepForSomebodyElse(t *testing.T) {
+	w := shared(t)
+	for _, later := range []string{"", "Eve"} {
+		d := w.document(t)
+		rename := func(name string) *pb.Step {
+			return call("rename", obj{"at": d.service.name, "id": "${steps.1.id}", "name": name})
+		}
+		x := w.commitSteps(t, w.service(t).on("do", reply(200, `{"id":1}`)).call("look", 1), rename("Bo"), rename("Cy"), rename("Di"))
+		want := "Ada"
+		if later != "" {
+			d.set(obj{"name": later})
+			want = later
+		}
+		reverted := x.revert(&pb.RevertTransactionRequest{})
+		require.Equal(t, later == "", reverted.Reverted, reverted.Conflicts)
+		require.Equal(t, want, d.name())
+	}
+}
