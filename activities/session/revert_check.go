@@ -69,7 +69,10 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 	if refusal := whyNoRevert(tx); refusal != "" {
 		return txn.Refuse(txn.FailedPrecondition, "%s", refusal).Refusal
 	}
-	delivery := DeliveryStates(tx)
+	delivery, inDoubt := DeliveryStates(tx), map[uint32]bool{}
+	for effect := range tx.GivenUp() {
+		inDoubt[effect.Step] = effect.Progress != nil && mayHaveHappened(effect.Progress)
+	}
 	var trial changes.Trial
 	if c.triesFiles {
 		var err error
@@ -107,6 +110,8 @@ func (c *revertCheck) inside(tx *store.Tx) error {
 				}
 			case delivery(step) == "sent":
 				irreversible = "it has been sent"
+			case inDoubt[step]:
+				irreversible = "it may have been sent before it was dropped"
 			default:
 				continue
 			}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -24,5 +25,17 @@ func TestARevertDoesNotTakeItsOwnLaterStepForSomebodyElse(t *testing.T) {
 		reverted := x.revert(&pb.RevertTransactionRequest{})
 		require.Equal(t, later == "", reverted.Reverted, reverted.Conflicts)
 		require.Equal(t, want, d.name())
+	}
+}
+
+func TestARevertTellsOfADroppedEffectThatMayHaveLeft(t *testing.T) {
+	w := shared(t)
+	for status, want := range map[int][]string{400: nil, 500: {`step 1 (notify "mail"): it may have been sent before it was dropped`}} {
+		x := w.commitSteps(t, w.service(t).on("do", reply(status, "")).call("notify", "mail"))
+		x.resolve(&pb.ResolveTransactionRequest{Drop: true})
+		require.Eventually(t, func() bool {
+			return errorOf(w.api.RevertTransaction(t.Context(), &pb.RevertTransactionRequest{TransactionId: x.id, DryRun: true})) == nil
+		}, patience, 50*time.Millisecond)
+		require.Equal(t, want, x.revert(&pb.RevertTransactionRequest{}).Irreversible)
 	}
 }
