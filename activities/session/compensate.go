@@ -78,6 +78,8 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 
 	undo, err := p.sendUndo(ctx, tool, action)
 	switch {
+	case errors.Is(err, errResolved):
+		action.Settled = undoResolved
 	case errors.Is(err, errNoCaller):
 		action.Problem, p.blocked[callerResource] = waitsForCaller, true
 	case err != nil:
@@ -123,7 +125,13 @@ func (p *pass) sendUndo(ctx context.Context, tool *tool, action *record.Action) 
 	if !tool.builtin {
 		attempt.save = func() error {
 			note()
-			return p.Store.Update(p.id, func(tx *store.Tx) error { tx.SaveUndo(action); return nil })
+			return p.apply(func(tx *store.Tx) error {
+				if tx.Action(store.IDOf(action)).GetSettled() != "" {
+					return errResolved
+				}
+				tx.SaveUndo(action)
+				return nil
+			})
 		}
 	}
 	err := p.try(ctx, attempt)

@@ -144,11 +144,18 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 		return false, nil
 	}
 	progress.Counted = 0 // each round has its own tries
+	save := func(tx *store.Tx) error {
+		if !tx.HasEffect(effect.Place) {
+			return errResolved
+		}
+		tx.SetEffect(effect)
+		return nil
+	}
 	err = j.try(ctx, tries{
 		tool:     sender,
 		action:   sender.Do,
 		progress: progress,
-		save:     func() error { return j.saveEffects([]*record.Effect{effect}, false) },
+		save:     func() error { return j.apply(save) },
 		call: tools.Call{
 			Transaction: j.id,
 			Step:        effect.Step,
@@ -158,7 +165,9 @@ func (j *job) send(ctx context.Context, effect *record.Effect) (sent bool, err e
 			Args:        []byte(effect.Payload),
 		},
 	})
-	if errors.Is(err, errNoCaller) {
+	if errors.Is(err, errResolved) {
+		return false, nil
+	} else if errors.Is(err, errNoCaller) {
 		progress.Failure = &agenttxv1.Failure{Error: "it is a function of the program that committed, which has gone. Run a process that serves it, or do it by hand and give it up with `agenttx resolve --drop`"}
 		return false, nil
 	}

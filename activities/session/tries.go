@@ -30,6 +30,9 @@ const (
 // errNoCaller means that the tool is the caller's and nobody holds the transaction.
 var errNoCaller = errors.New("no caller holds the transaction")
 
+// errResolved stops the tries of an undo or a delivery that a person has settled meanwhile.
+var errResolved = errors.New("a person has settled it")
+
 // tries is one execution of an action: a step's, an undo's or a delivery's.
 type tries struct {
 	tool     *tool

@@ -39,3 +39,33 @@ func TestARevertTellsOfADroppedEffectThatMayHaveLeft(t *testing.T) {
 		require.Equal(t, want, x.revert(&pb.RevertTransactionRequest{}).Irreversible)
 	}
 }
+
+func TestAnEffectThatIsDroppedBetweenTwoTriesIsNotSent(t *testing.T) {
+	w := shared(t)
+	x, s := w.begin(t), w.service(t)
+	slow, answer := gate(t, reply(429, ""))
+	s.on("do", reply(429, ""), slow, echo)
+	x.ok(s.call("notify", "mail"))
+	commit := x.enqueueCommit()
+	s.await(t, "do", 2)
+	require.EqualValues(t, 1, x.resolve(&pb.ResolveTransactionRequest{Drop: true}).Resolved)
+	answer()
+	require.True(t, commit.get(t).Committed)
+	require.Len(t, s.requests("do"), 2)
+}
+
+func TestAnUndoThatIsResolvedBetweenTwoTriesIsNotSent(t *testing.T) {
+	w := shared(t)
+	x, d := w.begin(t), w.document(t)
+	x.ok(d.change("rename", "name", "Bo"))
+	slow, answer := gate(t, reply(200, `{"name":"Bo"}`))
+	d.on("before", reply(403, ""), slow)
+	require.False(t, x.rollback(0).RolledBack)
+	d.await(t, "before", 4)
+	resolved := enqueue(x, w.api.ResolveTransaction, &pb.ResolveTransactionRequest{TransactionId: x.id})
+	require.Eventually(t, func() bool { return len(x.inspect().Residue) == 0 }, patience, 20*time.Millisecond)
+	answer()
+	require.EqualValues(t, 1, resolved.get(t).Resolved)
+	x.awaitStatus("ROLLED_BACK")
+	require.Empty(t, d.requests("undo"))
+}
