@@ -170,8 +170,8 @@ func (p *pass) takeBack(ctx context.Context, action *record.Action) error {
 			return err
 		}
 	}
-	// A person may overrule a lost lock. Other reasons to wait for one are found again below, or come after a try.
-	action.NeedsPerson = action.NeedsPerson && (!p.force || len(action.Locks) == 0 || action.UndoTries > 0)
+	// A person may overrule a lost lock.
+	action.NeedsPerson = action.NeedsPerson && (!p.force || !action.WouldOverwrite)
 	if action.NeedsPerson || steady.Now().UnixMilli() < max(action.UndoAgainUnixMilli, action.UndoNotBeforeUnixMilli) {
 		return nil
 	}

@@ -69,3 +69,16 @@ func TestAnUndoThatIsResolvedBetweenTwoTriesIsNotSent(t *testing.T) {
 	x.awaitStatus("ROLLED_BACK")
 	require.Empty(t, d.requests("undo"))
 }
+
+func TestARestoreOverrulesALockThatWasLostAfterAFailedUndo(t *testing.T) {
+	w := private(t, "--tx-idle-timeout-secs=1")
+	s, never := w.service(t).on("undo", reply(400, "")), &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
+	x, next := w.beginUnder(t, never), w.beginUnder(t, never)
+	x.ok(s.call("book.locked", 42))
+	require.False(t, x.rollback(0).RolledBack)
+	next.ok(lock("order:" + s.name + "/42"))
+	next.commit()
+	require.Contains(t, x.rollback(0).CompensationErrors[0], "--restore")
+	s.on("undo", echo)
+	require.EqualValues(t, 1, x.resolve(&pb.ResolveTransactionRequest{Restore: true}).Resolved)
+}
