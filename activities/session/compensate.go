@@ -88,7 +88,7 @@ func (p *pass) runUndo(ctx context.Context, tool *tool, action *record.Action) e
 		action.Problem = waitsForNewer
 	case undo.Outcome != string(tools.OK):
 		p.failing[action.Tool] = true
-		action.Problem = "its undo failed: " + brief(undo.Failure)
+		action.Problem = undoFailed + brief(undo.Failure)
 		action.WouldOverwrite = tool.undoesExactly() && hints.Category(undo.Failure.GetCategory()) == hints.Conflict
 		if action.WouldOverwrite {
 			action.Problem = strings.TrimSuffix(action.Problem, ".") + fmt.Sprintf(". `%s` keeps things as they are. `%[1]s --restore` undoes the step all the same, and so loses what was changed there since", p.resolveCommand())

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -129,8 +130,8 @@ func (j *job) restore(ctx context.Context, chosen func(uint32) bool) (restored u
 		if err != nil || action == nil {
 			return p.ran, err
 		}
-		// Nobody has been told what an undo that only waited would overwrite.
-		p.force = action.Problem != waitsForNewer
+		// Nobody has been told what an undo that only waited, or failed for another reason, would overwrite.
+		p.force = action.WouldOverwrite || action.Problem != waitsForNewer && !strings.HasPrefix(action.Problem, undoFailed)
 		if tool := j.Toolbox.find(action.Tool, action.Declared); tool == nil || !tool.undoesExactly() && len(tool.Restores)+len(action.Locks) == 0 || action.Problem == "" || !chosen(action.Step) {
 			p.block(action)
 			p.at = below(action)

@@ -22,6 +22,7 @@ const (
 
 const (
 	waitsForNewer  = "its undo waits behind a newer one that may have changed the same thing"
+	undoFailed     = "its undo failed: "
 	waitsForCaller = "its undo waits for a caller to resume the transaction, or to serve its function"
 	// callerResource is blocked once a pass has found no caller, so that one who
 	// comes meanwhile does not get an older undo before a newer one.

@@ -82,3 +82,14 @@ func TestARestoreOverrulesALockThatWasLostAfterAFailedUndo(t *testing.T) {
 	s.on("undo", echo)
 	require.EqualValues(t, 1, x.resolve(&pb.ResolveTransactionRequest{Restore: true}).Resolved)
 }
+
+func TestARestoreOverwritesNoChangeBehindAnUndoThatOnlyFailed(t *testing.T) {
+	w := shared(t)
+	x, d := w.begin(t), w.document(t)
+	x.ok(d.change("rename", "name", "Bo"))
+	d.on("undo", reply(400, ""), d.write)
+	require.Contains(t, x.rollback(0).CompensationErrors[0], "its undo failed")
+	d.set(obj{"name": "Eve"})
+	x.resolve(&pb.ResolveTransactionRequest{Restore: true})
+	require.Equal(t, "Eve", d.name())
+}
