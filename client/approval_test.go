@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/agenttx-go/agenttx/client"
+	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
 	"github.com/agenttx-go/agenttx/test/nodetest"
 )
@@ -178,6 +180,23 @@ func TestServeRunsApprovedCalls(t *testing.T) {
 	approve(t, c, tx.ID())
 	awaitSettled(t, c, tx.ID(), "COMMITTED")
 	log.expect(t, "pay 500")
+}
+
+func TestDetachSeesAnApprovedCallOut(t *testing.T) {
+	c, log, began := client.New(address), &ledger{}, make(chan struct{})
+	pay := log.pay()
+	pay.Do = func(ctx context.Context, p payment) (int, error) {
+		close(began)
+		pause.For(ctx, 200*time.Millisecond)
+		return p.Amount, ctx.Err()
+	}
+	tx := openTurn(t, c, newID(), client.WithTools(pay))
+	step(t, tx, "pay", payment{500})
+	askApproval(t, tx)
+	approve(t, c, tx.ID())
+	<-began
+	tx.Detach()
+	awaitSettled(t, c, tx.ID(), "COMMITTED")
 }
 
 // paidSaga has a step before a held one, and a step behind it, which is held too.

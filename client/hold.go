@@ -23,7 +23,7 @@ type hold struct {
 
 	// serve starts asking the node for calls, unless it has started.
 	serve func()
-	// release stops, waits for the functions that are running, and lets go.
+	// release sees out any call that the node has handed over, or it would be in doubt, and lets go.
 	release func()
 
 	// failedUndos has, by the call's key, the time of each undo whose latest try failed. Like latest, it is guarded by mu.
@@ -46,12 +46,14 @@ func (c *Client) beginHolding(ctx, life context.Context, s *setup) (*hold, *pb.B
 	h := &hold{runner: newRunner(life, c, begun.TransactionId, holder, s), failedUndos: map[string]time.Time{}}
 	h.needsEveryTool, h.observe = !s.isTurn, h.remember
 	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(life))
+	staying, leave := context.WithCancel(h.ctx)
 	var keeper, server sync.WaitGroup
 	keeper.Go(func() { h.keep(keeping) })
-	h.serve = sync.OnceFunc(func() { server.Go(h.serveCalls) })
+	h.serve = sync.OnceFunc(func() { server.Go(func() { h.serveCalls(staying) }) })
 	h.release = sync.OnceFunc(func() {
-		h.stop(errClosed)
+		leave()
 		server.Wait()
+		h.stop(errClosed)
 		h.alongside.Wait()
 		stopKeeping()
 		keeper.Wait()
@@ -141,11 +143,11 @@ func await[Request, Reply any](ctx context.Context, h *hold, send func(context.C
 }
 
 // serveCalls runs the calls that the node hands out, until the hold ends.
-func (h *hold) serveCalls() {
+func (h *hold) serveCalls(staying context.Context) {
 	// riding is the last report, if it is to go with the next request.
 	var riding *pb.ReportCallRequest
 	for {
-		call, err := h.next(h.ctx, &pb.NextCallRequest{WaitMs: longPollMs, Report: riding})
+		call, err := h.nextCall(staying, riding)
 		if err != nil && riding != nil && h.ctx.Err() != nil && !h.over.Load() {
 			_ = h.deliver(riding) // the hold has stopped, so nobody would hear of a failure
 		}
@@ -163,6 +165,20 @@ func (h *hold) serveCalls() {
 			return
 		}
 	}
+}
+
+// nextCall waits for a call while the holder stays. After that it takes only one that is due, as when its reply was cut off.
+func (h *hold) nextCall(staying context.Context, riding *pb.ReportCallRequest) (*pb.Call, error) {
+	call, err := h.next(staying, &pb.NextCallRequest{WaitMs: longPollMs, Report: riding})
+	if staying.Err() == nil || h.over.Load() {
+		return call, err
+	}
+	ctx, cancel := context.WithTimeout(h.ctx, parting)
+	defer cancel()
+	if call, _ = h.next(ctx, &pb.NextCallRequest{Report: riding}); call == nil {
+		return nil, errClosed
+	}
+	return call, nil
 }
 
 // executeStep runs a step's calls on this goroutine, as the node's replies bring them.

@@ -295,8 +295,8 @@ func (tx *Tx) rollback(ctx context.Context, request *pb.RollbackTransactionReque
 	return err
 }
 
-// Detach stops running the transaction's functions: it cancels those that are
-// running, waits for them, and lets another process take over. It neither commits
+// Detach stops running the transaction's functions: it waits for those that the
+// node has asked for, and lets another process take over. It neither commits
 // nor rolls back, and may follow either.
 func (tx *Tx) Detach() {
 	if tx.hold != nil {

@@ -123,6 +123,7 @@ func (held *hold) take(running []string) *agenttxv1.Call {
 func (h *Hub) Next(ctx context.Context, tx, holder string, running []string) (*agenttxv1.Call, error) {
 	// unknown are running, and are not waited for. After a restart, the node has yet to offer them again.
 	var unknown []string
+	var round int
 	for ctxErr, first := error(nil), true; ctxErr == nil; ctxErr, first = ctx.Err(), false {
 		outdated := false
 		var call *agenttxv1.Call
@@ -130,6 +131,14 @@ func (h *Hub) Next(ctx context.Context, tx, holder string, running []string) (*a
 		held, err := h.with(tx, holder, func(held *hold) {
 			if first {
 				unknown = slices.DeleteFunc(slices.Clone(running), func(id string) bool { return held.place(id) >= 0 })
+				if ctx.Err() != nil {
+					held.round++
+				}
+				round = held.round
+			}
+			// A call taken by a request that nobody reads would be in doubt.
+			if outdated = round != held.round; outdated {
+				return
 			}
 			// Its report may have come too early, and been dropped.
 			outdated = slices.ContainsFunc(unknown, func(id string) bool { return held.place(id) >= 0 })

@@ -44,6 +44,8 @@ type hold struct {
 	// offers are the calls that wait to be run or reported, and offered is closed when one comes.
 	offers  []*offer
 	offered chan struct{}
+	// round counts the requests that do not wait. Each ends those that still do, which the holder has given up.
+	round int
 	// A server has these functions, for this agent's transactions or for all.
 	served []*agenttxv1.Tool
 	agent  string

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import random
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -237,3 +239,15 @@ def test_a_rejected_saga_is_undone(client: agenttx.Client, id: str) -> None:
     with pytest.raises(agenttx.RolledBack, match="a person rejected it: too much"):
         saga(client, id, bank)
     assert (bank.paid, bank.taken) == ([], [])
+
+
+def test_short_turns_leave_no_approved_call_in_doubt(client: agenttx.Client, id: str) -> None:
+    bank, amounts = Bank(), list(range(101, 141))
+    with client.open(id, bank.tools) as tx, pytest.raises(agenttx.AwaitingApproval):
+        tx.answer_all((None, "refund", {"cents": cents}) for cents in amounts)
+        tx.commit()
+    with approved(id), contextlib.suppress(agenttx.EndedError):
+        while status(id) == "COMMITTING":
+            with client.open(id, bank.tools):
+                time.sleep(random.uniform(0, 0.02))
+    assert (status(id), bank.paid) == ("COMMITTED", amounts)

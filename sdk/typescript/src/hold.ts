@@ -26,6 +26,8 @@ export class Hold {
   /** The functions that are at work. */
   readonly #running = new Map<Call, Promise<Report>>();
   readonly #stop = new AbortController();
+  /** Aborts when this process waits for no more calls. */
+  readonly #leaving = new AbortController();
   readonly #parted = new AbortController();
   readonly #released = new AbortController();
   #kept?: Promise<unknown>;
@@ -107,6 +109,14 @@ export class Hold {
 
   stop(reason: unknown): void {
     this.#stop.abort(asError(reason));
+    this.#leaving.abort();
+  }
+
+  /** Releases, but first sees out any call that the node has handed over, or it would be in doubt. */
+  async leave(): Promise<void> {
+    this.#leaving.abort();
+    await this.#server;
+    await this.release();
   }
 
   /** Stops, waits for the functions that are running, and lets go. */
@@ -139,7 +149,15 @@ export class Hold {
   };
 
   async #serve(): Promise<void> {
-    while (!this.#over) await this.#runner.next({}, this.signal);
+    const { signal } = this.#leaving;
+    try {
+      while (!this.#over) await this.#runner.next({}, signal);
+    } catch (error) {
+      if (error !== signal.reason) throw error;
+    }
+    // A call comes again if its reply was cut off.
+    const due = () => this.#runner.next({ waitMs: 0 }, AbortSignal.timeout(partingMs));
+    while (!this.#over && !this.signal.aborted && (await due()));
   }
 
   async #run(call: Call): Promise<Report> {

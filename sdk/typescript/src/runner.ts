@@ -49,8 +49,8 @@ export class Runner {
     return this.#running.size > 0;
   }
 
-  /** Waits for one call. It runs that to its end or, if the node says so, only starts it. */
-  async next(request: object, signal?: AbortSignal): Promise<void> {
+  /** Waits for one call, and returns whether it came. It runs that to its end or, if the node says so, only starts it. */
+  async next(request: object, signal?: AbortSignal): Promise<boolean> {
     const { call } = await this.#node.send(
       "NextCall",
       {
@@ -63,15 +63,16 @@ export class Runner {
       { signal },
     );
     this.#riding = undefined;
-    if (!call || this.#running.has(call.id)) return;
+    if (!call || this.#running.has(call.id)) return false;
     if (call.alongside) {
       this.#start(call);
-      return;
+      return true;
     }
     const isRepeat = this.#remembered.has(call.id);
     const { report, bytes } = await this.#runOnce(call);
     if (!isRepeat && bytes <= maxRidingBytes) this.#riding = report;
     else await this.#deliver(report);
+    return true;
   }
 
   /** Sends the reports that are left, once no more calls are taken. Nobody would hear of a failure. */

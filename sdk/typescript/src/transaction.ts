@@ -87,7 +87,7 @@ export class Transaction {
       session.hold.serve();
       return await new Transaction(session, options.signal).#block(body);
     } finally {
-      await session.hold.release();
+      await session.hold.leave();
     }
   }
 

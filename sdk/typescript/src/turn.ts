@@ -92,7 +92,7 @@ export class Turn extends Transaction {
 
   /** Waits for the calls that were made, and lets go. A transaction that has not ended stays open. */
   async detach(): Promise<void> {
-    await this.enqueue(() => this.#session.hold.release());
+    await this.enqueue(() => this.#session.hold.leave());
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { z } from "zod";
 import { AwaitingApproval, Held, ref, Refused, type Saga, tool, type ToolDefinition } from "../src/index.js";
@@ -190,4 +191,28 @@ test("a rejected saga is undone", async () => {
   await reject(id);
   await assert.rejects(run(), { name: "RolledBack", message: /a person rejected it: too much/ });
   assert.deepEqual(events, ["book 1A", "cancel 1A"]);
+});
+
+test("short turns leave no approved call in doubt", async () => {
+  const id = randomUUID();
+  const amounts = Array.from({ length: 20 }, (_, i) => i);
+  const paid: number[] = [];
+  const refund = tool({
+    name: "refund",
+    irreversible: true,
+    approval: true,
+    do: async ({ cents }: Refund, { signal }) => paid.push(await sleep(10, cents, { signal })),
+  });
+  await assert.rejects(
+    client.transaction({ id, tools: [refund] }, (tx) => Promise.all(amounts.map((cents) => tx.call(refund, { cents })))),
+    AwaitingApproval,
+  );
+  await approved(id, async () => {
+    while (paid.length < amounts.length && (await status(id)) === "COMMITTING") {
+      const tx = await client.open(id, [refund]);
+      await sleep(Math.random() * 20);
+      await tx.detach();
+    }
+  });
+  assert.deepEqual([await status(id), paid], ["COMMITTED", amounts]);
 });

@@ -70,12 +70,15 @@ class CallLoop(abc.ABC):
             work.cancel()
             work.add_done_callback(lambda _: work.cancelled() or work.exception())  # It is of no more interest.
 
-    async def _take_calls(self) -> None:
+    async def _take_calls(self, wait_ms: int = LONG_POLL_MS) -> None:
+        """Without a wait, it ends when no call is due."""
         riding = None  # The last report, if it is to go with the next request.
         try:
             while not self._over:
-                request = self._names | {"waitMs": LONG_POLL_MS, "running": list(self._alongside), "report": riding}
+                request = self._names | {"waitMs": wait_ms, "running": list(self._alongside), "report": riding}
                 call, riding = await self._next_call(request), None
+                if not call and not wait_ms:
+                    break
                 if not call or call["id"] in self._alongside:
                     continue
                 if call.get("alongside"):

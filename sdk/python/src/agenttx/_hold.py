@@ -66,12 +66,25 @@ class Hold(CallLoop):
         if self._keeper and not self._server:
             self._server = asyncio.create_task(self._take_calls())
 
+    async def leave(self) -> None:
+        """Release, but first see out any call that the node has handed over, or it would be in doubt."""
+        try:
+            if self._server and not (self._over or self.reason):
+                async with self.busy:
+                    self._server.cancel()
+                await asyncio.wait([self._server])
+                # A call comes again if its reply or its report was cut off.
+                self._server = asyncio.create_task(self._take_calls(wait_ms=0))
+                await asyncio.wait([self._server])
+        finally:
+            await self.release()
+
     async def release(self) -> None:
         """Stop, wait for the function that is running, and let go."""
         self.stop(AgentTxError("the transaction was closed in this process"))
         try:
             if self._server:
-                await self._server
+                await asyncio.wait([self._server])
             if self._asked and not self._over:
                 self._asked = False
                 # If this is lost, the hold lapses.
@@ -101,7 +114,8 @@ class Hold(CallLoop):
             self.stop(error)
 
     async def _next_call(self, request: Message) -> Message | None:
-        return (await self.unless_stopped(lambda: self._node.send("NextCall", request))).get("call")
+        async with asyncio.timeout(None if request["waitMs"] else PARTING):
+            return (await self.unless_stopped(lambda: self._node.send("NextCall", request))).get("call")
 
     async def _run(self, call: Message) -> Message:
         step, name = call.get("stepId", 0), call["toolName"]

@@ -66,7 +66,7 @@ class AgentSession(Session):
                     await self._abandon(refusal)
                     raise
         finally:
-            await self.hold.release()
+            await self.hold.leave()
 
     async def _abandon(self, error: BaseException) -> None:
         try:

@@ -42,9 +42,8 @@ class TurnSession(AgentSession):
         self._open = True
 
     async def detach(self) -> None:
-        async with self._queue.turn(), self.hold.busy:  # Cutting a commit or a function short would leave doubt.
-            pass
-        await self.hold.release()
+        async with self._queue.turn():  # Cutting a commit short would leave doubt.
+            await self.hold.leave()
 
     async def commit(self) -> None:
         try:
