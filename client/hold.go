@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/internal/errinfo"
@@ -38,7 +38,7 @@ type hold struct {
 // beginHolding begins or resumes a transaction, and waits for any other holder to
 // let go. The functions run within life, but the hold itself is kept until it is released.
 func (c *Client) beginHolding(ctx, life context.Context, s *setup) (*hold, *pb.BeginTransactionResponse, error) {
-	holder := uuid.NewString()
+	holder := uuid.New().String()
 	begun, err := c.takeHold(ctx, holder, s)
 	if err != nil {
 		return nil, nil, err
@@ -183,7 +183,7 @@ func (h *hold) nextCall(staying context.Context, riding *pb.ReportCallRequest) (
 
 // executeStep runs a step's calls on this goroutine, as the node's replies bring them.
 func (h *hold) executeStep(ctx context.Context, request *pb.ExecuteStepRequest) (*pb.ExecuteStepResponse, error) {
-	request.Holder, request.RequestId, request.Report = h.holder, uuid.NewString(), nil
+	request.Holder, request.RequestId, request.Report = h.holder, uuid.New().String(), nil
 	for {
 		reply, err := h.client.AgentTxServiceClient.ExecuteStep(ctx, request)
 		if err != nil && request.Report != nil && h.ctx.Err() != nil && !h.over.Load() {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -92,7 +92,7 @@ func (tx *Tx) CallAll(ctx context.Context, calls []ModelCall, opts ...StepOption
 
 func (tx *Tx) prepareCall(call ModelCall, opts []StepOption) (*pb.ExecuteStepRequest, error) {
 	request := &pb.ExecuteStepRequest{
-		CallId: uuid.NewString(), Careful: true,
+		CallId: uuid.New().String(), Careful: true,
 		ModelCallId: new(strings.ToValidUTF8(call.ID, "\uFFFD")), ToolName: strings.ToValidUTF8(call.Tool, "\uFFFD"),
 	}
 	return request, tx.prepare(request, call.Args, opts)

@@ -9,9 +9,9 @@ import (
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -33,18 +33,18 @@ var ErrNoNode = errors.New("no agenttx node")
 // BeginTransaction begins a transaction, or resumes the open one with this id.
 // A request without an id is given one, so that it is safe to send again.
 func (c *Client) BeginTransaction(ctx context.Context, req *pb.BeginTransactionRequest) (*pb.BeginTransactionResponse, error) {
-	return c.AgentTxServiceClient.BeginTransaction(ctx, over(&pb.BeginTransactionRequest{TransactionId: uuid.NewString()}, req))
+	return c.AgentTxServiceClient.BeginTransaction(ctx, over(&pb.BeginTransactionRequest{TransactionId: uuid.New().String()}, req))
 }
 
 // ExecuteStep runs one step. It is given a request id, so that the node can tell
 // a resend from a new try of a step that failed.
 func (c *Client) ExecuteStep(ctx context.Context, req *pb.ExecuteStepRequest) (*pb.ExecuteStepResponse, error) {
-	return c.AgentTxServiceClient.ExecuteStep(ctx, over(&pb.ExecuteStepRequest{RequestId: uuid.NewString()}, req))
+	return c.AgentTxServiceClient.ExecuteStep(ctx, over(&pb.ExecuteStepRequest{RequestId: uuid.New().String()}, req))
 }
 
 // ExecuteSteps runs steps in order. It is given a request id, as in [Client.ExecuteStep].
 func (c *Client) ExecuteSteps(ctx context.Context, req *pb.ExecuteStepsRequest) (*pb.ExecuteStepsResponse, error) {
-	return c.AgentTxServiceClient.ExecuteSteps(ctx, over(&pb.ExecuteStepsRequest{RequestId: uuid.NewString()}, req))
+	return c.AgentTxServiceClient.ExecuteSteps(ctx, over(&pb.ExecuteStepsRequest{RequestId: uuid.New().String()}, req))
 }
 
 // over fills defaults with the fields that req sets, and leaves the caller's message alone.

@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/internal/pause"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -39,7 +39,7 @@ func (c *Client) Serve(ctx context.Context, opts ...TxOption) error {
 	case setup.request.TransactionId != "" || len(setup.request.Metadata) > 0:
 		return errors.New("transactions cannot be served by id or by metadata, only by agent")
 	}
-	s.runner = newRunner(context.WithoutCancel(ctx), c, "", uuid.NewString(), setup)
+	s.runner = newRunner(context.WithoutCancel(ctx), c, "", uuid.New().String(), setup)
 	defer s.finish()
 	return s.ask(ctx)
 }

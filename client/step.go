@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -34,7 +33,7 @@ func (r Result) Decode(v any) error {
 // If the step fails the error is a [*StepError]. Its Reply says which step is
 // the cause, and whether any were undone.
 func (tx *Tx) Step(ctx context.Context, tool string, args any, opts ...StepOption) (Result, error) {
-	request := &pb.ExecuteStepRequest{CallId: uuid.NewString(), ToolName: tool, Careful: true}
+	request := &pb.ExecuteStepRequest{CallId: uuid.New().String(), ToolName: tool, Careful: true}
 	if err := tx.prepare(request, args, opts); err != nil {
 		return Result{}, err
 	}

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 	"github.com/agenttx-go/agenttx/internal/lossless"
@@ -183,7 +182,7 @@ func callOf(ctx context.Context) *pb.Call {
 // ContextWithKey lets a test call a Do or an Undo directly: [Key] returns key
 // or, if that is empty, a random one. Give both the same context to have them share it.
 func ContextWithKey(ctx context.Context, key string) context.Context {
-	key = cmp.Or(key, uuid.NewString())
+	key = cmp.Or(key, uuid.New().String())
 	return context.WithValue(ctx, callKey{}, &pb.Call{Key: key, UndoKey: key + "-undo"})
 }
 

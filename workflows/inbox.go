@@ -84,7 +84,7 @@ func (t *transaction) noteWake(progress *session.Progress) {
 func (t *transaction) handleUpdate(ctx workflow.Context, kind txn.Kind, input []byte) (json.RawMessage, error) {
 	t.updates++
 	t.collectSignals()
-	u := &update{Awaited: session.Awaited{ID: workflow.GetCurrentUpdateInfo(ctx).ID, Kind: kind}}
+	u := &update{ID: workflow.GetCurrentUpdateInfo(ctx).ID, Kind: kind}
 	t.mail, t.waiting = append(t.mail, txn.Message{Name: string(kind), Input: input, Update: u.ID}), append(t.waiting, u)
 	err := t.await(ctx, func() bool { return u.reply != nil || t.historyFull() && len(t.mail) == 0 })
 	switch {

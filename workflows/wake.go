@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -33,7 +33,7 @@ func Wake(ctx context.Context, c client.Client, namespace, id, run string, progr
 		Namespace:         namespace,
 		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id, RunId: run},
 		WaitPolicy:        &updatepb.WaitPolicy{LifecycleStage: enumspb.UPDATE_WORKFLOW_EXECUTION_LIFECYCLE_STAGE_COMPLETED},
-		Request:           &updatepb.Request{Meta: &updatepb.Meta{UpdateId: uuid.NewString()}, Input: &updatepb.Input{Name: UpdateWake, Args: input}},
+		Request:           &updatepb.Request{Meta: &updatepb.Meta{UpdateId: uuid.New().String()}, Input: &updatepb.Input{Name: UpdateWake, Args: input}},
 	})
 	switch outcome := reply.GetOutcome(); {
 	case outcome.GetFailure() != nil:

@@ -76,14 +76,14 @@ func (e *entry) encode() []byte {
 func decodeEntry(encoded []byte) *entry {
 	var s storedEntry
 	_ = binary.Read(bytes.NewReader(encoded), binary.BigEndian, &s) // encode wrote it
-	return &entry{Node: Node{Kind: s.Kind, Ignored: s.Ignored, Mode: s.Mode, UID: int(s.UID), GID: int(s.GID), Hash: s.Hash}, stamp: s.Stamp}
+	return &entry{Kind: s.Kind, Ignored: s.Ignored, Mode: s.Mode, UID: int(s.UID), GID: int(s.GID), Hash: s.Hash, stamp: s.Stamp}
 }
 
 func (t *tree) load(shelf Shelf) error {
 	if t.top != nil {
 		return nil
 	}
-	top := &entry{Node: Node{Kind: Dir}, children: map[string]*entry{}}
+	top := &entry{Kind: Dir, children: map[string]*entry{}}
 	folders, orphans := map[string]*entry{".": top}, map[string][]byte{}
 	// A folder's key sorts before those of what is in it.
 	err := shelf.Each(keyEntry+t.id(), func(name string, value func() []byte) {

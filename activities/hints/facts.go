@@ -239,7 +239,7 @@ func pathOf(field node) string {
 	if field.name == "loc" {
 		path = strings.TrimPrefix(path, ".body")
 	}
-	if name := lastName(path); fieldPath().MatchString(name) {
+	if name := LastName(path); fieldPath().MatchString(name) {
 		return name
 	}
 	return ""

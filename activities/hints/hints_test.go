@@ -1,6 +1,8 @@
 package hints
 
 import (
+	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"strings"
 	"testing"
 	"unicode"
@@ -96,6 +98,18 @@ func TestSourceLinesSayNothing(t *testing.T) {
 		hint := builtIn.Explain(text)
 		assert.Equal(t, Unknown, hint.Category, text)
 		assert.Contains(t, hint.Text, "the till is closed")
+	}
+}
+
+func TestGoJSONErrors(t *testing.T) {
+	type Order struct{ Tags []string }
+	wrong := []byte(`{"Tags": ["a", 1]}`)
+	for _, err := range []error{json.Unmarshal(wrong, new(Order)), jsonv2.Unmarshal(wrong, new(Order))} {
+		hint := builtIn.Explain(err.Error())
+		assert.Equal(t, []any{InvalidValue, "Tags"}, []any{hint.Category, hint.Key}, err)
+	}
+	for _, text := range []string{"<html>", `{"a":`, `{"a":1,"a":2}`} {
+		assert.Equal(t, MalformedJSON, builtIn.Explain(jsonv2.Unmarshal([]byte(text), new(any)).Error()).Category, text)
 	}
 }
 

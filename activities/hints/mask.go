@@ -150,7 +150,7 @@ func (m *masker) secretAt(start, end int) (from, to int) {
 	case word == "input_value" && strings.HasPrefix(rest, "={"):
 		// pydantic cuts the middle out of an object, and with it the name of what follows.
 		shown, _, _ := strings.Cut(rest[:min(len(rest), reach)], ", input_type=")
-		if cut := strings.Index(shown, "..."); cut >= 0 {
+		if strings.Contains(shown, "...") {
 			from, to = 1, len(shown)
 		}
 	case slices.Contains(rejected, word) && m.namedAt >= 0 && start-m.namedAt < reach && !strings.Contains(text[m.namedAt:start], "}"):

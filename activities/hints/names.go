@@ -62,7 +62,7 @@ func (c *culprit) gather(clues []clue, category Category, text string, loose boo
 			continue
 		}
 		for _, groups := range matches(clue.pattern(), text, 3) {
-			key, value := lastName(groups["key"]), groups["value"]
+			key, value := LastName(groups["key"]), groups["value"]
 			quoted := strings.Contains(groups[""], key+`"`) || strings.Contains(groups[""], key+"'")
 			if loose && !quoted && (slices.Contains(notNames, strings.ToLower(key)) || typeName().MatchString(groups["key"]+": ")) {
 				key = ""
@@ -82,8 +82,8 @@ func (c *culprit) gather(clues []clue, category Category, text string, loose boo
 	}
 }
 
-// lastName is the last name of a path, in the first column of a composite.
-func lastName(path string) string {
+// LastName is the last name of a path, in the first column of a composite.
+func LastName(path string) string {
 	path, _, _ = strings.Cut(path, ",")
 	if found := expression().FindStringSubmatch(path); found != nil { // an index on lower(email)
 		path = found[1]
@@ -100,7 +100,7 @@ func lastName(path string) string {
 // columnOf reads a column from the name that a database gives a constraint by
 // default, such as orders_customer_id_fkey. The owner, its table, may be unknown.
 func columnOf(constraint, owner string, category Category) string {
-	name := lastName(constraint)
+	name := LastName(constraint)
 	found := constraintSuffix().FindStringSubmatch(name)
 	if column := indexOnColumn().FindStringSubmatch(name); found == nil && column != nil && category == UniqueViolation {
 		return column[1]

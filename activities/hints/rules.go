@@ -76,7 +76,7 @@ func (r compiledRule) explain(text string) (Hint, bool) {
 	}
 	groups := found[0]
 	if strings.TrimSpace(r.Hint) == "" {
-		return finding{category: r.Category, culprit: culprit{key: groups["key"], value: groups["value"]}, detail: groups[""]}.hint(), true
+		return finding{category: r.Category, key: groups["key"], value: groups["value"], detail: groups[""]}.hint(), true
 	}
 	sentence := placeholder().ReplaceAllStringFunc(r.Hint, func(use string) string {
 		return groups[strings.Trim(use, "${}")]

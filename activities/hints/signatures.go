@@ -110,6 +110,7 @@ var signatures = []clue{
 
 	// JSON parsers
 	on(MalformedJSON, `(?:json|decod|pars|unmarshal)[^:\n]*: (?:unexpected )?EOF$`),
+	on(MalformedJSON, `\bjsontext: `),
 	on(MalformedJSON, `is not valid JSON|in JSON at position|after JSON at position|Unexpected end of JSON|invalid character '.+' (?:looking for|after|in )|`+
 		`Expecting .*: line \d+ column|(?:Extra data|Unterminated string starting at): line|(?:EOF while parsing|expected value|trailing c|key must be a string).* line:? \d`),
 
@@ -135,7 +136,7 @@ var signatures = []clue{
 	// Go
 	on(NullReference, `nil pointer dereference|entry in nil map|interface (?:\{\} )?is nil, not|nil pointer evaluating (?P<key>[^\n]+)`),
 	on(MissingKey, `map has no entry for key <key>`),
-	on(InvalidValue, `cannot unmarshal .*? into Go (?:struct field <key>)?|strconv\.\w+: parsing <value>|parsing time <value>|invalid duration <value>|interface conversion: |unknown time zone <value>|time zone <value> not recognized|Invalid URL <'value'>|missing protocol scheme|message larger than max`),
+	on(InvalidValue, `(?:cannot|unable to) unmarshal .*? into (?:<key> of type|Go (?:struct field <key>|\S+ within <key>)?)|strconv\.\w+: parsing <value>|parsing time <value>|invalid duration <value>|interface conversion: |unknown time zone <value>|time zone <value> not recognized|Invalid URL <'value'>|missing protocol scheme|message larger than max`),
 	on(InvalidValue, `unknown field <'key'>|Unrecognized field <'key'>`).advise(dropArgument),
 
 	// Java and Rust

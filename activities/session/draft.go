@@ -22,7 +22,7 @@ type draft struct {
 // tell counts the workflow as told of the progress. It needs the lock.
 func (s *session) tell() *draft {
 	now, shown := s.notice(), &s.shown
-	d := &draft{Progress: Progress{Version: s.versions.Add(1), Heard: s.heard, Standing: now.standing, Due: now.due, Ending: shown.ending || s.news.ending != nil}}
+	d := &draft{Version: s.versions.Add(1), Heard: s.heard, Standing: now.standing, Due: now.due, Ending: shown.ending || s.news.ending != nil}
 	s.told = now
 	s.toldVersion = d.Version
 	switch {

@@ -38,7 +38,7 @@ func TestAnUndoErasesNoChangeOfAFieldThatItsStepLeftAlone(t *testing.T) {
 		require.NoError(t, err)
 		w := sessiontest.Begin(t, sessiontest.New(t, session.Options{Store: db, Toolbox: toolbox, StepTimeout: time.Minute}), "tx")
 
-		w.Call(txn.OneStep, txn.Call{StepID: 1, Step: txn.Step{Tool: "edit", Arguments: []byte(`{"name":"Bo","notify":true}`)}})
+		w.Call(txn.OneStep, txn.Call{StepID: 1, Tool: "edit", Arguments: []byte(`{"name":"Bo","notify":true}`)})
 		person = later
 		residue := w.Call(txn.Rollback, txn.Call{}).Residue
 		require.Equal(t, want, person)

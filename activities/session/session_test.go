@@ -47,7 +47,7 @@ func newRig(t *testing.T, idle time.Duration) *rig {
 	return r
 }
 
-func step(id uint32, tool string) txn.Call { return txn.Call{StepID: id, Step: txn.Step{Tool: tool}} }
+func step(id uint32, tool string) txn.Call { return txn.Call{StepID: id, Tool: tool} }
 
 // due waits until some work waits for the workflow.
 func (r *rig) due(op session.Op) session.Due {

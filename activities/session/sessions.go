@@ -137,7 +137,7 @@ func (all *Sessions) acquire(id string) (*session, error) {
 	all.mu.Lock()
 	s := all.loaded[id]
 	if s == nil {
-		s = &session{job: job{all, id}, link: link{againAfter: firstReminder}}
+		s = &session{job: job{all, id}, againAfter: firstReminder}
 		all.loaded[id] = s
 	}
 	s.users++

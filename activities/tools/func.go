@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -150,7 +149,7 @@ func checked[A, R any](f func(context.Context, A) (R, error), check func(R, []by
 
 func undecodable(err error) hints.Hint {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		key := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
+		key := hints.LastName(wrong.Field)
 		return hints.New(hints.InvalidValue, key, "", fmt.Sprintf("Invalid value for '%s': got %s, want %s. Correct it and send the step again.", key, wrong.Value, wrong.Type))
 	}
 	return hints.New(hints.InvalidValue, "", "", fmt.Sprintf("Invalid arguments: %v. Correct them and send the step again.", err))

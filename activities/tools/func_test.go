@@ -109,6 +109,11 @@ func TestFunctionsThatMisbehave(t *testing.T) {
 	assert.Equal(t, "Act", tooltest.Try(tool.Do, tooltest.Call(`{"Act":300}`)).Hint.Key)
 }
 
+func TestAnItemThatDoesNotDecodeIsNamedByItsList(t *testing.T) {
+	tool := tools.NewDeferred("t", "", func(context.Context, struct{ Sizes []int8 }) error { return nil })
+	assert.Equal(t, "Sizes", tooltest.Try(tool.Do, tooltest.Call(`{"Sizes":[1,300]}`)).Hint.Key)
+}
+
 func TestInferredSchemaAcceptsWhatDecodes(t *testing.T) {
 	type args struct {
 		Any    json.RawMessage `json:"any"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -104,16 +105,19 @@ func TestErrorsAreJudgedByWhatTheyAre(t *testing.T) {
 			connect.NewError(connect.CodeDeadlineExceeded, errors.New("no")), errors.Join(slowDial, io.EOF),
 			tools.Mark(tools.Unknown, context.DeadlineExceeded),
 		},
-		"unknown": {post(server.URL, 0), &apiError{StatusCode: 500}, status.Error(codes.Internal, "oops")},
+		"unknown": {
+			post(server.URL, 0), &apiError{StatusCode: 500}, status.Error(codes.Internal, "oops"),
+			jsonv2.Unmarshal([]byte("<html>"), new(any)), jsonv2.Unmarshal([]byte(`"7"`), new(int)),
+		},
 		"retry":   {&apiError{StatusCode: 429}},
 		"refused": {
 			post(gone.URL, 0), slowDial, sqlError("23505"), sqlError("57014"), &apiError{StatusCode: 422},
-			status.Error(codes.InvalidArgument, "timed out"), json.Unmarshal([]byte("{"), new(any)),
+			status.Error(codes.InvalidArgument, "timed out"), json.Unmarshal([]byte("{]"), new(any)), jsonv2.Unmarshal([]byte("{]"), new(any)),
 		},
 	} {
 		for _, err := range errs {
 			require.Error(t, err)
-			assert.Equal(t, want, taken(tooltest.Try(failing(quiet{err}), tooltest.Call(`{"text": "{"}`))), "%v", err)
+			assert.Equal(t, want, taken(tooltest.Try(failing(quiet{err}), tooltest.Call(`{"text": "{]"}`))), "%v", err)
 		}
 	}
 	assert.Contains(t, tooltest.Try(failing(&apiError{422, []byte("seat 4A is taken")}), tooltest.Call("")).Error, "HTTP 422: seat 4A is taken")

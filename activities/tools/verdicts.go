@@ -41,7 +41,7 @@ var names = map[verdict]string{
 		SlackApiError agenttx.Refused`,
 	again: `agenttx.Retry ThrottlingException ProvisionedThroughputExceededException`,
 	unparsed: `JSONDecodeError UnicodeDecodeError ValidationError xml.ParseError KeyError IndexError SyntaxError
-		json.SyntaxError json.UnmarshalTypeError ZodError $ZodError ValiError`,
+		json.SyntaxError json.UnmarshalTypeError json.SemanticError jsontext.SyntacticError ZodError $ZodError ValiError`,
 }
 
 var verdictByName = sync.OnceValue(func() map[string]verdict {
@@ -147,7 +147,7 @@ var (
 	cutOff             = lazy.Regexp(`(?im)\b(?:httpx\.|^)(?:Read|Write)Error\b|ClientPayloadError|IncompleteRead|^TypeError: terminated|premature close|(?:^|: )unexpected EOF$`)
 	gatewayGaveUp      = lazy.Regexp(`(?i)bad gateway|gateway time`)
 	// aboutJSON is a failure to parse JSON or to fit it to a schema. An ORM's ValidationError is neither: it comes before the write.
-	aboutJSON = lazy.Regexp(`JSONDecodeError|\bjson\.(?:Syntax|UnmarshalType)Error|SyntaxError.*JSON|json_invalid|` +
+	aboutJSON = lazy.Regexp(`JSONDecodeError|\bjson(?:text)?\.(?:Syntax|UnmarshalType|Semantic|Syntactic)Error|SyntaxError.*JSON|json_invalid|` +
 		`\b(?:pydantic|pydantic_core|msgspec|marshmallow|jsonschema)\.ValidationError|\b(?:Zod|Vali)Error\b`)
 )
 

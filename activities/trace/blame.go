@@ -25,7 +25,7 @@ type Cause struct {
 // Blame finds the argument that a failure is about, and follows it back to the
 // earliest step that it came from. Its cost is that of the steps on the way. After maxTime it finds no cause.
 func Blame(tx *store.Tx, failed *record.Entry) Cause {
-	t := tracer{journal: journal{tx: tx, deadline: deadline(time.Now().Add(maxTime))}, failure: failed.Failure, part: failed.Failure.Value}
+	t := tracer{tx: tx, deadline: deadline(time.Now().Add(maxTime)), failure: failed.Failure, part: failed.Failure.Value}
 	args := t.argumentsOf(failed)
 	arg, ok := t.suspect(args)
 	if !ok {

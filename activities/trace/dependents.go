@@ -26,7 +26,7 @@ func RefersTo(call *record.Call, meant func(step uint32) bool) (refers bool) {
 // Dependents describes the first few standing steps that are known to depend on an earlier one, and reports whether there are more.
 // filesOf names the files that a step writes.
 func Dependents(tx *store.Tx, on *record.Entry, filesOf func(*record.Entry) []string, most int) (described []string, more bool) {
-	d := dependence{journal: journal{tx: tx}, on: on, action: tx.ActionOf(on), overlaps: tx.Overlaps(on.Id), filesOf: filesOf, files: map[string]bool{}, made: map[string]bool{}}
+	d := dependence{tx: tx, on: on, action: tx.ActionOf(on), overlaps: tx.Overlaps(on.Id), filesOf: filesOf, files: map[string]bool{}, made: map[string]bool{}}
 	for _, file := range filesOf(on) {
 		d.files[file] = true
 	}

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/agenttx-go/agenttx/client"
 	pb "github.com/agenttx-go/agenttx/proto/agenttx/v1"
@@ -16,7 +15,7 @@ import (
 func TestAServiceThatIsDownUndoesNothing(t *testing.T) {
 	w, step := start(t), nodetest.Scale(9900)
 	// The smallest budget, so that the agent can try until it is spent.
-	s := w.begin(t, client.WithPolicy(&pb.RollbackPolicy{ReplayBudgetFactor: proto.Float64(0.1)}))
+	s := w.begin(t, client.WithPolicy(&pb.RollbackPolicy{ReplayBudgetFactor: new(0.1)}))
 	s.run(call{"book", object{"trip": "long"}}, put("customer", "cus-1"))
 	for calls := range slices.Chunk(slices.Repeat([]call{filler}, step-3), 1000) {
 		s.run(calls...)
@@ -63,7 +62,7 @@ func TestOnFailure(t *testing.T) {
 	}
 
 	t.Run("a report undoes, spends and constrains nothing", func(t *testing.T) {
-		s := w.begin(t, client.WithPolicy(&pb.RollbackPolicy{ReplayBudgetFactor: proto.Float64(0.5)}))
+		s := w.begin(t, client.WithPolicy(&pb.RollbackPolicy{ReplayBudgetFactor: new(0.5)}))
 		s.run(put("a", 7), call{"book", object{"trip": "reported"}})
 		for range 5 {
 			reply := s.send(invoice("${steps.1.value}"), client.ReportOnly())

@@ -22,12 +22,7 @@ func (n *node) pythonDoor(ctx context.Context, l *lab) (door, error) {
 }
 
 func (n *node) typeScriptDoor(ctx context.Context, l *lab) (door, error) {
-	sdk := filepath.Join(servers.Root(), "sdk", "typescript")
-	compile := exec.CommandContext(ctx, "node", filepath.Join(sdk, "node_modules", "typescript", "bin", "tsc"), "--noCheck", "--project", sdk)
-	if output, err := compile.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compile the driver (%s): %w\n%s", missingTools, err, output)
-	}
-	return n.driverDoor(l, exec.CommandContext(ctx, "node", filepath.Join(sdk, "build", "bench", "driver.js")))
+	return n.driverDoor(l, exec.CommandContext(ctx, "node", filepath.Join(servers.Root(), "sdk", "typescript", "bench", "driver.ts")))
 }
 
 // driverDoor is a client in another process. It reads each call as a line of

@@ -113,7 +113,7 @@ func TestTheExamplesAndTheManualsFilesAreValid(t *testing.T) {
 
 func FuzzCheck(f *testing.F) {
 	f.Add(strings.ReplaceAll(read(f, "testdata/tools.yaml"), "${env.AIR_TOKEN}", "x"))
-	for _, c := range strings.Split(read(f, "testdata/mistakes"), "check\n") {
+	for c := range strings.SplitSeq(read(f, "testdata/mistakes"), "check\n") {
 		text, _, _ := strings.Cut(c, "----")
 		f.Add(text)
 	}

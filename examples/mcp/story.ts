@@ -1,14 +1,12 @@
 // A dependency jump, seen through the official MCP client. It needs a node
 // that has no customer c-1 yet.
 //
-//   npm ci && npm run build
-//   node build/story.js agenttx mcp                  # over stdio
-//   node build/story.js http://127.0.0.1:50051/mcp   # over HTTP
+//   npm ci
+//   node story.ts agenttx mcp                  # over stdio
+//   node story.ts http://127.0.0.1:50051/mcp   # over HTTP
 import assert from "node:assert/strict";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 type Fields = Record<string, unknown>;
 
@@ -23,11 +21,11 @@ await client.connect(
 
 /** Calls a tool, prints what a model would read, and checks the fields that are expected. */
 async function call(name: string, input: Fields, expected: Fields = {}): Promise<Fields> {
-  const result = CallToolResultSchema.parse(await client.callTool({ name, arguments: input }));
+  const result = await client.callTool({ name, arguments: input });
   const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
   console.log(`> ${name}\n${text}\n`);
   assert.ok(!result.isError, text);
-  const fields: Fields = result.structuredContent ?? {};
+  const fields = (result.structuredContent ?? {}) as Fields;
   for (const [field, value] of Object.entries(expected)) {
     assert.deepEqual(fields[field], value, `${field} is ${JSON.stringify(fields[field])}`);
   }
@@ -39,12 +37,19 @@ async function begin(goal: string): Promise<Fields> {
   return { transaction_id };
 }
 
-async function step(transaction: Fields, step_id: number, tool: string, input: Fields, expected: Fields): Promise<void> {
+async function step(
+  transaction: Fields,
+  step_id: number,
+  tool: string,
+  input: Fields,
+  expected: Fields,
+): Promise<void> {
   await call("run_step", { ...transaction, step_id, tool, arguments: input }, expected);
 }
 
 const success: Fields = { status: "SUCCESS" };
-const hint = "Hint: Foreign key constraint failed for 'customer_id'. Ensure target customer exists before step execution.";
+const hint =
+  "Hint: Foreign key constraint failed for 'customer_id'. Ensure target customer exists before step execution.";
 
 try {
   const { tools } = await client.listTools();
@@ -56,7 +61,12 @@ try {
     billing,
     2,
     "record.insert",
-    { table: "invoices", id: "inv-1", fields: { customer_id: "${steps.1.value}" }, references: { customer_id: "customers" } },
+    {
+      table: "invoices",
+      id: "inv-1",
+      fields: { customer_id: "${steps.1.value}" },
+      references: { customer_id: "customers" },
+    },
     {
       status: "ROLLBACK_TRIGGERED",
       strategy: "DEPENDENCY_JUMP",

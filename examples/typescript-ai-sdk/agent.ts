@@ -4,9 +4,9 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Client } from "agenttx";
 import { adapt } from "agenttx/ai-sdk";
-import { generateText, type ModelMessage, stepCountIs } from "ai";
-import { model } from "./model.js";
-import { tools } from "./shop.js";
+import { generateText, type ModelMessage, isStepCount } from "ai";
+import { model } from "./model.ts";
+import { tools } from "./shop.ts";
 
 const file = "conversation.json";
 const { id, messages } = existsSync(file)
@@ -16,7 +16,7 @@ const { id, messages } = existsSync(file)
 await using tx = await new Client().open(id, tools, { metadata: { goal: "Return a lamp" } });
 console.log(tx.resumed ? "resumed" : "began");
 const agent = await adapt(tx, { needsApproval: ["refund"] });
-const result = await generateText({ model, messages, tools: agent.tools, stopWhen: stepCountIs(10) });
+const result = await generateText({ model, messages, tools: agent.tools, stopWhen: isStepCount(10) });
 
 if (await agent.commitIfFinished(result)) {
   console.log(`ai: ${result.text}`);
@@ -27,6 +27,6 @@ if (await agent.commitIfFinished(result)) {
   const content = result.content
     .filter((part) => part.type === "tool-approval-request")
     .map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true }));
-  const added = [...result.response.messages, { role: "tool", content }];
+  const added = [...result.responseMessages, { role: "tool", content }];
   writeFileSync(file, JSON.stringify({ id, messages: [...messages, ...added] }));
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"database/sql/driver"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"io"
 	"maps"
@@ -101,7 +103,7 @@ func (w *walker) readStandard(err error, facts *Facts) {
 		facts.Codes = append(facts.Codes, "net."+e.Op)
 	case *connect.Error:
 		facts.RpcCode = uint32(e.Code())
-	case *json.SyntaxError:
+	case *json.SyntaxError, *jsontext.SyntacticError:
 		facts.InArguments = failsAlike(w.args, facts.Message)
 	case interface{ SQLState() string }:
 		facts.Sqlstate = apitext.Clip(e.SQLState(), maxTextBytes)
@@ -117,8 +119,8 @@ func (w *walker) readStandard(err error, facts *Facts) {
 func failsAlike(value any, message string) bool {
 	switch v := value.(type) {
 	case string:
-		err := json.Unmarshal([]byte(v), new(any))
-		return err != nil && err.Error() == message
+		errs := []error{json.Unmarshal([]byte(v), new(any)), jsonv2.Unmarshal([]byte(v), new(any))}
+		return slices.ContainsFunc(errs, func(err error) bool { return err != nil && err.Error() == message })
 	case []any:
 		return slices.ContainsFunc(v, func(item any) bool { return failsAlike(item, message) })
 	case map[string]any:

@@ -109,7 +109,7 @@ type Request struct {
 func NewRequest(kind Kind, call Call, by Channel) *Request {
 	same := Call{StepID: call.StepID, Step: call.Step, Replay: call.Replay, Steps: call.Steps, ToStep: call.ToStep, OnlyStep: call.OnlyStep, Verdict: call.Verdict}
 	if call.CallID != "" {
-		same = Call{CallID: call.CallID, Step: Step{Tool: call.Tool, Arguments: call.Arguments}}
+		same = Call{CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments}
 	}
 	same.Replaces, same.UpdateCopies = call.Replaces, call.UpdateCopies
 	sum := sha256.Sum256(append(Encode(same), kind...))

@@ -39,7 +39,7 @@ type script struct {
 func (s *script) run(t *testing.T, d *datadriven.TestData) {
 	switch d.Cmd {
 	case "begin":
-		s.State = State{Facts: Facts{ID: "tx", Next: 1, Rules: Rules{MaxConstraints: 2, AllOrNothing: d.HasArg("all-or-nothing")}}}
+		s.State = State{ID: "tx", Next: 1, MaxConstraints: 2, AllOrNothing: d.HasArg("all-or-nothing")}
 	case "ok", "fail":
 		s.entries++
 		result, next := Result{Entry: s.entries, LookUp: d.HasArg("look-up")}, s.Upcoming()

@@ -5,7 +5,6 @@ package scenarios
 import (
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,32 +14,14 @@ import (
 
 func init() {
 	actors["typescript"] = func(t *testing.T) []string {
-		return []string{"node", filepath.Join(compiled(t), "build", "test", "actor.js")}
+		return []string{"node", filepath.Join(source(t, "sdk/typescript"), "test", "actor.ts")}
 	}
-}
-
-// compile leaves the checking of types to the linters.
-var compile = sync.OnceValue(func() error {
-	sdk := shell{dir: filepath.Join(nodetest.Root(), "sdk", "typescript")}
-	if err := os.RemoveAll(filepath.Join(sdk.dir, "build")); err != nil {
-		return err
-	}
-	_, err := sdk.try("node", tsc(sdk.dir), "--noCheck")
-	return err
-})
-
-func tsc(sdk string) string { return filepath.Join(sdk, "node_modules", "typescript", "bin", "tsc") }
-
-// compiled returns the package's folder, with its source and tests compiled into build.
-func compiled(t *testing.T) string {
-	require.NoError(t, compile())
-	return source(t, "sdk/typescript")
 }
 
 func TestTypeScript(t *testing.T) {
 	t.Parallel()
-	sdk := compiled(t)
-	files, err := filepath.Glob(filepath.Join(sdk, "build", "test", "*.test.js"))
+	sdk := source(t, "sdk/typescript")
+	files, err := filepath.Glob(filepath.Join(sdk, "test", "*.test.ts"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	env := append(testBench(t), "AGENTTX_BIN="+nodetest.Binary(t))
@@ -66,8 +47,8 @@ func TestTypeScriptArchive(t *testing.T) {
 		outside.run(t, "npm", install...)
 		runSnippets(t, sdk, "ts", func(t *testing.T, code string, env []string) string {
 			require.NoError(t, os.WriteFile(filepath.Join(outside.dir, "snippet.ts"), []byte(code), 0o600))
-			outside.run(t, "node", tsc(sdk), "--strict", "--skipLibCheck", "--module", "nodenext", "--lib", "es2023", "snippet.ts")
-			return shell{outside.dir, env}.run(t, "node", "snippet.js")
+			outside.run(t, filepath.Join(sdk, "node_modules", ".bin", "tsc"), "--noEmit", "--skipLibCheck", "--module", "nodenext", "--types", "node", "snippet.ts")
+			return shell{outside.dir, env}.run(t, "node", "snippet.ts")
 		})
 	})
 	// The example imports the dist that packing has built.

@@ -50,7 +50,7 @@ type Workflow struct {
 
 // Begin claims a transaction.
 func Begin(t *testing.T, sessions *session.Sessions, id string) *Workflow {
-	w := &Workflow{Run: session.Run{Transaction: id, ID: "run-1"}, Progress: &session.Progress{}, t: t, sessions: sessions}
+	w := &Workflow{Transaction: id, ID: "run-1", Progress: &session.Progress{}, t: t, sessions: sessions}
 	w.Obey(session.Command{Open: &session.Open{}})
 	return w
 }

@@ -61,7 +61,7 @@ func (x *transaction) call(kind txn.Kind, call txn.Call) *txn.Outcome {
 
 // step returns the step's failure, or nil.
 func (x *transaction) step(tool, arguments string) *txn.Fault {
-	if x.call(txn.OneStep, txn.Call{StepID: x.steps + 1, Step: txn.Step{Tool: tool, Arguments: []byte(arguments)}}) == nil {
+	if x.call(txn.OneStep, txn.Call{StepID: x.steps + 1, Tool: tool, Arguments: []byte(arguments)}) == nil {
 		return &x.Progress.Undecided.Fault
 	}
 	x.steps++

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	commonpb "go.temporal.io/api/common/v1"
@@ -25,7 +25,7 @@ func TestAGroupWithAFailedWriteLeavesNothing(t *testing.T) {
 	appending := func(node int64, outcome error) change {
 		return func(ctx context.Context, store persistence.ExecutionStore) error {
 			require.NoError(t, store.AppendHistoryNodes(ctx, &persistence.InternalAppendHistoryNodesRequest{
-				BranchInfo: &persistencespb.HistoryBranch{TreeId: uuid.NewString(), BranchId: uuid.NewString()},
+				BranchInfo: &persistencespb.HistoryBranch{TreeId: uuid.New().String(), BranchId: uuid.New().String()},
 				Node: persistence.InternalHistoryNode{
 					NodeID: node,
 					Events: &commonpb.DataBlob{Data: []byte("events"), EncodingType: enumspb.ENCODING_TYPE_PROTO3},

@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/githead"
@@ -93,7 +93,7 @@ func idPrefix(session string) string {
 }
 
 func begin(ctx context.Context, api API, session, root, ownerKey string, metadata map[string]string) (id string, err error) {
-	id, metadata[sessionKey] = idPrefix(session)+uuid.NewString()[:8], session
+	id, metadata[sessionKey] = idPrefix(session)+uuid.New().String()[:8], session
 	_, err = api.BeginTransaction(ctx, &pb.BeginTransactionRequest{
 		TransactionId: id, AgentId: agent, Metadata: metadata, FsRoot: root, OwnerKey: ownerKey, Policy: &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))},
 	})

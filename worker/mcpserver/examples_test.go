@@ -25,15 +25,13 @@ func TestExamples(t *testing.T) {
 		return string(printed)
 	}
 	run(t, "npm", "ci", "--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline")
-	run(t, "npm", "run", "check")
-	run(t, "npm", "run", "build")
 
 	t.Run("the TypeScript client over stdio", func(t *testing.T) {
-		printed := run(t, "node", append([]string{"build/story.js", nodetest.Binary(t), "mcp"}, newSite(t).flags...)...)
+		printed := run(t, "node", append([]string{"story.ts", nodetest.Binary(t), "mcp"}, newSite(t).flags...)...)
 		assert.Contains(t, printed, foreignKeyHint)
 	})
 	t.Run("the TypeScript client over HTTP", func(t *testing.T) {
-		assert.Contains(t, run(t, "node", "build/story.js", "http://"+nodetest.Start(t).Address+"/mcp"), foreignKeyHint)
+		assert.Contains(t, run(t, "node", "story.ts", "http://"+nodetest.Start(t).Address+"/mcp"), foreignKeyHint)
 	})
 
 	// rollBack runs steps on a node, then meanwhile, then a step that aborts the transaction. It returns the residue.

@@ -5,8 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/agenttx-go/agenttx/internal/errinfo"
 	"github.com/agenttx-go/agenttx/internal/txn"
@@ -17,7 +16,7 @@ const tellAboutResidue = "Next: stop, and tell the user what may remain. A faile
 
 // begin is begin_transaction.
 func (s *Server) begin(ctx context.Context, in *input) result {
-	req := &pb.BeginTransactionRequest{TransactionId: uuid.NewString(), AgentId: cmp.Or(in.word("agent_id"), "mcp")}
+	req := &pb.BeginTransactionRequest{TransactionId: uuid.New().String(), AgentId: cmp.Or(in.word("agent_id"), "mcp")}
 	// A person at lunch has not abandoned the work.
 	req.Policy = &pb.RollbackPolicy{IdleTimeoutSecs: new(uint32(0))}
 	if goal := in.text("goal"); goal != "" {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/folder"
-	"github.com/agenttx-go/agenttx/activities/tools"
 	"github.com/agenttx-go/agenttx/internal/jsonval"
 )
 
@@ -23,7 +22,7 @@ func (s *Set) Changes(tool string, args, before []byte) (*folder.Changes, error)
 	} else if !single {
 		return nil, nil
 	}
-	was, next, err := change.versions(request{Call: tools.Call{Before: before}, args: jsonval.Parse(args)})
+	was, next, err := change.versions(request{Before: before, args: jsonval.Parse(args)})
 	return was.changes(next), err
 }
 

@@ -62,8 +62,8 @@ func makeDeliverable(address *netmail.Address) error {
 }
 
 func split(address string) (local, domain string) {
-	at := strings.LastIndex(address, "@")
-	return address[:at], address[at+1:]
+	local, domain, _ = strings.CutLast(address, "@")
+	return local, domain
 }
 
 // path is an address as the envelope has it: in brackets, and quoted if need be. Only its domain ignores case.

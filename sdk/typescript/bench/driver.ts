@@ -1,7 +1,7 @@
 /** Times this package for bench/speed, which sends each call as a line of JSON and reads its milliseconds. */
 
 import { createInterface } from "node:readline";
-import { Client, type Saga, type Transaction } from "../src/index.js";
+import { Client, type Saga, type Transaction } from "../src/index.ts";
 
 interface Step {
   tool_name: string;

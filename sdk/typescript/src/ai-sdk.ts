@@ -1,10 +1,10 @@
 /** The adapter for the AI SDK's generateText and streamText. */
 
 import { dynamicTool, jsonSchema, type ToolSet } from "ai";
-import type { ToolCall } from "./answer.js";
-import { AgentTxError, asError, quote } from "./errors.js";
-import type { ToolInfo } from "./tool.js";
-import { Turn } from "./turn.js";
+import type { ToolCall } from "./answer.ts";
+import { AgentTxError, asError, quote } from "./errors.ts";
+import type { ToolInfo } from "./tool.ts";
+import { Turn } from "./turn.ts";
 
 export interface AdapterOptions {
   /** The tools, by the names that the model sees, whose calls wait for a person's approval. */
@@ -53,6 +53,7 @@ class Adapter {
       dynamicTool({
         description,
         inputSchema: jsonSchema(schema),
+        // oxlint-disable-next-line typescript/no-deprecated -- its successor is an option that each call could forget
         needsApproval: needsApproval.includes(name),
         execute: (input, { toolCallId, abortSignal }) =>
           this.#execute({ id: toolCallId, tool: name, arguments: input }, abortSignal),

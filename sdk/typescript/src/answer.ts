@@ -1,7 +1,7 @@
 /** A model's tool calls, and what goes back to it. */
 
-import type { StepReply } from "./api.js";
-import { parse } from "./json.js";
+import type { StepReply } from "./api.ts";
+import { parse } from "./json.ts";
 
 const isHeld = "has not run: it is held until a person approves the commit.";
 

@@ -1,12 +1,12 @@
-import type { Replies } from "./api.js";
-import { quote } from "./errors.js";
-import { type ClientOptions, Node } from "./node.js";
-import { Saga } from "./saga.js";
-import { serve, type ServeOptions } from "./serve.js";
-import type { BeginOptions } from "./session.js";
-import type { Tool } from "./tool.js";
-import { Transaction, type TransactionOptions } from "./transaction.js";
-import { type OpenOptions, Turn } from "./turn.js";
+import type { Replies } from "./api.ts";
+import { quote } from "./errors.ts";
+import { type ClientOptions, Node } from "./node.ts";
+import { Saga } from "./saga.ts";
+import { serve, type ServeOptions } from "./serve.ts";
+import type { BeginOptions } from "./session.ts";
+import type { Tool } from "./tool.ts";
+import { Transaction, type TransactionOptions } from "./transaction.ts";
+import { type OpenOptions, Turn } from "./turn.ts";
 
 /** A client of one node. It connects at the first request, and needs no closing. */
 export class Client {

@@ -1,7 +1,7 @@
 /** What came of a commit that awaited approval. */
 
-import type { Story } from "./api.js";
-import { AgentTxError, describeDelivery, quote, UndeliveredError } from "./errors.js";
+import type { Story } from "./api.ts";
+import { AgentTxError, describeDelivery, quote, UndeliveredError } from "./errors.ts";
 
 /** What came of a commit that awaited approval. */
 export interface Decision {

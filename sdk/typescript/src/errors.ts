@@ -1,9 +1,9 @@
 /** The errors that this package throws, and those with which a function marks its own. */
 
 import { inspect } from "node:util";
-import type { Answer } from "./answer.js";
-import type { Delivery, Residue } from "./api.js";
-import type { ErrorInfo } from "./reason.js";
+import type { Answer } from "./answer.ts";
+import type { Delivery, Residue } from "./api.ts";
+import type { ErrorInfo } from "./reason.ts";
 
 /** The base of the errors that this package throws. */
 export class AgentTxError extends Error {
@@ -13,25 +13,24 @@ export class AgentTxError extends Error {
 /** The node refused a request, or could not be reached. */
 export class NodeError extends AgentTxError {
   override name = "NodeError";
-  constructor(
-    message: string,
-    /** The API's code, such as "not_found" or "unavailable". */
-    readonly code: string,
-    /** Tells apart refusals that have the same code. */
-    readonly info: ErrorInfo = {},
-  ) {
+  /** The API's code, such as "not_found" or "unavailable". */
+  readonly code: string;
+  /** Tells apart refusals that have the same code. */
+  readonly info: ErrorInfo;
+  constructor(message: string, code: string, info: ErrorInfo = {}) {
     super(message);
+    this.code = code;
+    this.info = info;
   }
 }
 
 /** Another process held the transaction for as long as open would wait. Nothing has changed. */
 export class BusyError extends NodeError {
   override name = "BusyError";
-  constructor(
-    readonly transactionId: string,
-    { message, code, info }: NodeError,
-  ) {
+  readonly transactionId: string;
+  constructor(transactionId: string, { message, code, info }: NodeError) {
     super(message, code, info);
+    this.transactionId = transactionId;
   }
 }
 
@@ -40,41 +39,43 @@ export class ConflictError extends NodeError {
   override name = "ConflictError";
   /** The step to send again, with replaces. */
   readonly staleStep: number;
-  constructor(
-    readonly transactionId: string,
-    { message, code, info }: NodeError,
-  ) {
+  readonly transactionId: string;
+  constructor(transactionId: string, { message, code, info }: NodeError) {
     super(message, code, info);
     this.staleStep = Number(info.metadata?.stale_step ?? 0);
+    this.transactionId = transactionId;
   }
 }
 
 /** A step failed. It does not wrap a function's own error, as a resumed saga has only the text of that. */
 export class StepError extends AgentTxError {
   override name = "StepError";
-  constructor(
-    /** The name of a saga's step, or else of the tool. */
-    readonly step: string,
-    /** The start of the tool's own error, with secrets masked. */
-    readonly text: string = "",
-    /** One line on what to do. */
-    readonly hint: string = "",
-    /** The kind of failure, such as "missing_record". */
-    readonly category: string = "",
-    /** Which steps the failure undid, and the text for a model. A saga's has none. */
-    readonly answer?: Answer,
-  ) {
+  /** The name of a saga's step, or else of the tool. */
+  readonly step: string;
+  /** The start of the tool's own error, with secrets masked. */
+  readonly text: string;
+  /** One line on what to do. */
+  readonly hint: string;
+  /** The kind of failure, such as "missing_record". */
+  readonly category: string;
+  /** Which steps the failure undid, and the text for a model. A saga's has none. */
+  readonly answer?: Answer;
+  constructor(step: string, text = "", hint = "", category = "", answer?: Answer) {
     super(`step ${quote(step)} failed: ${text.split("\n    at ", 1)[0] || hint}`);
+    this.step = step;
+    this.text = text;
+    this.hint = hint;
+    this.category = category;
+    this.answer = answer;
   }
 }
 
 /** Something may remain that should not: a call that is in doubt or cannot be undone, or an undo that failed. */
 export class ResidueError extends AgentTxError {
   override name = "ResidueError";
-  constructor(
-    readonly transactionId: string,
-    readonly residue: Residue[],
-  ) {
+  readonly transactionId: string;
+  readonly residue: Residue[];
+  constructor(transactionId: string, residue: Residue[]) {
     const problems = residue.map((left) => {
       const subject = left.stepId ? `step ${left.stepId} (${quote(left.toolName)})` : "the transaction";
       return `${subject} is ${left.needsPerson ? "in doubt" : "not undone"}: ${quote(left.problem)}`;
@@ -83,39 +84,44 @@ export class ResidueError extends AgentTxError {
       ? "check what happened, undo it by hand, and"
       : "resume it to try the undo again, or undo it by hand and";
     super(`${problems.join("; ")}; ${advice} run ${command("resolve", transactionId)}`);
+    this.transactionId = transactionId;
+    this.residue = residue;
   }
 }
 
 /** The transaction is committed, and some of its staged effects have not left. Nothing was undone. */
 export class UndeliveredError extends AgentTxError {
   override name = "UndeliveredError";
-  constructor(
-    readonly transactionId: string,
-    /** A line for each effect, with the reason. */
-    readonly effects: string[],
-    /** What the body returned, if it ran in this process. */
-    readonly result?: unknown,
-  ) {
+  readonly transactionId: string;
+  /** A line for each effect, with the reason. */
+  readonly effects: string[];
+  /** What the body returned, if it ran in this process. */
+  readonly result?: unknown;
+  constructor(transactionId: string, effects: string[], result?: unknown) {
     super(
       `transaction ${quote(transactionId)} is committed, but not all of its effects have left: ${effects.join("; ")}. ` +
         `Do not repeat its work: watch ${command("inspect", transactionId)}, ` +
         `and settle a parked effect with ${command("resolve", transactionId)} and --retry or --drop`,
     );
+    this.transactionId = transactionId;
+    this.effects = effects;
+    this.result = result;
   }
 }
 
 /** The commit waits for a person. Nothing is committed yet, and nothing was undone. */
 export class AwaitingApproval extends AgentTxError {
   override name = "AwaitingApproval";
-  constructor(
-    readonly transactionId: string,
-    /** What the body returned. */
-    readonly result?: unknown,
-  ) {
+  readonly transactionId: string;
+  /** What the body returned. */
+  readonly result?: unknown;
+  constructor(transactionId: string, result?: unknown) {
     super(
       `transaction ${quote(transactionId)} is not committed yet: it awaits approval, or the calls that were approved. ` +
         `Do not repeat its work: ${command("diff", transactionId)} shows a person what to decide`,
     );
+    this.transactionId = transactionId;
+    this.result = result;
   }
 }
 

@@ -1,6 +1,6 @@
 /** What an error is, for the node to judge. Libraries are known by their fields, and none is imported. */
 
-import { clip, stringify } from "./json.js";
+import { clip, stringify } from "./json.ts";
 
 const maxErrors = 32;
 export const maxText = 2048;

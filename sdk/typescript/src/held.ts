@@ -1,13 +1,13 @@
 /** What code gets in place of the result of a call that waits for approval. */
 
-import { AgentTxError } from "./errors.js";
+import { AgentTxError } from "./errors.ts";
 
 /** Stands for the result of a call that has not run. Code may ignore it, and reading from it throws. */
 export class Held {
-  constructor(
-    /** The step's number, for ref(). */
-    readonly step: number,
-  ) {
+  /** The step's number, for ref(). */
+  readonly step: number;
+  constructor(step: number) {
+    this.step = step;
     const refuse = (): never => {
       throw new AgentTxError(
         `step ${step} is held until a person approves the commit, and has no result yet: ` +

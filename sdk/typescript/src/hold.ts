@@ -3,12 +3,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import type { Begun, Call } from "./api.js";
-import { AgentTxError, asError, changed, hasCode, NodeError, quote } from "./errors.js";
-import { invoke, type Report } from "./invoke.js";
-import type { Node } from "./node.js";
-import { longPollMs, partingMs, Runner } from "./runner.js";
-import type { Tool } from "./tool.js";
+import type { Begun, Call } from "./api.ts";
+import { AgentTxError, asError, changed, hasCode, NodeError, quote } from "./errors.ts";
+import { invoke, type Report } from "./invoke.ts";
+import type { Node } from "./node.ts";
+import { longPollMs, partingMs, Runner } from "./runner.ts";
+import type { Tool } from "./tool.ts";
 
 const within = new AsyncLocalStorage<Call>();
 

@@ -1,6 +1,6 @@
 /** Transactions and resumable sagas for AI agents' tool calls. */
 
-export { Client } from "./client.js";
+export { Client } from "./client.ts";
 export {
   AgentTxError,
   AwaitingApproval,
@@ -15,23 +15,23 @@ export {
   Suspended,
   UndeliveredError,
   Unknown,
-} from "./errors.js";
-export { Held } from "./held.js";
-export { parse, stringify } from "./json.js";
-export { ref } from "./ref.js";
-export { withUndoData } from "./result.js";
-export { tool } from "./tool.js";
+} from "./errors.ts";
+export { Held } from "./held.ts";
+export { parse, stringify } from "./json.ts";
+export { ref } from "./ref.ts";
+export { withUndoData } from "./result.ts";
+export { tool } from "./tool.ts";
 
-export type { Answer, ToolCall } from "./answer.js";
-export type { Residue } from "./api.js";
-export type { Decision } from "./decision.js";
-export type { Stored } from "./json.js";
-export type { ClientOptions } from "./node.js";
-export type { Ref, WithRefs } from "./ref.js";
-export type { OutputOf, UndoDataOf, WithUndoData } from "./result.js";
-export type { Saga } from "./saga.js";
-export type { ServeOptions } from "./serve.js";
-export type { BeginOptions, Policy } from "./session.js";
-export type { Action, Arguments, CallContext, Tool, ToolDefinition, ToolInfo } from "./tool.js";
-export type { CallOptions, Transaction, TransactionOptions } from "./transaction.js";
-export type { OpenOptions, Turn, WaitOptions } from "./turn.js";
+export type { Answer, ToolCall } from "./answer.ts";
+export type { Residue } from "./api.ts";
+export type { Decision } from "./decision.ts";
+export type { Stored } from "./json.ts";
+export type { ClientOptions } from "./node.ts";
+export type { Ref, WithRefs } from "./ref.ts";
+export type { OutputOf, UndoDataOf, WithUndoData } from "./result.ts";
+export type { Saga } from "./saga.ts";
+export type { ServeOptions } from "./serve.ts";
+export type { BeginOptions, Policy } from "./session.ts";
+export type { Action, Arguments, CallContext, Tool, ToolDefinition, ToolInfo } from "./tool.ts";
+export type { CallOptions, Transaction, TransactionOptions } from "./transaction.ts";
+export type { OpenOptions, Turn, WaitOptions } from "./turn.ts";

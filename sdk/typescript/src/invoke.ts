@@ -1,13 +1,13 @@
 /** One try of a function, and the report on how it ended. */
 
 import { inspect } from "node:util";
-import type { Call } from "./api.js";
-import { asError, Refused, Retry, Unknown } from "./errors.js";
-import { type Facts, factsOf } from "./facts.js";
-import { clip } from "./json.js";
-import { responsesIn, returnTheBody, throwIfFailed } from "./response.js";
-import { encode, outputOf } from "./result.js";
-import type { Tool } from "./tool.js";
+import type { Call } from "./api.ts";
+import { asError, Refused, Retry, Unknown } from "./errors.ts";
+import { type Facts, factsOf } from "./facts.ts";
+import { clip } from "./json.ts";
+import { responsesIn, returnTheBody, throwIfFailed } from "./response.ts";
+import { encode, outputOf } from "./result.ts";
+import type { Tool } from "./tool.ts";
 
 const maxOutputBytes = 2 ** 23 - 1024;
 const maxError = 8192;
@@ -24,7 +24,7 @@ export interface Report {
 
 /** Runs a call. The function's signal aborts with stop, or when the try is over its time. */
 export async function invoke(tool: Tool, call: Call, stop: AbortSignal): Promise<Report> {
-  // On Node 20, AbortSignal.any leaks on a signal that lives long.
+  // By hand, so that a finished call leaves no timer, and nothing on a signal that lives long.
   const controller = new AbortController();
   const abort = () => controller.abort(stop.reason);
   stop.addEventListener("abort", abort);

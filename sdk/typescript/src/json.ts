@@ -1,6 +1,4 @@
-/** JSON that keeps every digit of an integer. Node 20's own cannot, so large ones pass through it as marked strings. */
-
-import { randomUUID } from "node:crypto";
+/** JSON that keeps every digit of an integer. */
 
 /** What a value has become once it was stored as JSON. */
 export type Stored<T> = T extends bigint
@@ -9,25 +7,17 @@ export type Stored<T> = T extends bigint
     ? Json
     : T extends object
       ? { [Key in keyof T]: undefined extends T[Key] ? Stored<Exclude<T[Key], undefined>> | undefined : Stored<T[Key]> }
-      : // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- the result of a function that has none
+      : // oxlint-disable-next-line typescript/no-invalid-void-type -- the result of a function that has none
         T extends void
         ? null
         : T;
 
-const mark = randomUUID();
-const marked = new RegExp(`"${mark}(-?\\d+)"`, "g");
-
 /** Like JSON.parse, but an integer that a number cannot hold exactly becomes a bigint. */
 export function parse(text: string): unknown {
-  const plain: unknown = JSON.parse(text);
-  if (!/\d{16}/.test(text)) return plain;
-  let inString = false;
-  const withMarks = text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
-    if (token === '"') inString = !inString;
-    return !inString && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token;
-  });
-  return JSON.parse(withMarks, (_, value: unknown) =>
-    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  // A reviver is many times slower.
+  if (!/\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_, value: unknown, { source = "" }) =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? BigInt(source) : value,
   );
 }
 
@@ -60,8 +50,8 @@ function checkWhole(original: unknown, converted: unknown): void {
 function write(value: unknown, whole: boolean): string {
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
     const original = this[key]; // Programs give BigInt a toJSON of their own.
-    if (typeof original === "bigint") return mark + original.toString();
-    if (typeof converted === "bigint") return mark + converted.toString();
+    if (typeof original === "bigint") return JSON.rawJSON(original.toString());
+    if (typeof converted === "bigint") return JSON.rawJSON(converted.toString());
     if (typeof converted === "number" && !Number.isFinite(converted)) throw new TypeError(`JSON has no ${converted}`);
     if (converted instanceof Map || converted instanceof Set || converted instanceof Promise) {
       throw new TypeError(`JSON has no ${converted.constructor.name}`);
@@ -69,10 +59,10 @@ function write(value: unknown, whole: boolean): string {
     if (whole) checkWhole(original, converted);
     return converted;
   }) as string | undefined;
-  return text?.replace(marked, "$1") ?? "null";
+  return text ?? "null";
 }
 
 /** Cuts text, and replaces lone surrogates, which a request cannot carry. */
 export function clip(text: string, length = Infinity): string {
-  return Buffer.from(text.slice(0, length)).toString();
+  return text.slice(0, length).toWellFormed();
 }

@@ -6,9 +6,9 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "node:tls";
-import type { Replies } from "./api.js";
-import { asError, hasCode, NodeError, quote } from "./errors.js";
-import { type Detail, errorInfo } from "./reason.js";
+import type { Replies } from "./api.ts";
+import { asError, hasCode, NodeError, quote } from "./errors.ts";
+import { type Detail, errorInfo } from "./reason.ts";
 
 export const firstPauseMs = 10;
 /** Well within the time that a restarted node keeps a hold. */

@@ -1,7 +1,7 @@
 /** A transaction's requests wait here, so that their order does not depend on the network. */
 
 import { setImmediate } from "node:timers/promises";
-import type { StepRequest } from "./session.js";
+import type { StepRequest } from "./session.ts";
 
 const maxUpcoming = 15;
 const maxUpcomingBytes = 256 * 1024;

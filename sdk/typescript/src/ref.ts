@@ -1,7 +1,7 @@
 /** References to earlier outputs, kept apart from text that only looks like one. */
 
 import { randomBytes } from "node:crypto";
-import { quote } from "./errors.js";
+import { quote } from "./errors.ts";
 
 /** A reference to an earlier output. It is a string, so that it can be part of a longer one. */
 export type Ref = string & { readonly "~ref": true };

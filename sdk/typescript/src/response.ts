@@ -1,8 +1,8 @@
 /** An HTTP library's response, which a function has returned in place of its body or an error. */
 
 import { IncomingMessage } from "node:http";
-import { Unknown } from "./errors.js";
-import { get, maxText } from "./facts.js";
+import { Unknown } from "./errors.ts";
+import { get, maxText } from "./facts.ts";
 
 /** It says that a write has succeeded. */
 const seeOther = 303;
@@ -14,8 +14,10 @@ export const returnTheBody =
 /** Carries a response as a library's own error does, so that the node gets the same facts. */
 class FailedResponse extends Error {
   override name = "FailedResponse";
-  constructor(readonly response: { status: number; headers: unknown; body: unknown }) {
+  readonly response: { status: number; headers: unknown; body: unknown };
+  constructor(response: { status: number; headers: unknown; body: unknown }) {
     super(`HTTP ${response.status}`);
+    this.response = response;
   }
 }
 

@@ -1,16 +1,18 @@
 /** A function's result in two parts: what the model reads, and what the undo needs. */
 
-import { type Stored, stringify, stringifyWhole } from "./json.js";
+import { type Stored, stringify, stringifyWhole } from "./json.ts";
 
 /** What withUndoData returns. */
 export class WithUndoData<Output, Data> {
   /** Keeps the type checker from taking any object with these two fields for one. */
-  declare private readonly brand: never;
+  declare private readonly brand: never; // oxlint-disable-line no-unused-private-class-members
 
-  constructor(
-    readonly output: Output,
-    readonly data: Data,
-  ) {}
+  readonly output: Output;
+  readonly data: Data;
+  constructor(output: Output, data: Data) {
+    this.output = output;
+    this.data = data;
+  }
 }
 
 /** Return this from a do to give its undo the object data. The model, references and inspect see only output. */

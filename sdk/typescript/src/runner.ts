@@ -1,10 +1,10 @@
 /** Takes calls from the node, runs each once, and reports it. A hold and a server each have a runner. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Call } from "./api.js";
-import { hasCode } from "./errors.js";
-import { lostOutput, type Report } from "./invoke.js";
-import { longestPauseMs, type Node } from "./node.js";
+import type { Call } from "./api.ts";
+import { hasCode } from "./errors.ts";
+import { lostOutput, type Report } from "./invoke.ts";
+import { longestPauseMs, type Node } from "./node.ts";
 
 export const longPollMs = 25_000;
 /** For how long a process that stops still tries to tell the node something. */

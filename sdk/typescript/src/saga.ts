@@ -1,7 +1,7 @@
 /** One run of a saga. */
 
-import type { StepRecord, Story } from "./api.js";
-import { awaitsApproval, isApproved, isUndone } from "./decision.js";
+import type { StepRecord, Story } from "./api.ts";
+import { awaitsApproval, isApproved, isUndone } from "./decision.ts";
 import {
   AgentTxError,
   asError,
@@ -17,13 +17,13 @@ import {
   StepError,
   Suspended,
   UndeliveredError,
-} from "./errors.js";
-import { Held } from "./held.js";
-import { parse } from "./json.js";
-import type { Node } from "./node.js";
-import type { OutputOf } from "./result.js";
-import { type BeginOptions, blocks, Session, type StepRequest, withArguments } from "./session.js";
-import { type Action, type Arguments, Tool } from "./tool.js";
+} from "./errors.ts";
+import { Held } from "./held.ts";
+import { parse } from "./json.ts";
+import type { Node } from "./node.ts";
+import type { OutputOf } from "./result.ts";
+import { type BeginOptions, blocks, Session, type StepRequest, withArguments } from "./session.ts";
+import { type Action, type Arguments, Tool } from "./tool.ts";
 
 /** Allows for a step that was queued behind a dead holder's call, and then for the undo of that call. */
 const maxRefusals = 3;

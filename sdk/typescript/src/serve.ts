@@ -3,12 +3,12 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentTxError, asError, hasCode, quote, refusedByNode } from "./errors.js";
-import { invoke } from "./invoke.js";
-import { longestPauseMs, type Node } from "./node.js";
-import { partingMs, Runner } from "./runner.js";
-import { untilInterrupted } from "./signals.js";
-import type { Tool } from "./tool.js";
+import { AgentTxError, asError, hasCode, quote, refusedByNode } from "./errors.ts";
+import { invoke } from "./invoke.ts";
+import { longestPauseMs, type Node } from "./node.ts";
+import { partingMs, Runner } from "./runner.ts";
+import { untilInterrupted } from "./signals.ts";
+import type { Tool } from "./tool.ts";
 
 export interface ServeOptions {
   /** Serve only this agent's transactions. */

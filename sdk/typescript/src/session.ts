@@ -2,15 +2,15 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ownStep } from "./answer.js";
-import type { Begun, Replies, Residue, StepRecord, StepReply, Story } from "./api.js";
-import { awaitsApproval, type Decision, decisionIn, isApproved, isUndone } from "./decision.js";
-import { AwaitingApproval, BusyError, ConflictError, hasReason, refusedByNode, ResidueError } from "./errors.js";
-import { Hold } from "./hold.js";
-import { clip, stringify } from "./json.js";
-import { firstPauseMs, longestPauseMs, type Node, type SendOptions } from "./node.js";
-import { spell } from "./ref.js";
-import type { Arguments, Tool } from "./tool.js";
+import { ownStep } from "./answer.ts";
+import type { Begun, Replies, Residue, StepRecord, StepReply, Story } from "./api.ts";
+import { awaitsApproval, type Decision, decisionIn, isApproved, isUndone } from "./decision.ts";
+import { AwaitingApproval, BusyError, ConflictError, hasReason, refusedByNode, ResidueError } from "./errors.ts";
+import { Hold } from "./hold.ts";
+import { clip, stringify } from "./json.ts";
+import { firstPauseMs, longestPauseMs, type Node, type SendOptions } from "./node.ts";
+import { spell } from "./ref.ts";
+import type { Arguments, Tool } from "./tool.ts";
 
 /** For how long to wait for the node to try a failed undo again. */
 const quickRetriesMs = 2000;
@@ -70,11 +70,8 @@ export class Session {
   readonly #node: Node;
   readonly #begin: object;
 
-  constructor(
-    node: Node,
-    readonly id: string,
-    { tools, agent, metadata, policy }: BeginOptions,
-  ) {
+  readonly id: string;
+  constructor(node: Node, id: string, { tools, agent, metadata, policy }: BeginOptions) {
     if (!id) throw new TypeError("the transaction's id is empty");
     this.#node = node;
     const functions = tools?.filter((tool) => typeof tool !== "string") ?? [];
@@ -82,6 +79,7 @@ export class Session {
     this.#begin = { agentId: agent, metadata, policy, tools: functions.map((tool) => tool.declaration), modelTools };
     this.hold = new Hold(node, id);
     for (const tool of functions) this.hold.tools.set(tool.name, tool);
+    this.id = id;
   }
 
   /** Makes a request, and gives it up if this process's functions cannot run. */

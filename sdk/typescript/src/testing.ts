@@ -3,9 +3,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { Socket } from "node:net";
+import { extname } from "node:path";
 import { fileURLToPath } from "node:url";
-import { Client } from "./client.js";
-import { AgentTxError } from "./errors.js";
+import { Client } from "./client.ts";
+import { AgentTxError } from "./errors.ts";
 
 const maxLog = 16 * 1024;
 
@@ -30,9 +31,11 @@ export interface TestNode {
 /** Starts a node on free ports, with a temporary folder, and waits until it is ready. */
 export async function node({ binary, toolsFile, flags = [] }: TestNodeOptions = {}): Promise<TestNode> {
   const command = [
-    fileURLToPath(new URL("supervisor.js", import.meta.url)),
+    fileURLToPath(new URL(`supervisor${extname(import.meta.url)}`, import.meta.url)),
     binary || process.env.AGENTTX_BIN || "agenttx",
-    ...["--listen-addr", "127.0.0.1:0", "--temporal-port", "0", "--ui-port", "0"],
+    "--listen-addr=127.0.0.1:0",
+    "--temporal-port=0",
+    "--ui-port=0",
     ...(toolsFile ? ["--tools-file", toolsFile] : []),
     ...flags,
   ];

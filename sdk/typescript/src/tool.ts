@@ -2,10 +2,10 @@
 
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { randomUUID } from "node:crypto";
-import type { Call } from "./api.js";
-import { asError, quote, Refused, Retry } from "./errors.js";
-import { parse, stringify } from "./json.js";
-import { encode, type UndoDataOf } from "./result.js";
+import type { Call } from "./api.ts";
+import { asError, quote, Refused, Retry } from "./errors.ts";
+import { parse, stringify } from "./json.ts";
+import { encode, type UndoDataOf } from "./result.ts";
 
 /** A tool's arguments. A string is sent as the JSON text, so that the node can tell a model what is wrong with it. */
 export type Arguments = object | string;

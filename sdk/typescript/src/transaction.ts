@@ -1,8 +1,8 @@
 /** A transaction whose steps an agent chooses. */
 
 import { randomUUID } from "node:crypto";
-import { type Answer, answerFrom, type ToolCall } from "./answer.js";
-import type { StepReply } from "./api.js";
+import { type Answer, answerFrom, type ToolCall } from "./answer.ts";
+import type { StepReply } from "./api.ts";
 import {
   AgentTxError,
   asError,
@@ -12,15 +12,15 @@ import {
   NodeError,
   StepError,
   UndeliveredError,
-} from "./errors.js";
-import { Held } from "./held.js";
-import { clip, parse, stringify } from "./json.js";
-import type { Node } from "./node.js";
-import { Queue } from "./queue.js";
-import type { WithRefs } from "./ref.js";
-import type { OutputOf } from "./result.js";
-import { type BeginOptions, Session, type StepRequest, withArguments } from "./session.js";
-import type { Arguments, Tool, ToolInfo } from "./tool.js";
+} from "./errors.ts";
+import { Held } from "./held.ts";
+import { clip, parse, stringify } from "./json.ts";
+import type { Node } from "./node.ts";
+import { Queue } from "./queue.ts";
+import type { WithRefs } from "./ref.ts";
+import type { OutputOf } from "./result.ts";
+import { type BeginOptions, Session, type StepRequest, withArguments } from "./session.ts";
+import type { Arguments, Tool, ToolInfo } from "./tool.ts";
 
 const behindRewind = "an earlier call took steps back or was refused. Read that call's answer first.";
 

@@ -1,10 +1,10 @@
 /** One request's share of a transaction that outlives it. */
 
-import type { Decision } from "./decision.js";
-import { UndeliveredError } from "./errors.js";
-import type { Node } from "./node.js";
-import { type BeginOptions, Session } from "./session.js";
-import { Transaction } from "./transaction.js";
+import type { Decision } from "./decision.ts";
+import { UndeliveredError } from "./errors.ts";
+import type { Node } from "./node.ts";
+import { type BeginOptions, Session } from "./session.ts";
+import { Transaction } from "./transaction.ts";
 
 /** Sets up a turn. */
 export interface OpenOptions extends Omit<BeginOptions, "tools"> {

@@ -14,7 +14,7 @@ import {
   type ToolCall,
   type Transaction,
   UndeliveredError,
-} from "../src/index.js";
+} from "../src/index.ts";
 
 type Integer = number | bigint;
 type PlannedFunction = Record<"name" | "number" | "fail" | "fail_for" | "pause" | "post", string> &

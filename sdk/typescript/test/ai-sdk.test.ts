@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
-import { generateText, type ModelMessage, Output, simulateReadableStream, stepCountIs, streamText } from "ai";
+import { generateText, type ModelMessage, Output, simulateReadableStream, isStepCount, streamText } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
-import { adapt } from "../src/ai-sdk.js";
-import { Refused, tool, type Turn } from "../src/index.js";
-import { airline, barrier, client, status } from "./helpers.js";
+import { adapt } from "../src/ai-sdk.ts";
+import { Refused, tool, type Turn } from "../src/index.ts";
+import { airline, barrier, client, status } from "./helpers.ts";
 
 type Reply = Awaited<ReturnType<MockLanguageModelV3["doGenerate"]>>;
 type Part = Awaited<ReturnType<MockLanguageModelV3["doStream"]>>["stream"] extends ReadableStream<infer P> ? P : never;
@@ -80,7 +80,7 @@ for (const streams of [false, true]) {
       model,
       messages: [{ role: "user" as const, content: "Go." }, ...messages],
       tools: agent.tools,
-      stopWhen: stepCountIs(3),
+      stopWhen: isStepCount(3),
       abortSignal,
       output: json ? Output.json() : undefined,
     };
@@ -160,7 +160,7 @@ for (const streams of [false, true]) {
     const { approvalId } =
       (await result.content).find((part) => part.type === "tool-approval-request") ?? assert.fail();
     const messages: ModelMessage[] = [
-      ...(await result.response).messages,
+      ...(await result.responseMessages),
       { role: "tool", content: [{ type: "tool-approval-response", approvalId, approved: true }] },
     ];
     await using second = await client.open(id, airline(events).tools);
@@ -197,7 +197,6 @@ for (const streams of [false, true]) {
 }
 
 test("mistakes are refused", async () => {
-  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- as untyped code may
   await client.transaction({}, (tx) => assert.rejects(adapt(tx as Turn), /client\.open/));
   await using tx = await client.open(randomUUID(), ["kv.put"]);
   await assert.rejects(adapt(tx, { needsApproval: ["kv.put"] }), /"kv\.put", and the model's tools are kv_put/);

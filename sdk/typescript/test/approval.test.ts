@@ -4,8 +4,8 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { z } from "zod";
-import { AwaitingApproval, Held, ref, Refused, type Saga, tool, type ToolDefinition } from "../src/index.js";
-import { airline, approve, client, status, until } from "./helpers.js";
+import { AwaitingApproval, Held, ref, Refused, type Saga, tool, type ToolDefinition } from "../src/index.ts";
+import { airline, approve, client, status, until } from "./helpers.ts";
 
 interface Refund {
   cents: number;
@@ -204,7 +204,9 @@ test("short turns leave no approved call in doubt", async () => {
     do: async ({ cents }: Refund, { signal }) => paid.push(await sleep(10, cents, { signal })),
   });
   await assert.rejects(
-    client.transaction({ id, tools: [refund] }, (tx) => Promise.all(amounts.map((cents) => tx.call(refund, { cents })))),
+    client.transaction({ id, tools: [refund] }, (tx) =>
+      Promise.all(amounts.map((cents) => tx.call(refund, { cents }))),
+    ),
     AwaitingApproval,
   );
   await approved(id, async () => {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client, tool } from "../src/index.js";
+import { Client, tool } from "../src/index.ts";
 
 export function variable(name: string): string {
   return process.env[name] ?? assert.fail(`${name} is not set`);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { parse, stringify } from "../src/index.js";
+import { parse, stringify } from "../src/index.ts";
 
 test("only integers beyond a number's reach become bigints", () => {
   const text =

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
-import { type Answer, Client, ref, tool, type ToolCall, type Transaction } from "../src/index.js";
-import { client, status, variable } from "./helpers.js";
+import { type Answer, Client, ref, tool, type ToolCall, type Transaction } from "../src/index.ts";
+import { client, status, variable } from "./helpers.ts";
 
 function shop() {
   const done: string[] = [];

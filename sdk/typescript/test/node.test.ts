@@ -5,8 +5,8 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { test } from "node:test";
-import { Client, RolledBack } from "../src/index.js";
-import { status, variable } from "./helpers.js";
+import { Client, RolledBack } from "../src/index.ts";
+import { status, variable } from "./helpers.ts";
 
 const lossy = new Client({ address: variable("TEST_LOSSY_URL") });
 

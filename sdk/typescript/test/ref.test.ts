@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { z } from "zod";
-import { type CallOptions, ref, tool, type Transaction } from "../src/index.js";
-import { client } from "./helpers.js";
+import { type CallOptions, ref, tool, type Transaction } from "../src/index.ts";
+import { client } from "./helpers.ts";
 
 const lookalike = "${steps.1.value}";
 

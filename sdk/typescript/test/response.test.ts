@@ -4,8 +4,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { after, test } from "node:test";
 import { z } from "zod";
-import { ResidueError, StepError, type Tool, tool, UndeliveredError } from "../src/index.js";
-import { client } from "./helpers.js";
+import { ResidueError, StepError, type Tool, tool, UndeliveredError } from "../src/index.ts";
+import { client } from "./helpers.ts";
 
 /** Answers with the status that the path names, and never ends the body of a 400. */
 const server = createServer((request, response) => {

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { z } from "zod";
-import { Refused, RolledBack, tool, withUndoData } from "../src/index.js";
-import { client } from "./helpers.js";
+import { Refused, RolledBack, tool, withUndoData } from "../src/index.ts";
+import { client } from "./helpers.ts";
 
 function prices() {
   const seen: unknown[] = [];

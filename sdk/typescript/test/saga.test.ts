@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client, RolledBack, type Saga, Suspended } from "../src/index.js";
-import { client, status, variable } from "./helpers.js";
+import { Client, RolledBack, type Saga, Suspended } from "../src/index.ts";
+import { client, status, variable } from "./helpers.ts";
 
 const read = { do: () => 1, readOnly: true };
 
@@ -67,7 +67,7 @@ test("parallel steps are refused, and the first finishes", async () => {
 });
 
 test("throwing undefined undoes it", async () => {
-  // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- as careless code does
+  // oxlint-disable-next-line typescript/prefer-promise-reject-errors -- as careless code does
   const body = () => Promise.reject();
   await assert.rejects(client.run(randomUUID(), body), RolledBack);
 });

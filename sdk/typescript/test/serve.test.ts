@@ -10,12 +10,12 @@ import { test, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { Client, Retry, type Tool, tool, UndeliveredError, withUndoData } from "../src/index.js";
-import { node } from "../src/testing.js";
-import { barrier, client, status, until, variable } from "./helpers.js";
+import { Client, Retry, type Tool, tool, UndeliveredError, withUndoData } from "../src/index.ts";
+import { node } from "../src/testing.ts";
+import { barrier, client, status, until, variable } from "./helpers.ts";
 
 function startServer(t: TestContext, address: string) {
-  const server = spawn(process.execPath, [fileURLToPath(new URL("server.js", import.meta.url))], {
+  const server = spawn(process.execPath, [fileURLToPath(new URL("server.ts", import.meta.url))], {
     env: { AGENTTX_LISTEN_ADDR: address },
     stdio: ["pipe", "pipe", "inherit"],
   });

@@ -1,7 +1,7 @@
 /** A program that only serves. It prints what it does, and its first refund meets an outage. */
 
 import { once } from "node:events";
-import { Client, Retry, tool } from "../src/index.js";
+import { Client, Retry, tool } from "../src/index.ts";
 
 let outage = true;
 await new Client().serve([

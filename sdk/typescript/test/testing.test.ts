@@ -5,9 +5,9 @@ import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
-import { Client } from "../src/index.js";
-import { node } from "../src/testing.js";
-import { until } from "./helpers.js";
+import { Client } from "../src/index.ts";
+import { node } from "../src/testing.ts";
+import { until } from "./helpers.ts";
 
 async function folderFor(t: TestContext): Promise<string> {
   const folder = await mkdtemp(join(tmpdir(), "agenttx-"));
@@ -46,7 +46,7 @@ for (const [ending, code] of [
     const folder = await folderFor(t);
     const program = `
       import { readdirSync, writeSync } from "node:fs";
-      import { node } from ${JSON.stringify(new URL("../src/testing.js", import.meta.url))};
+      import { node } from ${JSON.stringify(new URL("../src/testing.ts", import.meta.url))};
       await node();
       writeSync(1, readdirSync(process.env.TMPDIR).join());
       ${code ?? ""}`;

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { z } from "zod";
-import { Refused, ResidueError, Retry, StepError, tool, UndeliveredError, Unknown } from "../src/index.js";
-import { client } from "./helpers.js";
+import { Refused, ResidueError, Retry, StepError, tool, UndeliveredError, Unknown } from "../src/index.ts";
+import { client } from "./helpers.ts";
 
 test("input gives the schema, the types and the checks", async () => {
   const undone: unknown[] = [];

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ref, tool } from "../src/index.js";
-import { client, status } from "./helpers.js";
+import { ref, tool } from "../src/index.ts";
+import { client, status } from "./helpers.ts";
 
 function seats() {
   const taken = new Set<string>();

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
-import { BusyError, Client, ConflictError, ref, tool, type Transaction } from "../src/index.js";
-import { airline, barrier, client, status, variable } from "./helpers.js";
+import { BusyError, Client, ConflictError, ref, tool, type Transaction } from "../src/index.ts";
+import { airline, barrier, client, status, variable } from "./helpers.ts";
 
 const lossy = new Client({ address: variable("TEST_LOSSY_URL") });
 

@@ -62,7 +62,7 @@ func (a *agent) runSaga() error {
 
 func newSaga(a *agent) *saga {
 	s := &saga{
-		agent: a, script: script{ID: a.id, Node: a.front.Address, Service: a.service.URL(), GivesUp: a.random.IntN(3) == 0},
+		agent: a, ID: a.id, Node: a.front.Address, Service: a.service.URL(), GivesUp: a.random.IntN(3) == 0,
 		planned: map[string]call{}, deaths: a.random.IntN(5), returned: map[string]event{}, diedIn: map[string]int{}, doubts: map[string]int{},
 		settled: map[string]bool{},
 	}

@@ -70,8 +70,7 @@ func dialOnce(ctx context.Context, options client.Options) (client.Client, error
 
 // cause is Temporal's own error within err, or else err.
 func cause(err error) error {
-	var service serviceerror.ServiceError
-	if errors.As(err, &service) {
+	if service, ok := errors.AsType[serviceerror.ServiceError](err); ok {
 		return service
 	}
 	return err

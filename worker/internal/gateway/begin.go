@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
@@ -34,7 +34,7 @@ const maxTools, maxToolBytes, maxCompileTime = 1024, 256 << 10, 5 * time.Second
 func (s *Service) BeginTransaction(ctx context.Context, req *agenttxv1.BeginTransactionRequest) (*agenttxv1.BeginTransactionResponse, error) {
 	id := req.TransactionId
 	if id == "" {
-		id = uuid.NewString()
+		id = uuid.New().String()
 	}
 	start := txn.Start{AgentID: req.AgentId, Metadata: req.Metadata}
 	if policy := req.Policy; policy != nil {

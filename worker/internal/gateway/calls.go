@@ -29,7 +29,7 @@ func (s *Service) ExecuteStep(ctx context.Context, req *agenttxv1.ExecuteStepReq
 	if err != nil {
 		return nil, err
 	} else if call.OnlyStep != 0 {
-		reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{OnlyStep: call.OnlyStep, Step: txn.Step{Model: call.Model}}, 0, session.Sender{})
+		reply, err := s.submit(ctx, req.TransactionId, txn.Rollback, &txn.Call{OnlyStep: call.OnlyStep, Model: call.Model}, 0, session.Sender{})
 		if err != nil {
 			return nil, err
 		}

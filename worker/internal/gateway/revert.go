@@ -3,9 +3,9 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/activities/session"
 	"github.com/agenttx-go/agenttx/activities/store"
@@ -76,7 +76,7 @@ func (s *Service) runRevert(ctx context.Context, original *record.Header, reason
 	release()
 	err = s.store.Update(original.Id, func(tx *store.Tx) error {
 		if earlier := tx.Other(tx.Header.RevertedBy); tx.Header.RevertedBy == "" || earlier != nil && earlier.Header.Outcome != "" && earlier.Header.Outcome != txn.Committed {
-			tx.Header.RevertedBy = "revert-" + uuid.NewString()
+			tx.Header.RevertedBy = "revert-" + uuid.New().String()
 			tx.Touch()
 		}
 		id = tx.Header.RevertedBy

@@ -96,7 +96,7 @@ func (p *transactionPage) Events() (events []event) {
 		} else if decision.Reason != "" {
 			heading += ": " + decision.Reason
 		}
-		events = append(events, event{Item: storytext.Item{Heading: heading}, Tone: "decision", sequence: decision.Sequence})
+		events = append(events, event{Heading: heading, Tone: "decision", sequence: decision.Sequence})
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.sequence, b.sequence) })
 	return events

@@ -22,7 +22,7 @@ type player struct {
 }
 
 func newPlayer(tx *store.Tx, rules txn.Rules) *player {
-	p := &player{tx: tx, state: &txn.State{Facts: txn.Facts{ID: tx.Header.Id, Rules: rules, Next: 1}}}
+	p := &player{tx: tx, state: &txn.State{ID: tx.Header.Id, Rules: rules, Next: 1}}
 	for id := range tx.StandingActions(tx.Steps() + 1) {
 		if id.Step == tx.Steps()+1 && tx.At(id.Step).Turn != id.Turn && tx.Header.Outcome == "" {
 			p.begun = tx.Action(id)
@@ -36,7 +36,7 @@ func (p *player) next() *record.Entry { return p.tx.Entry(p.played + 1) }
 
 // start admits a request that is known to have run. It gets the turn that it had, so a step in progress keeps its key.
 func (p *player) start(request *txn.Request, turn uint64) {
-	willing := txn.State{Facts: txn.Facts{Next: p.state.Next}}
+	willing := txn.State{Next: p.state.Next}
 	willing.Admit(&txn.Request{Kind: request.Kind}, txn.Known{})
 	p.state.Doing, p.state.Turn = willing.Doing, cmp.Or(turn, p.state.Turn+1)
 	p.state.Doing.Request = request

@@ -10,8 +10,8 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"github.com/agenttx-go/agenttx/config"
@@ -45,7 +45,7 @@ func newExec() *cobra.Command {
 			say("%v", command.Err)
 			return exitNotRun
 		}
-		capture := &pb.CaptureFilesRequest{TransactionId: cmp.Or(*id, "exec-"+uuid.NewString()[:8]), CaptureId: uuid.NewString(), Label: strings.Join(args, " ")}
+		capture := &pb.CaptureFilesRequest{TransactionId: cmp.Or(*id, "exec-"+uuid.New().String()[:8]), CaptureId: uuid.New().String(), Label: strings.Join(args, " ")}
 		node, err := beginCapture(cmd, capture)
 		if err != nil {
 			say("the command was not run: %s", errorText(err))

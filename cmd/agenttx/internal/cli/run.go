@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
@@ -26,7 +26,7 @@ func newRun() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		progress := &progress{out: cmd.ErrOrStderr(), id: cmp.Or(*id, uuid.NewString()), total: len(steps.Steps)}
+		progress := &progress{out: cmd.ErrOrStderr(), id: cmp.Or(*id, uuid.New().String()), total: len(steps.Steps)}
 		result, err := (&plan.Run{Node: node, Plan: steps, ID: progress.id, Progress: progress.set}).Do(cmd.Context())
 		progress.clear()
 		if err != nil {

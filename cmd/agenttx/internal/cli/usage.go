@@ -31,7 +31,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		return unknownCommand(cmd, args)
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		typed := strings.SplitN(unknown.GetSpecifiedShortnames(), "=", 2)[0]
+		typed, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "=")
 		if typed == "" {
 			typed = unknown.GetSpecifiedName()
 		}

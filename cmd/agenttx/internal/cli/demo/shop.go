@@ -38,7 +38,7 @@ type shop struct {
 func Shop(ctx context.Context, out io.Writer, stay bool) error {
 	return tempnode.With([]byte(shopTools), func(settings config.Settings) (err error) {
 		settings.ApproverToken = rand.Text()
-		s := &shop{demo: demo{out: out, settings: settings}}
+		s := &shop{out: out, settings: settings}
 		if s.db, err = sql.Open("sqlite", filepath.Join(filepath.Dir(settings.ToolsFile), "shop.db")); err != nil {
 			return err
 		}

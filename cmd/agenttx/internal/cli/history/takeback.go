@@ -9,10 +9,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
 	"github.com/gofrs/flock"
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/config"
 	"github.com/agenttx-go/agenttx/internal/githead"
@@ -65,7 +65,7 @@ func (f *Folder) TakeBack(work *Work, agent string, overwrite bool) (result Resu
 }
 
 func (f *Folder) capturing(ctx context.Context, work *Work, agent string, overwrite bool) (result Result, err error) {
-	capture := &pb.CaptureFilesRequest{TransactionId: agent + "-" + uuid.NewString()[:8], CaptureId: agent, Label: agent, FilesOf: work.TransactionId}
+	capture := &pb.CaptureFilesRequest{TransactionId: agent + "-" + uuid.New().String()[:8], CaptureId: agent, Label: agent, FilesOf: work.TransactionId}
 	goal := strings.TrimPrefix(cmp.Or(work.Goal, work.TransactionId), Undo+": ")
 	if agent == Undo {
 		goal = Undo + ": " + goal

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 
 	"github.com/agenttx-go/agenttx/client"
 	"github.com/agenttx-go/agenttx/internal/txn"
@@ -146,7 +146,7 @@ func (r *Run) advance(ctx context.Context, done int) error {
 				step.OnFailure = txn.OnFailureReport
 			}
 		}
-		reply, err := r.Node.ExecuteSteps(calls, &pb.ExecuteStepsRequest{TransactionId: r.ID, StepId: uint32(done + 1), Steps: batch, RequestId: uuid.NewString()})
+		reply, err := r.Node.ExecuteSteps(calls, &pb.ExecuteStepsRequest{TransactionId: r.ID, StepId: uint32(done + 1), Steps: batch, RequestId: uuid.New().String()})
 		if err != nil {
 			return err
 		}
