@@ -1,11 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/changes"
+	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
 	"github.com/agenttx-go/agenttx/activities/tools"
@@ -48,6 +50,51 @@ func (s *step) staleRead(tx *store.Tx) string {
 		return ""
 	}
 	return fmt.Sprintf("The file '%.80s' has changed since step %d read or wrote it, so nothing was written. Read it again, and keep what others have changed.", path, seen)
+}
+
+func (s *step) overwritesFile() bool {
+	return s.writesKnownFile() && (s.tool.Name == "fs.write" || s.tool.Name == "fs.delete")
+}
+
+// noteOverwritten keeps the fingerprint of what a step's undo should restore. Its action forgets that once undone.
+func (s *step) noteOverwritten(tx *store.Tx) {
+	if !s.entry.Acted || !s.overwritesFile() || builtin.IsOfMany(s.action.Before) {
+		return
+	}
+	for _, edit := range changes.Edits(s.Toolbox.Files, s.action) {
+		tx.SetRestoredAs(derive(s.action.Key, edit.Path), builtin.FingerprintOf(edit.Before))
+	}
+}
+
+// erasesChange says why a replayed write of a whole file must go back to the agent, or is empty.
+// staleRead cannot tell, since the reads before it have been replayed too.
+func (s *step) erasesChange(tx *store.Tx) string {
+	if s.entry.Failure != nil || !s.overwritesFile() {
+		return ""
+	}
+	path, now := s.Toolbox.Files.Fingerprint(s.root, s.args)
+	kept, resource := s.inPlaceOf, s.tool.resource(s.call())
+	// A replayed write of the same file has passed this check.
+	writer := tx.At(trace.FileWriter(tx, s.entry.Step, resource))
+	if now == "" || builtin.IsAbsent(now) || writer.Replayed && writer.Call.Tool == "fs.write" && writer.Found == now {
+		return ""
+	}
+	var expected string
+	switch {
+	case kept.Failure.GetCategory() == string(hints.Conflict):
+		// It was refused for what the file holds, and has not been corrected.
+	case kept.Failure != nil:
+		seer := tx.At(trace.FileSeer(tx, s.entry.Step, resource))
+		expected = cmp.Or(tx.Entry(seer.Origin).Found, now)
+	case kept.Held:
+		expected = cmp.Or(kept.Found, now)
+	default:
+		expected = cmp.Or(tx.RestoredAs(derive(tx.ActionOf(kept.Entry).GetKey(), path)), now)
+	}
+	if now == expected {
+		return ""
+	}
+	return fmt.Sprintf("it would overwrite '%.80s', which may have changed since the call was sent. Read the file again, and keep what has changed", path)
 }
 
 // lockFiles reserves what a step of many files is about to change, or fails the step.

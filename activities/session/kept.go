@@ -83,15 +83,18 @@ func (r *runner) replay(tx *store.Tx, kept *keptCall, entry *record.Entry) (stal
 	if kept.stretch.Aside {
 		return ""
 	}
+	if kept.Held && MayHaveRun(tx, kept.Entry) || kept.Failure != nil && tx.ActionOf(kept.Entry).GetSettled() == undoResolved {
+		return "it may have happened already, and was not undone. Ask the user before you send it again"
+	}
 	// Its value may have been worked out from the one that was read before, and would erase the other's change.
-	if overtaken := r.state.Overtaken; overtaken != nil && !trace.RefersTo(entry.Call, func(uint32) bool { return true }) {
-		// A held call has not shown which keys it writes.
-		if tool := r.Toolbox.find(kept.Call.Tool, kept.Declared); kept.Held && kept.Turn < overtaken.Turn && tool != nil && tool.writesStore() {
-			return "it may overwrite what another transaction has changed meanwhile"
-		}
-		// The other may have committed between the stale step and this one.
+	if !trace.RefersTo(entry.Call, func(uint32) bool { return true }) {
 		since := tx.Footprint(kept.Id).Clock
-		if kept.Turn < overtaken.Turn {
+		if overtaken := r.state.Overtaken; overtaken.Covers(kept.Turn) {
+			// A held call has not shown which keys it writes.
+			if tool := r.Toolbox.find(kept.Call.Tool, kept.Declared); kept.Held && tool != nil && tool.writesStore() {
+				return "it may overwrite what another transaction has changed meanwhile"
+			}
+			// The other may have committed between the stale step and this one.
 			since = min(since, overtaken.Clock)
 		}
 		if key := tx.Overwritten(kept.Id, since); key != "" {
@@ -99,13 +102,24 @@ func (r *runner) replay(tx *store.Tx, kept *keptCall, entry *record.Entry) (stal
 		}
 	}
 	if r.state.Doing.Call.UpdateCopies {
-		if arguments, changes := r.stale.UpdateCopies(entry.Call); len(changes) > 0 {
-			entry.Call, entry.Updated = proto.CloneOf(entry.Call), strings.Join(changes[:min(len(changes), maxTold)], ", ")
+		if arguments, updated := r.stale.UpdateCopies(entry.Call); len(updated) > 0 {
+			entry.Call, entry.Updated = proto.CloneOf(entry.Call), strings.Join(updated[:min(len(updated), maxTold)], ", ")
 			// It is no longer the call that the model named.
 			entry.Call.Arguments, entry.Call.ModelCallId = arguments, ""
 		}
 	}
 	return r.stale.Check(entry.Call)
+}
+
+// noteOvertaken looks for a read that gives another answer, now that others have committed.
+// No commit would meet that conflict any more, so the replay must.
+func (r *runner) noteOvertaken(tx *store.Tx, old, entry *record.Entry) {
+	if old.Output == entry.Output || r.state.Overtaken.Covers(old.Turn) {
+		return
+	}
+	if was := tx.Footprint(old.Id); len(was.Reads)+len(was.Scans) > 0 && was.Clock != tx.Footprint(entry.Id).Clock {
+		r.state.Overtaken = &txn.Overtaken{Turn: r.state.Turn, Clock: was.Clock}
+	}
 }
 
 // supersede links an entry to the kept call whose place it takes, and notes what that makes stale.

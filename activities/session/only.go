@@ -34,6 +34,12 @@ func (s *session) undoOnly(tx *store.Tx) {
 		return
 	}
 	s.blank(tx, entry.Step, cmp.Or(call.Reason, "it was asked for"))
+	// A call that waits to be replayed may have its values typed in.
+	if kept := s.state.Kept; len(kept.Calls) > 0 {
+		stale := trace.NewStale(tx.Stale(kept.Since))
+		stale.Compare(entry, &record.Entry{Step: entry.Step, Output: "{}", Call: entry.Call})
+		tx.SetStale(kept.Since, stale.Record)
+	}
 	s.state.UndidOnly(name, entry.Turn)
 }
 

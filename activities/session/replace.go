@@ -28,7 +28,10 @@ func (s *session) vet() error {
 		if vetted.Repeated == nil {
 			noteModelCall(tx, call, 0)
 			vetted.Obstacle, vetted.Crossed = cmp.Or(taken, s.obstacle(tx, call, step)), crossedAfter(tx, step)
-			call, vetted.Fault = withLaterValues(tx, call, step)
+			// A reference in code is refused, which typing in its value would hide.
+			if tool, _ := s.Toolbox.toolFor(tx, call); tool == nil || !refersIn(call, tool.NoReferencesIn) {
+				call, vetted.Fault = withLaterValues(tx, call, step)
+			}
 			if vetted.Fault == "" {
 				vetted.Fault = s.prepare(tx, &record.Entry{Step: step, Call: call}, nil).entry.Failure.GetHint()
 				sent.Arguments, s.saved.request = []byte(call.Arguments), nil

@@ -173,6 +173,9 @@ func (r *runner) next(tx *store.Tx) *step {
 
 	s := r.prepare(tx, entry, begun)
 	s.inPlaceOf, s.passedBy, s.noRepair = kept, upcoming.PassedBy, noRepair
+	if entry.Replayed && begun == nil && !state.AdmitReplay(state.Doing.NextKept, s.erasesChange(tx)) {
+		return nil
+	}
 	// What a capture records has happened already.
 	if begun != nil || entry.LookUp || entry.Failure != nil || s.tool.Name == builtin.Capture {
 		return s
@@ -191,6 +194,7 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 	entry := s.entry
 	r.stopWaitingForLocks()
 	s.settleAction(tx)
+	s.noteOverwritten(tx)
 	if !entry.LookUp {
 		r.early = nil // it may have changed what they read
 	}
@@ -212,6 +216,9 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 		}
 	}
 	s.append(tx)
+	if s.inPlaceOf != nil {
+		r.noteOvertaken(tx, s.inPlaceOf.Entry, entry)
+	}
 	if !entry.Replayed {
 		noteModelCall(tx, entry.Call, entry.Id)
 	}

@@ -127,7 +127,7 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 		return s.badCall(hints.New(hints.MalformedJSON, "", "", "The arguments "+fault+". Send one JSON object."))
 	}
 
-	if name := s.tool.NoReferencesIn; name != "" && trace.RefersTo(&record.Call{Arguments: sent.Get(name).Raw()}, func(uint32) bool { return true }) {
+	if name := s.tool.NoReferencesIn; refersIn(entry.Call, name) {
 		return s.badCall(hints.New(hints.InvalidValue, name, "", "A reference in the "+name+" would be run as code. Write $1 in its place, and put it in params."))
 	}
 	limit := cmp.Or(s.tool.MaxArgumentBytes, maxResolvedBytes)
@@ -161,6 +161,15 @@ func (j *job) prepare(tx *store.Tx, entry *record.Entry, begun *record.Action) *
 		return s.badCall(*unnamed)
 	}
 	return s
+}
+
+// refersIn reports that the argument with a name, if that is not empty, has a reference.
+func refersIn(call *record.Call, name string) bool {
+	if name == "" {
+		return false
+	}
+	sent, _ := parseArguments(trace.Sent(call))
+	return trace.RefersTo(&record.Call{Arguments: sent.Get(name).Raw()}, func(uint32) bool { return true })
 }
 
 // parseArguments returns compact arguments, or says what is wrong with them.

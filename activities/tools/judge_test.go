@@ -109,7 +109,7 @@ func TestErrorsAreJudgedByWhatTheyAre(t *testing.T) {
 			post(server.URL, 0), &apiError{StatusCode: 500}, status.Error(codes.Internal, "oops"),
 			jsonv2.Unmarshal([]byte("<html>"), new(any)), jsonv2.Unmarshal([]byte(`"7"`), new(int)),
 		},
-		"retry":   {&apiError{StatusCode: 429}},
+		"retry": {&apiError{StatusCode: 429}},
 		"refused": {
 			post(gone.URL, 0), slowDial, sqlError("23505"), sqlError("57014"), &apiError{StatusCode: 422},
 			status.Error(codes.InvalidArgument, "timed out"), json.Unmarshal([]byte("{]"), new(any)), jsonv2.Unmarshal([]byte("{]"), new(any)),

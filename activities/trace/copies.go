@@ -35,7 +35,7 @@ func (s *Stale) UpdateCopies(call *record.Call) (arguments string, changes []str
 		}
 	}
 	// update returns nil unless text is a copy of values that have one successor.
-	update := func(name, text string) (now *jsonval.Value) {
+	update := func(name, text string, inText bool) (now *jsonval.Value) {
 		for _, old := range byText[text] {
 			if !isCopy(name, old) {
 				continue
@@ -44,6 +44,10 @@ func (s *Stale) UpdateCopies(call *record.Call) (arguments string, changes []str
 				return nil
 			}
 			now = jsonval.Parse(old.Successor)
+		}
+		// The text may be SQL or a URL, whose meaning a quote or a slash would change.
+		if now != nil && inText && strings.ContainsFunc(now.Text(), endsWord) {
+			return nil
 		}
 		if now != nil {
 			changes = append(changes, fmt.Sprintf("%.80q in place of %.80q", hints.Mask(now.Text()), hints.Mask(text)))
@@ -54,7 +58,7 @@ func (s *Stale) UpdateCopies(call *record.Call) (arguments string, changes []str
 		if !linkable(leaf) {
 			return leaf.Raw()
 		}
-		now := update(name, leaf.Text())
+		now := update(name, leaf.Text(), false)
 		switch {
 		case now != nil && leaf.IsString():
 			return jsonval.Quote(now.Text())
@@ -73,7 +77,7 @@ func (s *Stale) UpdateCopies(call *record.Call) (arguments string, changes []str
 }
 
 // updateWords updates the ids within a longer text.
-func updateWords(text string, update func(name, text string) *jsonval.Value) string {
+func updateWords(text string, update func(name, text string, inText bool) *jsonval.Value) string {
 	var out strings.Builder
 	for text != "" {
 		rest := strings.TrimLeftFunc(text, endsWord)
@@ -81,7 +85,7 @@ func updateWords(text string, update func(name, text string) *jsonval.Value) str
 		text = strings.TrimLeftFunc(rest, func(r rune) bool { return !endsWord(r) })
 		word := rest[:len(rest)-len(text)]
 		id := strings.TrimRight(word, ".")
-		if now := update("", id); now != nil {
+		if now := update("", id, true); now != nil {
 			word = now.Text() + word[len(id):]
 		}
 		out.WriteString(word)

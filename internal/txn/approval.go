@@ -103,6 +103,7 @@ func (s *State) Released(step Name, hint string) {
 			"The held calls before it have run. It stays held, and another approval would run it again. Replace or undo that step, and commit again", step, hint))
 		return
 	}
+	s.Offered = offered{} // its list does not have this write
 	s.Approval.drop(func(held uint32) bool { return held == step.Step })
 	s.goOnReleasing()
 }

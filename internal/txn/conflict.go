@@ -23,6 +23,9 @@ type Overtaken struct {
 	Clock uint64 `json:"clock"`
 }
 
+// Covers reports that a call of some turn is among those. It is false for nil.
+func (o *Overtaken) Covers(turn uint64) bool { return o != nil && turn < o.Turn }
+
 // Stale refuses the commit in progress, since another has changed what a step used at a clock. crossed are the outside writes after that step.
 func (s *State) Stale(step Name, clock uint64, what string, crossed Listed) {
 	message := fmt.Sprintf("commit conflict, for which nothing was undone: another transaction changed %s after %s used it. "+
@@ -32,6 +35,10 @@ func (s *State) Stale(step Name, clock uint64, what string, crossed Listed) {
 	}
 	s.Stop(RefuseFor(errinfo.Info{Reason: errinfo.StaleStep, StaleStep: step.Step}, message+". Check their results, and commit again"))
 	s.Offered, s.Overtaken = offered{Step: step.Step}, &Overtaken{s.Turn, clock}
+	// The commit was to go without a call that had failed.
+	s.Kept = kept{}
+	// The replacement may equal the latest call, and must run all the same.
+	s.setLast(nil)
 }
 
 // Conflicted takes in that the commit in progress has met another's, and undoes everything.

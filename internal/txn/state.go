@@ -22,7 +22,7 @@ type State struct {
 	Missing string `json:"missing,omitempty"`
 	// Blanks are the steps that were undone alone.
 	Blanks []uint32 `json:"blanks,omitempty"`
-	// Overtaken is set once a commit has met a conflict, and the work was kept.
+	// Overtaken is set once a commit or a replay has met a conflict, and the work was kept.
 	Overtaken *Overtaken `json:"overtaken,omitempty"`
 	Approval  Approval   `json:"approval,omitzero"`
 	// Tripped means that the latest step failed or was refused, which a signaller cannot see.

@@ -175,10 +175,11 @@ func TestAHeldWriteGoesOverNoLaterChangeOfItsFile(t *testing.T) {
 	require.Contains(t, x.approve().Message, "would write over files that have changed since")
 	require.Equal(t, []any{"theirs", 0}, []any{w.file(t, file), len(s.log())})
 
-	x.replace(2, write(file, "theirs and first"))
+	require.Contains(t, x.replace(2, write(file, "theirs and first")).ReplayStopped, "Read the file again")
+	x.replace(3, write(file, "theirs and second"))
 	x.askApproval()
 	require.True(t, x.approve().Committed)
-	require.Equal(t, "second", w.file(t, file))
+	require.Equal(t, "theirs and second", w.file(t, file))
 }
 
 func TestAHeldCallThatMayHaveRunIsNotApprovedAgainUnawares(t *testing.T) {

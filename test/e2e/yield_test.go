@@ -68,7 +68,7 @@ func TestAnIdleTransactionYieldsItsFiles(t *testing.T) {
 		require.Equal(t, "DEPENDENCY_JUMP 1 1", move(idle.step(invoice("${steps.1.value}"))))
 		idle.awaitStatus("IDLE")
 		w.commitSteps(t, write(file, "theirs"))
-		require.Equal(t, "conflict", idle.replace(1, put("a", "cus-1")).ErrorCategory)
+		require.Contains(t, idle.replace(1, put("a", "cus-1")).ReplayStopped, "Read the file again")
 		require.Equal(t, "theirs", w.file(t, file))
 	})
 	scene("and is listed as idle", "theirs", func(t *testing.T, idle, _ *tx, file string) {

@@ -106,7 +106,7 @@ func (s *Server) goBack(in *input, req *pb.RollbackTransactionRequest) job {
 			r.message = lines(fmt.Sprintf("Step %d is undone. The other steps stand, and keep their numbers.", req.OnlyStep), goOn(reply.NextStepId))
 		default:
 			r.failed = false
-			r.message = lines(fmt.Sprintf("Step %d and later steps were undone, and their results no longer hold.", reply.NextStepId), goOn(reply.NextStepId))
+			r.message = lines(fmt.Sprintf("Only the steps before %d stand. Any others were undone, and their results no longer hold.", reply.NextStepId), goOn(reply.NextStepId))
 		}
 		return r
 	}}
