@@ -243,9 +243,10 @@ def test_a_rejected_saga_is_undone(client: agenttx.Client, id: str) -> None:
 
 def test_short_turns_leave_no_approved_call_in_doubt(client: agenttx.Client, id: str) -> None:
     bank, amounts = Bank(), list(range(101, 141))
-    with client.open(id, bank.tools) as tx, pytest.raises(agenttx.AwaitingApproval):
+    with client.open(id, bank.tools) as tx:
         tx.answer_all((None, "refund", {"cents": cents}) for cents in amounts)
-        tx.commit()
+        with pytest.raises(agenttx.AwaitingApproval):
+            tx.commit()
     with approved(id), contextlib.suppress(agenttx.EndedError):
         while status(id) == "COMMITTING":
             with client.open(id, bank.tools):
