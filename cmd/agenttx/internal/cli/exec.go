@@ -111,8 +111,11 @@ func runPassingSignals(command *exec.Cmd) (exitCode, error) {
 	if err := command.Start(); err != nil {
 		return exitNotRun, err
 	}
-	done := make(chan error, 1)
-	go func() { done <- command.Wait() }()
+	done := make(chan struct{})
+	go func() {
+		_ = command.Wait() // its state says how it ended
+		close(done)
+	}()
 	for {
 		select {
 		case got := <-signals:
