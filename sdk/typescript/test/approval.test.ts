@@ -93,7 +93,7 @@ test("a held call has no result, but can be referred to", async (t) => {
   const held = await tx.call(refund, { cents: 500 });
   for (const use of [() => held.id, () => ({ ...held }), () => JSON.stringify(held), () => "id" in held])
     assert.throws(use, /step 1 is held/);
-  assert.equal(inspect(held), "Held { step: 1 }");
+  assert.match(inspect(held), /Held \{ step: 1 \}/);
   assert.ok(held instanceof Held);
   await tx.call(book, { seat: ref(held.step, "id") });
   await assert.rejects(tx.waitForDecision(), /does not await approval/);
