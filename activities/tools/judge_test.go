@@ -123,6 +123,29 @@ func TestErrorsAreJudgedByWhatTheyAre(t *testing.T) {
 	assert.Contains(t, tooltest.Try(failing(&apiError{422, []byte("seat 4A is taken")}), tooltest.Call("")).Error, "HTTP 422: seat 4A is taken")
 }
 
+// The names of these errors' types are internal to net/http, and have changed between releases of Go.
+func TestABrokenHTTP2CallMayYetLand(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/body" {
+			fmt.Fprint(w, `{"id":`)
+			_ = http.NewResponseController(w).Flush()
+		}
+		panic(http.ErrAbortHandler)
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	for _, path := range []string{"/headers", "/body"} {
+		response, err := server.Client().Post(server.URL+path, "", nil)
+		if err == nil {
+			err = jsonv2.UnmarshalRead(response.Body, new(any))
+			response.Body.Close()
+		}
+		require.ErrorContains(t, err, "stream error")
+		assert.Equal(t, late, taken(tooltest.Try(failing(quiet{err}), tooltest.Call(""))), path)
+	}
+}
+
 func resultOf[R any](value R) tools.Result {
 	do := func(context.Context, object) (R, error) { return value, nil }
 	return tooltest.Try(tools.NewReversible("t", "", do, func(context.Context, object, R) error { return nil }).Do, tooltest.Call(""))

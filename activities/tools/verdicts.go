@@ -31,7 +31,7 @@ var names = map[verdict]string{
 		ConnectionResetError ConnectionAbortedError BrokenPipeError SSLEOFError IncompleteRead IncompleteReadError BadStatusLine
 		httpx.ReadError httpx.WriteError RemoteProtocolError urllib3.ProtocolError ChunkedEncodingError
 		ClientPayloadError ServerDisconnectedError HttpProcessingError ConnectionClosedError ResponseStreamingError
-		SMTPServerDisconnected http.http2StreamError http.http2GoAwayError`,
+		SMTPServerDisconnected http2.StreamError http2.GoAwayError http.http2StreamError http.http2GoAwayError`,
 	troubled: `EHOSTUNREACH ERR_NETWORK net.read net.write ConnectionError APIConnectionError StripeConnectionError ClientConnectionError
 		APITimeoutError APIConnectionTimeoutError redis.TimeoutError MaxRetriesPerRequestError AutoReconnect MongoNetworkError
 		psycopg.OperationalError psycopg2.OperationalError`,
