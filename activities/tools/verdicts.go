@@ -27,7 +27,8 @@ var names = map[verdict]string{
 	timedOut: `ETIMEDOUT ESOCKETTIMEDOUT UND_ERR_HEADERS_TIMEOUT UND_ERR_BODY_TIMEOUT PROTOCOL_SEQUENCE_TIMEOUT P1008
 		TimeoutError TimeoutException Timeout ReadTimeoutError TimeoutExpired`,
 	lost: `ECONNRESET ECONNABORTED EPIPE EOF ABORT_ERR ERR_CANCELED ERR_STREAM_PREMATURE_CLOSE UND_ERR_SOCKET UND_ERR_ABORTED
-		UND_ERR_RES_CONTENT_LENGTH_MISMATCH ERR_HTTP2_STREAM_ERROR PROTOCOL_CONNECTION_LOST P1017 AbortError HTTPParserError
+		UND_ERR_RES_CONTENT_LENGTH_MISMATCH ERR_HTTP2_STREAM_ERROR ERR_HTTP2_SESSION_ERROR UND_ERR_INFO
+		PROTOCOL_CONNECTION_LOST P1017 AbortError HTTPParserError
 		ConnectionResetError ConnectionAbortedError BrokenPipeError SSLEOFError IncompleteRead IncompleteReadError BadStatusLine
 		httpx.ReadError httpx.WriteError RemoteProtocolError urllib3.ProtocolError ChunkedEncodingError
 		ClientPayloadError ServerDisconnectedError HttpProcessingError ConnectionClosedError ResponseStreamingError
@@ -36,7 +37,7 @@ var names = map[verdict]string{
 		APITimeoutError APIConnectionTimeoutError redis.TimeoutError MaxRetriesPerRequestError AutoReconnect MongoNetworkError
 		psycopg.OperationalError psycopg2.OperationalError`,
 	answered: `ERR_BODY_PARSE_FAILURE ERR_BAD_RESPONSE ContentDecodingError httpx.DecodingError TooManyRedirects ResponseParserError
-		requests.RetryError agenttx.Unknown UndeliveredError client.UndeliveredError`,
+		UND_ERR_HEADERS_OVERFLOW ERR_FR_TOO_MANY_REDIRECTS requests.RetryError agenttx.Unknown UndeliveredError client.UndeliveredError`,
 	declined: `IntegrityError sqlite3.Error SqliteError redis.ResponseError redis.AuthenticationError ReplyError proto.RedisError
 		SlackApiError agenttx.Refused`,
 	again: `agenttx.Retry ThrottlingException ProvisionedThroughputExceededException`,
@@ -61,6 +62,9 @@ func byName(facts *errfacts.Facts) verdict {
 	for _, code := range facts.Codes {
 		if index[code] == unsent {
 			return unsent
+		}
+		if strings.HasPrefix(code, "HPE_") {
+			code = "HTTPParserError" // Node.js has a code for each fault in an answer
 		}
 		byCode = cmp.Or(byCode, index[code])
 	}
@@ -145,7 +149,10 @@ var (
 		`connection to server (?:at|on) .* failed|failed to connect to all addresses|certificate verify failed|\bx509: |\bConnectTimeout`)
 	timedOutConnecting = lazy.Regexp(`(?i)timeout connecting`)
 	cutOff             = lazy.Regexp(`(?im)\b(?:httpx\.|^)(?:Read|Write)Error\b|ClientPayloadError|IncompleteRead|^TypeError: terminated|premature close|(?:^|: )unexpected EOF$`)
-	gatewayGaveUp      = lazy.Regexp(`(?i)bad gateway|gateway time`)
+	// brokenOff and unusable are answers that an HTTP library gave up on, with an error that has no type or code.
+	brokenOff     = lazy.Regexp(`HTTP/2 stream has been early terminated|invalid byte in chunk length`)
+	unusable      = lazy.Regexp(`stopped after \d+ redirects|Error: redirect count exceeded|\bgzip: invalid (?:header|checksum)`)
+	gatewayGaveUp = lazy.Regexp(`(?i)bad gateway|gateway time`)
 	// aboutJSON is a failure to parse JSON or to fit it to a schema. An ORM's ValidationError is neither: it comes before the write.
 	aboutJSON = lazy.Regexp(`JSONDecodeError|\bjson(?:text)?\.(?:Syntax|UnmarshalType|Semantic|Syntactic)Error|SyntaxError.*JSON|json_invalid|` +
 		`\b(?:pydantic|pydantic_core|msgspec|marshmallow|jsonschema)\.ValidationError|\b(?:Zod|Vali)Error\b`)
@@ -176,8 +183,10 @@ func byWording(errorText string) verdict {
 		return unsent
 	case category == hints.Timeout:
 		return timedOut
-	case slices.Contains(passing, category), category == hints.Unknown && cutOff().MatchString(errorText):
+	case slices.Contains(passing, category), category == hints.Unknown && cutOff().MatchString(errorText), brokenOff().MatchString(errorText):
 		return lost
+	case unusable().MatchString(errorText):
+		return answered
 	}
 	return declined
 }
