@@ -146,6 +146,15 @@ func TestABrokenHTTP2CallMayYetLand(t *testing.T) {
 	}
 }
 
+func TestAHandshakeThatTimesOutHasSentNothing(t *testing.T) {
+	mute := httptest.NewUnstartedServer(nil)
+	defer mute.Close()
+	client := &http.Client{Transport: &http.Transport{TLSHandshakeTimeout: 10 * time.Millisecond}}
+	_, err := client.Post("https://"+mute.Listener.Addr().String(), "", nil) //nolint:bodyclose // It fails.
+	require.ErrorContains(t, err, "handshake timeout")
+	assert.Equal(t, "refused", taken(tooltest.Try(failing(err), tooltest.Call(""))))
+}
+
 func resultOf[R any](value R) tools.Result {
 	do := func(context.Context, object) (R, error) { return value, nil }
 	return tooltest.Try(tools.NewReversible("t", "", do, func(context.Context, object, R) error { return nil }).Do, tooltest.Call(""))

@@ -23,7 +23,7 @@ var names = map[verdict]string{
 		ConnectionRefusedError gaierror SSLCertVerificationError ConnectTimeout ConnectTimeoutError PoolTimeout
 		httpx.ConnectError httpcore.ConnectError NewConnectionError ClientConnectorError aiohttp.ConnectionTimeoutError
 		EndpointConnectionError psycopg.ConnectionTimeout sqlalchemy.TimeoutError ServerSelectionTimeoutError
-		net.DNSError tls.CertificateVerificationError pgconn.ConnectError`,
+		net.DNSError tls.CertificateVerificationError http.tlsHandshakeTimeoutError pgconn.ConnectError`,
 	timedOut: `ETIMEDOUT ESOCKETTIMEDOUT UND_ERR_HEADERS_TIMEOUT UND_ERR_BODY_TIMEOUT PROTOCOL_SEQUENCE_TIMEOUT P1008
 		TimeoutError TimeoutException Timeout ReadTimeoutError TimeoutExpired`,
 	lost: `ECONNRESET ECONNABORTED EPIPE EOF ABORT_ERR ERR_CANCELED ERR_STREAM_PREMATURE_CLOSE UND_ERR_SOCKET UND_ERR_ABORTED
