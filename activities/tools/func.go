@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/big"
 	"net/http"
 	"reflect"
+	"uuid"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -93,6 +95,8 @@ func schemaOf[A any]() *Schema {
 	inferred, err := jsonschema.For[A](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.RawMessage](): {Description: "any JSON"},
 		reflect.TypeFor[json.Number]():     {Type: "number"},
+		reflect.TypeFor[big.Int]():         {Type: "integer"},
+		reflect.TypeFor[uuid.UUID]():       {Type: "string", Format: "uuid"},
 		reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
 	}})
 	if err != nil {

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,10 +122,13 @@ func TestInferredSchemaAcceptsWhatDecodes(t *testing.T) {
 		Number json.Number     `json:"number"`
 		Bytes  []byte          `json:"bytes"`
 		When   time.Time       `json:"when"`
+		ID     uuid.UUID       `json:"id"`
+		Big    *big.Int        `json:"big"`
 		Note   string          `json:"note,omitempty"`
 	}
 	tool := tools.NewReadOnly("t", "", func(_ context.Context, a args) (args, error) { return a, nil })
-	const text = `{"any":{"a":[1]},"number":9007199254740993,"bytes":"aGk=","when":"2027-01-02T03:04:05Z"}`
+	const text = `{"any":{"a":[1]},"number":9007199254740993,"bytes":"aGk=","when":"2027-01-02T03:04:05Z",` +
+		`"id":"c4b394fe-2995-4552-b15a-cbac9f538eb8","big":18446744073709551617}`
 	require.Nil(t, tool.Schema.Check([]byte(text)))
 	assert.Equal(t, text, string(tooltest.Try(tool.Do, tooltest.Call(text)).Output))
 }
