@@ -56,6 +56,7 @@ function write(value: unknown, whole: boolean): string {
     if (converted instanceof Map || converted instanceof Set || converted instanceof Promise) {
       throw new TypeError(`JSON has no ${converted.constructor.name}`);
     }
+    if (converted instanceof Iterator) throw new TypeError("JSON has no iterator: call its toArray()");
     if (whole) checkWhole(original, converted);
     return converted;
   }) as string | undefined;

@@ -42,6 +42,6 @@ test("megabytes of escapes are read", () => {
 });
 
 test("what JSON would lose silently is refused", () => {
-  for (const value of [NaN, new Map([[1, 2]]), { a: new Set() }, [Promise.resolve()]])
+  for (const value of [NaN, new Map([[1, 2]]), { a: new Set() }, [Promise.resolve()], { a: [1].values().map(String) }])
     assert.throws(() => stringify(value), /JSON has no/);
 });
