@@ -1,5 +1,6 @@
 /** What an error is, for the node to judge. Libraries are known by their fields, and none is imported. */
 
+import { Unknown } from "./errors.ts";
 import { clip, stringify } from "./json.ts";
 
 const maxErrors = 32;
@@ -17,6 +18,7 @@ export interface Facts {
   retryAfterSecs?: number;
   inArguments?: boolean;
   causes?: Facts[];
+  earlier?: Facts;
 }
 
 /** Describes what a function threw, and its causes. args is the call's JSON. */
@@ -28,6 +30,7 @@ export function factsOf(thrown: unknown, args: string, seen = new Set<unknown>()
   const wrapped = [
     ...["cause", "original", "driverError", "detail"].map((name) => get(thrown, name)),
     ...(Array.isArray(members) ? (members as unknown[]) : []),
+    ...(thrown instanceof SuppressedError ? [thrown.error as unknown] : []),
   ];
   facts.causes = [];
   for (const [place, cause] of wrapped.entries()) {
@@ -35,6 +38,9 @@ export function factsOf(thrown: unknown, args: string, seen = new Set<unknown>()
     const isCause = cause instanceof Error || (place === 0 && cause !== undefined);
     if (isCause && !seen.has(cause) && seen.size < maxErrors) facts.causes.push(factsOf(cause, args, seen));
   }
+  // A disposal at the end of a `using` failed while this error was on its way out.
+  if (thrown instanceof SuppressedError && !seen.has(thrown.suppressed) && seen.size < maxErrors)
+    facts.earlier = factsOf(thrown.suppressed, args, seen);
   return facts;
 }
 
@@ -64,7 +70,7 @@ function read(error: object, args: string): Facts {
 }
 
 function typesOf(error: object): string[] {
-  const names = [text(get(error, "name"))];
+  const names = [error instanceof Unknown ? "agenttx.Unknown" : "", text(get(error, "name"))];
   for (let type: unknown = error; (type = Object.getPrototypeOf(type));) {
     names.push(text(get(get(type, "constructor"), "name")));
   }

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { after, test } from "node:test";
 import { z } from "zod";
-import { ResidueError, StepError, type Tool, tool, UndeliveredError } from "../src/index.ts";
+import { ResidueError, StepError, type Tool, tool, UndeliveredError, Unknown } from "../src/index.ts";
 import { client } from "./helpers.ts";
 
 /** Answers with the status that the path names, and never ends the body of a 400. */
@@ -36,6 +36,11 @@ async function run(order: Tool<Record<string, unknown>>, args = {}): Promise<[un
 
 const likeAxios = (status: number) => ({ status, data: { seat: "4A" }, config: { validateStatus: null } });
 const parseAnswer = async () => z.object({ id: z.int() }).parse(await (await post(201)).json());
+const reset = Object.assign(new Error("no"), { code: "ECONNRESET" });
+async function failTwice(inBody: Error, inDisposal: Error) {
+  await using _ = { [Symbol.asyncDispose]: () => Promise.reject(inDisposal) };
+  throw inBody;
+}
 const happened = /has happened, but .* should return its body/;
 
 for (const [what, send, says, tries, residue] of [
@@ -49,6 +54,10 @@ for (const [what, send, says, tries, residue] of [
   ["422 from axios", () => likeAxios(422), /HTTP 422: .*4A/, 1, false],
   ["two refusals", () => Promise.all([post(422), post(404)]), /2 requests failed/, 1, false],
   ["a success and a refusal", () => Promise.all([post(201), post(422)]), /1 of 2/, 1, true],
+  ["a reset while it disposes", () => failTwice(new Error("no"), reset), /Suppressed/, 1, true],
+  ["a reset before it disposes", () => failTwice(reset, new Error("no")), /Suppressed/, 1, true],
+  ["Unknown before it disposes", () => failTwice(new Unknown("no"), new Error("no")), /Suppressed/, 1, true],
+  ["two plain errors", () => failTwice(new Error("no"), new Error("no")), /Suppressed/, 1, false],
   ["an answer that fails its schema", parseAnswer, /ZodError/, 1, true],
 ] as const) {
   test(`a step that gets ${what}`, async () => {
