@@ -50,7 +50,7 @@ services:
   # Makes Temporal's databases, or brings them up to date.
   schema:
     <<: *service
-    image: &admin-tools temporalio/admin-tools:1.32.1
+    image: &admin-tools temporalio/admin-tools:1.32.4
     restart: on-failure:3
     environment:
       SQL_PLUGIN: postgres12
@@ -74,7 +74,7 @@ services:
 
   temporal:
     <<: *service
-    image: temporalio/server:1.32.1
+    image: temporalio/server:1.32.4
     environment:
       DB: postgres12
       POSTGRES_SEEDS: postgres
@@ -108,7 +108,7 @@ services:
 
   ui:
     <<: *service
-    image: temporalio/ui:2.55.0
+    image: temporalio/ui:2.59.0
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_CSRF_COOKIE_INSECURE: "true" # it is served over plain HTTP, on loopback

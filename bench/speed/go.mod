@@ -251,17 +251,5 @@ require (
 
 replace github.com/agenttx-go/agenttx => ../..
 
-// DBOS asks for later versions of these. The floor must have the node's.
-replace (
-	github.com/dustin/go-humanize => github.com/dustin/go-humanize v1.0.1
-	github.com/jackc/pgx/v5 => github.com/jackc/pgx/v5 v5.10.0
-	github.com/jackc/puddle/v2 => github.com/jackc/puddle/v2 v2.2.2
-	github.com/mattn/go-isatty => github.com/mattn/go-isatty v0.0.22
-	github.com/spf13/pflag => github.com/spf13/pflag v1.0.10
-	go.yaml.in/yaml/v3 => go.yaml.in/yaml/v3 v3.0.5
-	golang.org/x/sync => golang.org/x/sync v0.22.0
-	golang.org/x/text => golang.org/x/text v0.41.0
-	modernc.org/libc => modernc.org/libc v1.72.3
-	modernc.org/memory => modernc.org/memory v1.11.0
-	modernc.org/sqlite => modernc.org/sqlite v1.51.0
-)
+// DBOS asks for a later one, and the SQLite driver needs exactly this.
+replace modernc.org/libc => modernc.org/libc v1.80.1
