@@ -53,7 +53,7 @@ func (s *step) staleRead(tx *store.Tx) string {
 }
 
 func (s *step) overwritesFile() bool {
-	return s.writesKnownFile() && (s.tool.Name == "fs.write" || s.tool.Name == "fs.delete")
+	return s.tool != nil && s.writesKnownFile() && (s.tool.Name == "fs.write" || s.tool.Name == "fs.delete")
 }
 
 // noteOverwritten keeps the fingerprint of what a step's undo should restore. Its action forgets that once undone.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -148,4 +149,19 @@ func TestAnOfferEndsWhenAHeldCallRuns(t *testing.T) {
 	x.askApproval()
 	require.False(t, x.approve().Committed)
 	requireCode(t, connect.CodeFailedPrecondition, errorOf(x.try(x.replacement(1, s.call("book", "suite")))), `undo and repeat step 2 (refund "first")`)
+}
+
+func TestAStepWhoseToolWentInARestartFails(t *testing.T) {
+	w := private(t)
+	x, s := w.begin(t), w.service(t).on("do", hang)
+	x.enqueueStep(x.carefulRequest(s.call("book", "room")))
+	s.await(t, "do", 1)
+	w.Kill()
+	toolsPath := w.Flags[1]
+	tools, err := os.ReadFile(toolsPath)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(toolsPath, []byte(strings.Replace(string(tools), "name: book\n", "name: reserve\n", 1)), 0o600))
+	w.start()
+	x.awaitStatus("NEEDS_ATTENTION")
+	require.NotContains(t, w.Log(), "panic")
 }
