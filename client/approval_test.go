@@ -199,6 +199,19 @@ func TestDetachSeesAnApprovedCallOut(t *testing.T) {
 	awaitSettled(t, c, tx.ID(), "COMMITTED")
 }
 
+func TestACallAfterDetachSaysSo(t *testing.T) {
+	// Whether a request for a call is still open when the transaction ends is a matter of chance.
+	for range 10 {
+		tx := openTurn(t, client.New(address), newID(), client.WithTools((&ledger{}).pay()))
+		step(t, tx, "pay", payment{1})
+		commit(t, tx)
+		time.Sleep(20 * time.Millisecond)
+		tx.Detach()
+		_, err := tx.Step(t.Context(), "pay", payment{1})
+		require.ErrorContains(t, err, "closed in this process")
+	}
+}
+
 // paidSaga has a step before a held one, and a step behind it, which is held too.
 func (l *ledger) paidSaga(t *testing.T, c *client.Client, id string, amount int) error {
 	return c.Run(t.Context(), id, func(tx *client.Saga) error {

@@ -170,8 +170,10 @@ func (h *hold) serveCalls(staying context.Context) {
 // nextCall waits for a call while the holder stays. After that it takes only one that is due, as when its reply was cut off.
 func (h *hold) nextCall(staying context.Context, riding *pb.ReportCallRequest) (*pb.Call, error) {
 	call, err := h.next(staying, &pb.NextCallRequest{WaitMs: longPollMs, Report: riding})
-	if staying.Err() == nil || h.over.Load() {
+	if staying.Err() == nil {
 		return call, err
+	} else if h.over.Load() {
+		return nil, errClosed
 	}
 	ctx, cancel := context.WithTimeout(h.ctx, parting)
 	defer cancel()
