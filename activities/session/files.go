@@ -66,6 +66,42 @@ func (s *step) noteOverwritten(tx *store.Tx) {
 	}
 }
 
+// noteMeant keeps the fingerprint of what a failed step was meant to overwrite, for its replay.
+func (s *step) noteMeant(tx *store.Tx) {
+	entry := s.entry
+	if entry.Failure == nil || entry.Releases != 0 || !s.overwritesFile() {
+		return
+	}
+	// The other arguments may be what failed.
+	sent, _ := parseArguments(trace.Sent(entry.Call))
+	if !sent.Get("path").IsString() {
+		return
+	}
+	args, err := trace.Resolve(tx, entry.Step, jsonval.Parse(jsonval.Object("path", sent.Get("path").Raw())), maxResolvedBytes)
+	if err != nil {
+		return
+	}
+	path, now := s.Toolbox.Files.Fingerprint(s.root, args)
+	resource := builtin.Resource(s.root, path)
+	seen := trace.FileSeer(tx, entry.Step, resource)
+	switch {
+	case entry.Replayed:
+		entry.Found = s.inPlaceOf.sentFor(tx, path)
+	case seen != 0 && trace.FileWriter(tx, entry.Step, resource) <= seen:
+		entry.Found = tx.At(seen).Found
+	default:
+		entry.Found = now
+	}
+}
+
+// sentFor is the fingerprint of what a kept call was meant to overwrite at a path, or empty if that is not known.
+func (k *keptCall) sentFor(tx *store.Tx, path string) string {
+	if k.Held || k.Failure != nil {
+		return k.Found
+	}
+	return tx.RestoredAs(derive(tx.ActionOf(k.Entry).GetKey(), path))
+}
+
 // erasesChange says why a replayed write of a whole file must go back to the agent, or is empty.
 // staleRead cannot tell, since the reads before it have been replayed too.
 func (s *step) erasesChange(tx *store.Tx) string {
@@ -79,19 +115,13 @@ func (s *step) erasesChange(tx *store.Tx) string {
 	if now == "" || builtin.IsAbsent(now) || writer.Replayed && writer.Call.Tool == "fs.write" && writer.Found == now {
 		return ""
 	}
-	var expected string
-	switch {
-	case kept.Failure.GetCategory() == string(hints.Conflict):
-		// It was refused for what the file holds, and has not been corrected.
-	case kept.Failure != nil:
-		seer := tx.At(trace.FileSeer(tx, s.entry.Step, resource))
-		expected = cmp.Or(tx.Entry(seer.Origin).Found, now)
-	case kept.Held:
-		expected = cmp.Or(kept.Found, now)
-	default:
-		expected = cmp.Or(tx.RestoredAs(derive(tx.ActionOf(kept.Entry).GetKey(), path)), now)
+	expected := kept.sentFor(tx, path)
+	if expected == "" && kept.Failure != nil {
+		// Its path was not known then.
+		expected = tx.Entry(tx.At(trace.FileSeer(tx, s.entry.Step, resource)).Origin).Found
 	}
-	if now == expected {
+	// One that was refused for what the file holds has not been corrected.
+	if now == cmp.Or(expected, now) && kept.Failure.GetCategory() != string(hints.Conflict) {
 		return ""
 	}
 	return fmt.Sprintf("it would overwrite '%.80s', which may have changed since the call was sent. Read the file again, and keep what has changed", path)

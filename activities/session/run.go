@@ -195,6 +195,7 @@ func (r *runner) finish(tx *store.Tx, s *step) {
 	r.stopWaitingForLocks()
 	s.settleAction(tx)
 	s.noteOverwritten(tx)
+	s.noteMeant(tx)
 	if !entry.LookUp {
 		r.early = nil // it may have changed what they read
 	}

@@ -65,6 +65,50 @@ func TestAReplayDoesNotWriteOverAChangeToItsFile(t *testing.T) {
 	})
 }
 
+func TestAFailedWriteIsReplayedOverWhatItWasSentFor(t *testing.T) {
+	w := shared(t)
+	const reference = "${steps.2.value.text}"
+	wrong, right := obj{"txt": "final"}, obj{"text": "final"}
+
+	t.Run("which an earlier repair wrote", func(t *testing.T) {
+		x, path := w.begin(t), unique()
+		x.ok(write(path, "draft"))
+		x.replace(1, write(path, "better"))
+		x.ok(put(unique(), wrong))
+		require.NotEqual(t, success, x.careful(write(path, reference)).Status)
+		require.NotEqual(t, success, x.replace(2, put(unique(), wrong)).Status)
+		require.Empty(t, x.replace(2, put(unique(), right)).ReplayStopped)
+		require.Equal(t, "final", w.file(t, path))
+	})
+
+	for _, changed := range []string{"before it", "before a later read", "before it failed in a replay"} {
+		t.Run("and not over a change "+changed, func(t *testing.T) {
+			x, path := w.begin(t), unique()
+			read := call("fs.read", obj{"path": path})
+			w.writeFile(t, path, "original")
+			x.ok(put(unique(), 1), put(unique(), wrong))
+			switch changed {
+			case "before it":
+				x.ok(read)
+				w.writeFile(t, path, "person")
+				x.careful(write(path, reference))
+			case "before a later read":
+				x.ok(read)
+				x.careful(write(path, reference))
+				w.writeFile(t, path, "person")
+				x.ok(read)
+			default:
+				x.replace(2, put(unique(), right))
+				x.ok(write(path, reference))
+				require.NotEqual(t, success, x.insist(2, put(unique(), wrong)).Status)
+				w.writeFile(t, path, "person")
+			}
+			require.Contains(t, x.insist(2, put(unique(), right)).ReplayStopped, "Read the file again")
+			require.Equal(t, "person", w.file(t, path))
+		})
+	}
+}
+
 func TestAReplayDoesNotHideAConflict(t *testing.T) {
 	w := shared(t)
 	for _, changedBefore := range []string{"the write", "the replay"} {
