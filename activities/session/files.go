@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agenttx-go/agenttx/activities/changes"
+	"github.com/agenttx-go/agenttx/activities/folder"
 	"github.com/agenttx-go/agenttx/activities/hints"
 	"github.com/agenttx-go/agenttx/activities/store"
 	"github.com/agenttx-go/agenttx/activities/store/record"
@@ -56,9 +57,13 @@ func (s *step) overwritesFile() bool {
 	return s.tool != nil && s.writesKnownFile() && (s.tool.Name == "fs.write" || s.tool.Name == "fs.delete")
 }
 
-// noteOverwritten keeps the fingerprint of what a step's undo should restore. Its action forgets that once undone.
+// noteOverwritten keeps the fingerprint of what a step's undo should restore or, for a folder,
+// its action's Before. The action forgets that once undone.
 func (s *step) noteOverwritten(tx *store.Tx) {
-	if !s.entry.Acted || !s.overwritesFile() || builtin.IsOfMany(s.action.Before) {
+	if !s.entry.Acted || !s.overwritesFile() {
+		return
+	} else if before := s.action.Before; builtin.IsOfMany(before) {
+		tx.SetRestoredAs(derive(s.action.Key, jsonval.Parse(before).Get("path").Text()), before)
 		return
 	}
 	for _, edit := range changes.Edits(s.Toolbox.Files, s.action) {
@@ -110,9 +115,7 @@ func (s *step) erasesChange(tx *store.Tx) string {
 	}
 	path, now := s.Toolbox.Files.Fingerprint(s.root, s.args)
 	kept, resource := s.inPlaceOf, s.tool.resource(s.call())
-	// A replayed write of the same file has passed this check.
-	writer := tx.At(trace.FileWriter(tx, s.entry.Step, resource))
-	if now == "" || builtin.IsAbsent(now) || writer.Replayed && writer.Call.Tool == "fs.write" && writer.Found == now {
+	if now == "" || builtin.IsAbsent(now) || s.leftByReplay(tx, resource, now) {
 		return ""
 	}
 	expected := kept.sentFor(tx, path)
@@ -125,6 +128,40 @@ func (s *step) erasesChange(tx *store.Tx) string {
 		return ""
 	}
 	return fmt.Sprintf("it would overwrite '%.80s', which may have changed since the call was sent. Read the file again, and keep what has changed", path)
+}
+
+// leftByReplay reports that a file is as a replayed write has left it. That write has passed the same check.
+func (s *step) leftByReplay(tx *store.Tx, resource, fingerprint string) bool {
+	writer := tx.At(trace.FileWriter(tx, s.entry.Step, resource))
+	return writer.Replayed && writer.Call.Tool == "fs.write" && writer.Found == fingerprint
+}
+
+// checkFolder is erasesChange for a replayed delete of a folder, whose files are known only once it is planned.
+func (s *step) checkFolder(action *record.Action) error {
+	if !s.entry.Replayed || !s.overwritesFile() || !builtin.IsOfMany(action.Before) {
+		return nil
+	}
+	return s.Store.View(s.id, func(tx *store.Tx) error {
+		sentFor := s.inPlaceOf.sentFor(tx, jsonval.Parse(action.Before).Get("path").Text())
+		if sentFor == "" {
+			return nil
+		}
+		deleted := &folder.Changes{}
+		if builtin.IsOfMany(sentFor) {
+			deleted = cmp.Or(changes.FilesOf(s.Toolbox.Files, &record.Action{Tool: action.Tool, Before: sentFor}), deleted)
+		}
+		for _, edit := range changes.Edits(s.Toolbox.Files, action) {
+			was, _ := deleted.Find(edit.Path)
+			if edit.Before.Kind == folder.Dir || edit.Before.Kind == was.Before.Kind && edit.Before.Hash == was.Before.Hash {
+				continue
+			}
+			if !s.leftByReplay(tx, builtin.Resource(s.root, edit.Path), builtin.FingerprintOf(edit.Before)) {
+				s.erases = fmt.Sprintf("it would delete '%.80s', which may be new or have changed since the call was sent. Look at the folder again, and keep what has changed", edit.Path)
+				break
+			}
+		}
+		return nil
+	})
 }
 
 // lockFiles reserves what a step of many files is about to change, or fails the step.

@@ -9,11 +9,11 @@ import (
 )
 
 // perform runs a step in the outside world, or goes on with one that a crash
-// cut short. The step has then succeeded or failed, unless there is an error.
+// cut short. The step has then succeeded or failed, unless there is an error or s.erases is set.
 func (r *runner) perform(ctx context.Context, s *step) error {
 	resumed := s.action != nil
 	if !resumed {
-		if err := s.plan(ctx); err != nil || s.entry.Failure != nil {
+		if err := s.plan(ctx); err != nil || s.action == nil {
 			return err
 		}
 	}
@@ -73,6 +73,9 @@ func (s *step) plan(ctx context.Context) error {
 			return nil
 		}
 		action.Before, action.BeforeHeaders = read.Output, read.Headers
+	}
+	if err := s.checkFolder(action); err != nil || s.erases != "" {
+		return err
 	}
 	if err := s.lockFiles(action); err != nil || s.entry.Failure != nil {
 		return err

@@ -121,7 +121,14 @@ func (r *runner) runOutside(s *step) (more bool, err error) {
 		if err := run(r.life, s); err != nil {
 			return err
 		}
-		return r.update(func(tx *store.Tx) { r.finish(tx, s) })
+		return r.update(func(tx *store.Tx) {
+			if s.erases == "" {
+				r.finish(tx, s)
+				return
+			}
+			s.settleAction(tx)
+			r.state.AdmitReplay(r.state.Doing.NextKept, s.erases)
+		})
 	})
 	r.spend(shares && err == nil)
 	if errors.Is(err, errNoCaller) {

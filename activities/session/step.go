@@ -53,6 +53,8 @@ type step struct {
 	action *record.Action
 	// inPlaceOf is the kept call whose place the step takes, or nil.
 	inPlaceOf *keptCall
+	// erases is why a replayed step goes back to the agent, if only its plan has shown that.
+	erases string
 	// passedBy and noRepair are as in txn.Upcoming and txn.Result.
 	passedBy txn.Kept
 	noRepair bool

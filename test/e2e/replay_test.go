@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -107,6 +108,49 @@ func TestAFailedWriteIsReplayedOverWhatItWasSentFor(t *testing.T) {
 			require.Equal(t, "person", w.file(t, path))
 		})
 	}
+}
+
+func TestAReplayDoesNotDeleteWhatHasComeIntoAFolder(t *testing.T) {
+	w := shared(t)
+	remove := func(dir string) *pb.Step { return call("fs.delete", obj{"path": dir, "recursive": true}) }
+	create := func(t *testing.T, dir, name string) {
+		require.NoError(t, os.MkdirAll(filepath.Join(w.Workspace(), dir), 0o755))
+		w.writeFile(t, dir+"/"+name, "work")
+	}
+	for _, by := range []string{"a person", "a person, where there was no folder", "the repair", "the repair, over a file"} {
+		t.Run("by "+by, func(t *testing.T) {
+			x, dir, repair, name := w.begin(t), unique(), put(unique(), 2), "new"
+			if by != "a person, where there was no folder" {
+				create(t, dir, "old")
+			}
+			x.ok(put(unique(), 1), remove(dir))
+			switch by {
+			case "the repair":
+				repair = write(dir+"/new", "changed")
+			case "the repair, over a file":
+				repair, name = write(dir+"/old", "changed"), "old"
+			default:
+				create(t, dir, name)
+			}
+			require.Contains(t, x.insist(1, repair).ReplayStopped, dir+"/"+name)
+			require.NotEqual(t, "absent", w.file(t, dir+"/"+name))
+			require.ErrorContains(t, x.commitCarefully(), "the replay stopped before step 2")
+
+			require.Equal(t, success, x.replace(2, remove(dir)).Status)
+			x.commit()
+			require.NoDirExists(t, filepath.Join(w.Workspace(), dir))
+		})
+	}
+
+	t.Run("but what was there, and the transaction's own", func(t *testing.T) {
+		x, dir := w.begin(t), unique()
+		create(t, dir, "old")
+		require.NoError(t, os.Symlink("old", filepath.Join(w.Workspace(), dir, "link")))
+		x.ok(put(unique(), "first"), write(dir+"/in/own", "${steps.1.value}"), remove(dir))
+		for _, value := range []string{"second", "third"} {
+			require.Len(t, x.insist(1, put(unique(), value)).Replayed, 2)
+		}
+	})
 }
 
 func TestAReplayDoesNotHideAConflict(t *testing.T) {
