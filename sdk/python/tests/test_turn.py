@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -7,6 +8,7 @@ import pytest
 from helpers import PATIENCE, Seats, inspect, status, until
 
 import agenttx
+import agenttx.testing
 
 
 def test_turns_go_on_until_a_commit(client: agenttx.Client, id: str) -> None:
@@ -220,3 +222,12 @@ def test_sagas_undo_gets_what_nobody_is_shown(client: agenttx.Client, id: str) -
 def test_open_names_bad_input(client: agenttx.Client, arguments: dict[str, Any], problem: str) -> None:
     with pytest.raises((TypeError, ValueError), match=problem):
         client.open(**arguments)
+
+
+def test_a_call_after_a_detach_without_the_node_says_that_it_is_closed(id: str) -> None:
+    with contextlib.ExitStack() as running:
+        node = running.enter_context(agenttx.testing.node())
+        with node.client.open(id, [Seats().book]) as tx:
+            running.close()
+    with pytest.raises(agenttx.AgentTxError, match="closed in this process"):
+        tx.call("book", {"seat": "1A"})

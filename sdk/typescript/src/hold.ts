@@ -156,8 +156,18 @@ export class Hold {
       if (error !== signal.reason) throw error;
     }
     // A call comes again if its reply was cut off.
-    const due = () => this.#runner.next({ waitMs: 0 }, AbortSignal.timeout(partingMs));
-    while (!this.#over && !this.signal.aborted && (await due()));
+    while (!this.#over && !this.signal.aborted && (await this.#runDue()));
+  }
+
+  /** Runs a call that is due, and returns whether there was one. A node that is out of reach has none. */
+  async #runDue(): Promise<boolean> {
+    const signal = AbortSignal.timeout(partingMs);
+    try {
+      return await this.#runner.next({ waitMs: 0 }, signal);
+    } catch (error) {
+      if (error !== signal.reason) throw error;
+      return false;
+    }
   }
 
   async #run(call: Call): Promise<Report> {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { BusyError, Client, ConflictError, ref, tool, type Transaction } from "../src/index.ts";
+import { node } from "../src/testing.ts";
 import { airline, barrier, client, status, variable } from "./helpers.ts";
 
 const lossy = new Client({ address: variable("TEST_LOSSY_URL") });
@@ -151,4 +152,13 @@ test("large arguments behind a call do not make its request too large", async ()
   const args = Array.from({ length: 10 }, () => ({ text: "x".repeat(1_000_000) }));
   const sizes = await client.transaction({ tools: [size] }, (tx) => Promise.all(args.map((a) => tx.call(size, a))));
   assert.deepEqual(sizes, Array(10).fill(1_000_000));
+});
+
+test("a call after a detach without the node says that it is closed", async () => {
+  const { book, tools } = airline();
+  await using running = await node();
+  const tx = await running.client.open(randomUUID(), tools);
+  await running[Symbol.asyncDispose]();
+  await tx.detach();
+  await assert.rejects(tx.call(book, { seat: "1A" }), /closed in this process/);
 });

@@ -114,8 +114,10 @@ class Hold(CallLoop):
             self.stop(error)
 
     async def _next_call(self, request: Message) -> Message | None:
-        async with asyncio.timeout(None if request["waitMs"] else PARTING):
-            return (await self.unless_stopped(lambda: self._node.send("NextCall", request))).get("call")
+        with contextlib.suppress(TimeoutError):  # A node that is out of reach has no call for one who leaves.
+            async with asyncio.timeout(None if request["waitMs"] else PARTING):
+                return (await self.unless_stopped(lambda: self._node.send("NextCall", request))).get("call")
+        return None
 
     async def _run(self, call: Message) -> Message:
         step, name = call.get("stepId", 0), call["toolName"]
