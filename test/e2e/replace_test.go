@@ -55,7 +55,7 @@ func TestOneCallTakesUpAnOffer(t *testing.T) {
 func TestAReplacementThatWasNotOfferedIsRefusedOnce(t *testing.T) {
 	w := shared(t)
 	x, s := w.begin(t), w.service(t)
-	x.ok(s.call("book", 1), s.call("book", 2), put("a", 1))
+	x.ok(s.call("book", 1), s.call("book", 2), put(unique(), 1))
 	request := x.replacement(1, s.call("book", 3))
 	request.RequestId = "first"
 	for range 2 { // as after a lost reply
@@ -78,7 +78,7 @@ func TestAReplacementThatWasNotOfferedIsRefusedOnce(t *testing.T) {
 func TestAReplacementThatCannotWorkChangesNothing(t *testing.T) {
 	w := shared(t)
 	x, s := w.begin(t), w.service(t)
-	x.ok(put("a", 1), s.call("shred", 1), put("b", 1), put("c", 1))
+	x.ok(put(unique(), 1), s.call("shred", 1), put(unique(), 1), put(unique(), 1))
 	story := x.story()
 	for _, c := range []struct {
 		step uint32
@@ -86,14 +86,14 @@ func TestAReplacementThatCannotWorkChangesNothing(t *testing.T) {
 		code connect.Code
 		why  string
 	}{
-		{1, put("a", 2), connect.CodeFailedPrecondition, `Step 2 (shred "1") cannot be undone`},
-		{2, put("a", 2), connect.CodeFailedPrecondition, "cannot be undone"},
+		{1, put(unique(), 2), connect.CodeFailedPrecondition, `Step 2 (shred "1") cannot be undone`},
+		{2, put(unique(), 2), connect.CodeFailedPrecondition, "cannot be undone"},
 		{3, call("kv.putt", nil), connect.CodeInvalidArgument, "no tool named"},
 		{3, call("kv.put", obj{}), connect.CodeInvalidArgument, "'key' is missing"},
 		{3, &pb.Step{ToolName: "kv.put", ArgumentsJson: `{"key":`}, connect.CodeInvalidArgument, "not valid JSON"},
-		{3, put("b", "${steps.4.value}"), connect.CodeInvalidArgument, "would be undone first"},
-		{3, put("b", "${steps.1.nothing}"), connect.CodeInvalidArgument, "not in the output"},
-		{6, put("b", 2), connect.CodeInvalidArgument, "the next step is 5"},
+		{3, put(unique(), "${steps.4.value}"), connect.CodeInvalidArgument, "would be undone first"},
+		{3, put(unique(), "${steps.1.nothing}"), connect.CodeInvalidArgument, "not in the output"},
+		{6, put(unique(), 2), connect.CodeInvalidArgument, "the next step is 5"},
 	} {
 		requireCode(t, c.code, errorOf(x.try(x.replacement(c.step, c.with))), c.why)
 	}
