@@ -768,6 +768,7 @@ type Entry struct {
 	// For a held call: its function.
 	Declared *v1.Tool `protobuf:"bytes,23,opt,name=declared,proto3" json:"declared,omitempty"`
 	// For a step that reads or writes a file: the digest of what that held after it, or for a held one before.
+	// For a write that failed: of what it was meant to overwrite.
 	Found         string `protobuf:"bytes,24,opt,name=found,proto3" json:"found,omitempty"`
 	Rows          *Rows  `protobuf:"bytes,25,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
