@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	lots "math/rand/v2"
 	"os/exec"
 	"time"
 
@@ -28,29 +29,46 @@ func (b *bench) exec(sql string, args ...any) {
 	b.err = cmp.Or(b.err, err)
 }
 
-// makeTables makes "bare", "plain" and "small" with only a key, and "usual" with three more indexes and a trigger that keeps a time.
+// twin starts the name of a table's copy that is left without capture.
+const twin = "bare_"
+
+// makeTables makes "plain" and "small" with only a key, and "usual" with three more indexes and a trigger that keeps a time.
 func (b *bench) makeTables() {
-	for table, rows := range map[string]int{"plain": *largest, "bare": *largest, "usual": *largest / 10, "small": *largest / 1000} {
-		b.exec(fmt.Sprintf(`CREATE TABLE %[1]s (id integer PRIMARY KEY, customer integer, item integer, amount integer, note text, updated_at timestamp);
-			WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < %[2]d)
-			INSERT INTO %[1]s SELECT i, i %% 599, i %% 4581, i %% 100, 'the note of row ' || i, '2020-01-01 00:00:00' FROM s`, table, rows))
-	}
-	b.exec("CREATE INDEX by_customer ON usual (customer); CREATE INDEX by_item ON usual (item); CREATE INDEX by_time ON usual (updated_at)")
+	b.makeTable("small", *largest/1000)
+	copies := []string{""}
 	if b.db.IsPostgres {
-		b.exec(`CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.updated_at := now(); RETURN NEW; END';
-			CREATE TRIGGER touch BEFORE UPDATE ON usual FOR EACH ROW EXECUTE FUNCTION touch()`)
+		copies = append(copies, twin)
+		b.exec("CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.updated_at := now(); RETURN NEW; END'")
+	}
+	for _, prefix := range copies {
+		b.makeTable(prefix+"plain", *largest)
+		usual := prefix + "usual"
+		b.makeTable(usual, *largest/10)
+		for _, column := range []string{"customer", "item", "updated_at"} {
+			b.exec(fmt.Sprintf("CREATE INDEX %[1]s_by_%[2]s ON %[1]s (%[2]s)", usual, column))
+		}
+		if b.db.IsPostgres {
+			b.exec(fmt.Sprintf("CREATE TRIGGER touch BEFORE UPDATE ON %s FOR EACH ROW EXECUTE FUNCTION touch()", usual))
+		} else {
+			b.exec("CREATE TRIGGER touch AFTER UPDATE ON usual BEGIN UPDATE usual SET updated_at = strftime('%Y-%m-%d %H:%M:%f', 'now') WHERE id = NEW.id; END")
+		}
+	}
+	if b.db.IsPostgres {
 		b.exec("VACUUM ANALYZE")
-	} else {
-		b.exec("CREATE TRIGGER touch AFTER UPDATE ON usual BEGIN UPDATE usual SET updated_at = strftime('%Y-%m-%d %H:%M:%f', 'now') WHERE id = NEW.id; END")
 	}
 }
 
-// setUp leaves "bare" without capture.
+func (b *bench) makeTable(name string, rows int) {
+	b.exec(fmt.Sprintf(`CREATE TABLE %[1]s (id integer PRIMARY KEY, customer integer, item integer, amount integer, note text, updated_at timestamp);
+		WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < %[2]d)
+		INSERT INTO %[1]s SELECT i, i %% 599, i %% 4581, i %% 100, 'the note of row ' || i, '2020-01-01 00:00:00' FROM s`, name, rows))
+}
+
 func (b *bench) setUp(binary, toolsFile string) {
 	if output, err := exec.Command(binary, "sql", "setup", "shop", "--tools-file", toolsFile).CombinedOutput(); err != nil {
 		b.err = cmp.Or(b.err, fmt.Errorf("%w: %s", err, output))
 	} else if b.db.IsPostgres {
-		b.exec("DROP TRIGGER agenttx_capture ON bare")
+		b.exec(fmt.Sprintf("DROP TRIGGER agenttx_capture ON %[1]splain; DROP TRIGGER agenttx_capture ON %[1]susual", twin))
 	}
 }
 
@@ -92,27 +110,37 @@ func (b *bench) check(err error, ok bool, reply any) {
 	b.err = cmp.Or(b.err, err)
 }
 
-// application times the application's own writes in turns, on a table with the trigger and on one without.
+// application times the application's own writes in turns, on a table with the trigger and on its twin without.
 func (b *bench) application() {
-	b.exec("VACUUM FULL plain, bare")
-	fmt.Printf("\n| The application's | Time with capture set up / without |\n|---|---|\n")
-	for _, work := range []struct {
-		name, sql string
-		times     int
-	}{
-		{"updates of one row", "UPDATE %s SET amount = amount + 1 WHERE id = $1", 200},
-		{"inserts of one row", "INSERT INTO %s (id, note) SELECT max(id) + 1, $1::int::text FROM %[1]s", 200},
-		{fmt.Sprintf("update of %d rows", *largest/200), fmt.Sprintf("UPDATE %%s SET amount = amount + $1 WHERE id <= %d", *largest/200), 2},
-	} {
-		var ratios []float64
-		for range 3 * *rounds {
-			took := map[string]time.Duration{}
-			for i := range 2 * work.times {
-				table := []string{"plain", "bare", "bare", "plain"}[i%4]
-				took[table] += timed(func() { b.exec(fmt.Sprintf(work.sql, table), i/2+1) })
-			}
-			ratios = append(ratios, float64(took["plain"])/float64(took["bare"]))
+	fmt.Printf("\n| Table | The application's | Time with capture set up / without |\n|---|---|---|\n")
+	for _, table := range []string{"usual", "plain"} {
+		// The steps have left the table in another state than its twin.
+		b.exec(fmt.Sprintf("TRUNCATE %[1]s; INSERT INTO %[1]s TABLE %[2]s", table, twin+table))
+		b.exec(fmt.Sprintf("VACUUM FULL %s, %s", table, twin+table))
+		b.exec("VACUUM ANALYZE")
+		for _, work := range []struct {
+			name, sql string
+			times     int
+		}{
+			{"updates of one row", "UPDATE %s SET amount = amount + 1 WHERE id = $1", 200},
+			{"inserts of one row", "INSERT INTO %s (id, note) SELECT max(id) + 1, $1::int::text FROM %[1]s", 200},
+			{fmt.Sprintf("update of %d rows", *largest/200), fmt.Sprintf("UPDATE %%s SET amount = amount + $1 WHERE id <= %d", *largest/200), 2},
+		} {
+			fmt.Printf("| %s | %s | %.3f |\n", table, work.name, b.besideTwin(table, work.sql, work.times))
 		}
-		fmt.Printf("| %s | %.3f |\n", work.name, median(ratios))
 	}
+}
+
+// besideTwin draws lots for which goes first, since a fixed order falls in step with the machine's own rhythms.
+func (b *bench) besideTwin(table, sql string, times int) float64 {
+	var ratios []float64
+	for i := range 3 * *rounds * times {
+		took := map[string]time.Duration{}
+		for _, turn := range lots.Perm(2) {
+			name := []string{table, twin + table}[turn]
+			took[name] = timed(func() { b.exec(fmt.Sprintf(sql, name), i%times+1) })
+		}
+		ratios = append(ratios, float64(took[table])/float64(took[twin+table]))
+	}
+	return median(ratios)
 }
