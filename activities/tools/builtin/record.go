@@ -83,13 +83,8 @@ func recordUpdate(r rowRequest) ([]byte, error) {
 func recordDelete(r rowRequest) ([]byte, error) {
 	id := r.arg("id")
 	if r.exists {
-		var referrer string
-		r.Data.Scan(r.name.referrers(), "", func(key string, _ []byte) bool {
-			referrer = strings.TrimPrefix(key, r.name.referrers())
-			return false
-		})
-		if table, other, found := strings.Cut(referrer, "/"); found {
-			return nil, id.refuse(hints.ForeignKeyViolation, "Row %s is still referenced by row %s of %s. Delete or update that row first.", id, shown(other), shown(table))
+		if other, found := r.referrer(); found {
+			return nil, id.refuse(hints.ForeignKeyViolation, "Row %s is still referenced by row %s of %s. Delete or update that row first.", id, shown(other.id), shown(other.table))
 		}
 		if err := r.unlink(); err != nil {
 			return nil, err
@@ -97,6 +92,19 @@ func recordDelete(r rowRequest) ([]byte, error) {
 		r.Data.Delete(r.name.storeKey())
 	}
 	return jsonval.Object("id", id.Raw(), "table", r.arg("table").Raw(), "deleted", strconv.FormatBool(r.exists)), nil
+}
+
+// referrer finds a row that references this one. The row has the last word, since the index
+// also shows another transaction's commit of a row that this one has written differently.
+func (r rowRequest) referrer() (other rowName, found bool) {
+	r.Data.Scan(r.name.referrers(), "", func(key string, _ []byte) bool {
+		other.table, other.id, _ = strings.Cut(strings.TrimPrefix(key, r.name.referrers()), "/")
+		stored, _ := r.Data.Get(other.storeKey())
+		links, _ := decodeRow(stored).links() // they were checked when it was saved
+		found = slices.ContainsFunc(links, func(l link) bool { return l.target == r.name })
+		return !found
+	})
+	return other, found
 }
 
 func recordList(r request) (_ []byte, err error) {

@@ -60,6 +60,21 @@ func TestTheSecondOfTwoClashingCommitsFails(t *testing.T) {
 	}
 }
 
+func TestARowReferencesOnlyWhatItsTransactionSeesInIt(t *testing.T) {
+	t.Parallel()
+	node := rig.Start(t)
+	node.Begin("", operation{"insert", "parents", "p1", "x"}.step(), operation{"insert", "parents", "p2", "x"}.step()).Commit()
+	tx := node.Begin("", operation{"insert", "children", "c", "p1"}.step())
+	node.Begin("", operation{"insert", "children", "c", "p2"}.step()).Commit()
+
+	require.True(t, tx.Run(operation{"delete", "parents", "p2", ""}.step()).Get("deleted").Bool())
+
+	// The committed row still needs its parent, so the deletion must find no way to commit.
+	_, err := node.API.RollbackTransaction(t.Context(), &pb.RollbackTransactionRequest{TransactionId: tx.ID, OnlyStep: 1})
+	require.ErrorContains(t, err, "Later steps depend on it")
+	require.Equal(t, connect.CodeAborted, connect.CodeOf(tx.SendCommit()))
+}
+
 // The model's calls come one at a time. Here commits race.
 func TestConcurrentTransfersKeepTheTotal(t *testing.T) {
 	t.Parallel()
