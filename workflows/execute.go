@@ -27,7 +27,7 @@ const (
 var forever = &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 5 * time.Second}
 
 func (t *transaction) signed(command session.Command) session.Command {
-	command.Store, command.Heard, command.End, command.Awaited = t.Store, t.Heard, t.End, t.awaited()
+	command.Store, command.Heard, command.Synced, command.End, command.Awaited = t.Store, t.Heard, t.Synced, t.End, t.awaited()
 	return command
 }
 
@@ -63,14 +63,14 @@ func (t *transaction) takeResult() error {
 	if err != nil {
 		return err
 	}
-	t.outside = nil
+	t.outside, t.Synced = nil, max(t.Synced, progress.Version)
 	t.takeReplies(progress)
 	return t.consider(progress)
 }
 
 func (t *transaction) takeWake() error {
 	progress := *t.woken
-	t.woken = nil
+	t.woken, t.Synced = nil, max(t.Synced, progress.Version)
 	if !progress.Again {
 		return t.consider(progress)
 	}

@@ -25,6 +25,8 @@ type Carried struct {
 	// Heir is the run that the next one continues.
 	Heir  string `json:"heir"`
 	Heard uint32 `json:"heard,omitempty"`
+	// Synced is as in a session.Command.
+	Synced int64 `json:"synced,omitempty"`
 	// End is set once the workflow has decided to undo everything.
 	End *txn.Ending `json:"end,omitempty"`
 }

@@ -68,9 +68,9 @@ func (all *Sessions) Claim(run Run, open Open, also func(*store.Tx)) error {
 
 // receive puts signals and updates in the inbox, each once. With ends, it
 // sees to it that a restart wakes the workflow, which then asks for the end again.
-func (s *session) receive(mail *Mail, ends bool) error {
+func (s *session) receive(command Command, ends bool) error {
 	var header *record.Header
-	mail = cmp.Or(mail, &Mail{})
+	mail := cmp.Or(command.Mail, &Mail{})
 	err := s.apply(func(tx *store.Tx) error {
 		header = tx.Header
 		if header.Purged {
@@ -104,9 +104,6 @@ func (s *session) receive(mail *Mail, ends bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.received, s.lastRollback = max(s.received, header.Received), max(s.lastRollback, header.LastRollback)
-	if s.inProgress == nil && len(s.queue) > 0 && s.queue[0].asked {
-		// These were sent before the workflow heard of that call.
-		s.queue[0].after = s.received
-	}
+	s.putMailFirst(command.Synced)
 	return nil
 }

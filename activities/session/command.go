@@ -86,7 +86,7 @@ func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft,
 	}
 	if command.Mail != nil || ends {
 		s.mu.Unlock()
-		err = s.receive(command.Mail, ends)
+		err = s.receive(command, ends)
 		s.mu.Lock()
 		if err != nil {
 			return nil, 0, err
@@ -100,7 +100,7 @@ func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft,
 			entry = command.Due.Position
 		}
 		s.heard = max(s.heard, min(command.Due.Position, s.shown.length))
-		return s.tell(), entry, nil
+		return s.answerTo(command), entry, nil
 	}
 	if command.Due.Op == "" || command.Due != s.due {
 		s.kick()
@@ -119,7 +119,7 @@ func (s *session) obey(ctx context.Context, run Run, command Command) (_ *draft,
 		return nil, 0, ErrDisowned
 	}
 	s.recordUntil = s.shown.length
-	progress := s.tell()
+	progress := s.answerTo(command)
 	progress.Failure = failure
 	return progress, entry, nil
 }
@@ -193,20 +193,21 @@ func (s *session) needOrLease(due Due, mayShare bool) *permit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due.Position = s.shown.length
+	if due.Op == OpAdmit && len(s.queue) > 0 && s.queue[0].since == 0 && s.queue[0].after <= s.state.Inbox.Served {
+		s.followSignals(s.queue[0]) // a step whose id is ahead
+		s.kick()
+	}
 	p := s.permit
 	switch {
 	case due.Op.Outside() && s.isHalted():
 		s.releasePermit()
 		return nil
-	case p != nil && p.covers(due, mayShare):
+	case p != nil && p.covers(due, mayShare) && (due.Op != OpAdmit || s.mayAdmit(p.Synced)):
 		p.used = time.Now()
 		return p
 	}
 	s.releasePermit()
 	s.wanted = due
-	if due.Op == OpAdmit && len(s.queue) > 0 && s.queue[0].after <= s.state.Inbox.Served {
-		s.queue[0].asked = true
-	}
 	return nil
 }
 

@@ -31,8 +31,8 @@ type waiter struct {
 	request *txn.Request
 	// after is the last place of the inbox that goes first.
 	after uint64
-	// asked means that the workflow has been asked to start it.
-	asked  bool
+	// since, unless 0, is the version up to which the workflow must be synced before it starts the request.
+	since  int64
 	holder string
 	done   chan Reply
 }
@@ -97,7 +97,13 @@ func (s *session) enqueue(w *waiter) (joined bool, err error) {
 		return false, txn.Refuse(txn.ResourceExhausted, "%d calls are waiting for this transaction; send this one again", waiting).Refusal
 	}
 	w.after, s.queue = s.received, append(s.queue, w)
+	if mine.Kind != txn.OneStep && mine.Kind != txn.Steps {
+		s.followSignals(w)
+	}
 	s.kick()
+	if s.inProgress != nil {
+		s.notify() // the worker may not stop for a long time
+	}
 	return false, nil
 }
 
@@ -248,8 +254,7 @@ func (s *session) nextRequest() (request *txn.Request, w *waiter, err error) {
 	return request, w, nil
 }
 
-// dueToAdmit is empty unless the workflow must start a request. It first hands
-// over the signals that it has, so that the request cannot overtake them.
+// dueToAdmit is empty unless the workflow must start a request, which then cannot overtake a signal.
 func (s *session) dueToAdmit(request *txn.Request) Due {
 	switch call := &request.Call; {
 	case request.Fault != "" || s.state.Over() || s.state.Outcome == txn.Committed:

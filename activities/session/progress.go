@@ -46,6 +46,9 @@ type Command struct {
 	Store string `json:"store"`
 	// Heard is the number of entries that the history has.
 	Heard uint32 `json:"heard,omitempty"`
+	// Synced is the version of the latest progress that came through the history, as a wake or a regular
+	// activity's result. Every signal that was sent before that progress has been handed over.
+	Synced int64 `json:"synced,omitempty"`
 
 	Open *Open `json:"open,omitempty"`
 	Mail *Mail `json:"mail,omitempty"`

@@ -86,6 +86,31 @@ func TestMailThatIsHandedOverAgainRunsOnce(t *testing.T) {
 	require.Regexp(t, `"step_id":\s*2`, string(replies[0].Reply))
 }
 
+func TestACommitWaitsForASignalThatARunningWorkflowTaskCannotSee(t *testing.T) {
+	r := newRig(t, 0)
+	before := r.Progress.Version
+	r.Send(txn.Commit, txn.Call{})
+	commit := r.due(session.OpAdmit)
+	require.Zero(t, r.Obey(session.Command{Synced: before}).Due, "only a wake may tell of it")
+	require.False(t, r.Obey(session.Command{Synced: before, Due: commit}).Ending)
+	r.Obey(session.Command{Synced: before, Mail: &session.Mail{Messages: []txn.Message{{Name: "step", Input: []byte(`{"tool_name": "book"}`)}}}})
+	require.Nil(t, r.Finish().Refusal)
+	require.Equal(t, []string{"do 1"}, r.world)
+}
+
+func TestACommitThatWaitsInLineGoesAfterEarlierSignalsAndBeforeLaterOnes(t *testing.T) {
+	r, book := newRig(t, 0), []txn.Message{{Name: "step", Input: []byte(`{"tool_name": "book"}`)}}
+	r.Obey(session.Command{Mail: &session.Mail{Messages: book}})
+	r.due(session.OpStep)
+	before := r.Progress.Version
+	r.Send(txn.Commit, txn.Call{})
+	time.Sleep(200 * time.Millisecond) // the line cannot be seen from outside
+	r.Obey(session.Command{Synced: before, Mail: &session.Mail{Signals: 1, Messages: book}})
+	r.Obey(session.Command{Mail: &session.Mail{Signals: 2, Messages: book}})
+	require.Nil(t, r.Finish().Refusal)
+	require.Equal(t, []string{"do 1", "do 2"}, r.world)
+}
+
 func TestAnIdleTimeoutAfterANewStepIsStale(t *testing.T) {
 	const idle = time.Second
 	r := newRig(t, idle)

@@ -34,6 +34,8 @@ type link struct {
 	// The history has heard entries, and is to be told of those up to recordUntil.
 	heard, recordUntil uint32
 	updatesAnswered    int
+	// syncWanted is the latest waiter's since.
+	syncWanted int64
 
 	// listeners are the activities that are about to return the progress, which saves a wake.
 	listeners int
@@ -56,6 +58,7 @@ type notice struct {
 	due             Due
 	recordUntil     uint32
 	updatesAnswered int
+	syncWanted      int64
 	closed          bool
 	standing        Standing
 	// idles and retryAt set its timer.
@@ -66,14 +69,14 @@ type notice struct {
 // isNewsAfter leaves out what has only ceased to be due.
 func (n notice) isNewsAfter(told notice) bool {
 	return n.due.Op != "" && n.due != told.due || n.recordUntil > 0 && n.recordUntil != told.recordUntil ||
-		n.updatesAnswered != told.updatesAnswered || n.closed != told.closed || n.standing != told.standing ||
+		n.updatesAnswered != told.updatesAnswered || n.syncWanted != told.syncWanted || n.closed != told.closed || n.standing != told.standing ||
 		n.idles && !told.idles || !n.retryAt.IsZero() && n.retryAt != told.retryAt
 }
 
 // The methods up to wake need the lock.
 
 func (s *session) notice() notice {
-	n := notice{updatesAnswered: s.updatesAnswered, closed: s.shown.closed, standing: s.shown.standing, idles: s.shown.idleTimeout > 0, retryAt: s.shown.retryAt}
+	n := notice{updatesAnswered: s.updatesAnswered, syncWanted: s.syncWanted, closed: s.shown.closed, standing: s.shown.standing, idles: s.shown.idleTimeout > 0, retryAt: s.shown.retryAt}
 	if s.permit == nil {
 		n.due = s.due
 	}

@@ -3,8 +3,10 @@
 package sessiontest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"testing"
 	"time"
 
@@ -59,7 +61,8 @@ func Begin(t *testing.T, sessions *session.Sessions, id string) *Workflow {
 func (w *Workflow) Obey(command session.Command) *session.Progress {
 	w.t.Helper()
 	var err error
-	command.Heard = w.Progress.Heard
+	// Unless a test says otherwise, no signal is on its way.
+	command.Heard, command.Synced = w.Progress.Heard, cmp.Or(command.Synced, math.MaxInt64)
 	w.Progress, err = w.sessions.Obey(w.t.Context(), w.Run, command)
 	require.NoError(w.t, err)
 	return w.Progress
