@@ -54,10 +54,7 @@ func (v *View) own(key string) *record.Write {
 	if writer.step == 0 {
 		return nil
 	}
-	const enoughToTrace = 1024
-	if len(v.sources) < enoughToTrace {
-		v.sources = append(v.sources, writer.step)
-	}
+	v.sources = append(v.sources, writer.step)
 	return v.tx.writeOf(writer, key)
 }
 
@@ -92,7 +89,12 @@ func (v *View) Scan(prefix, after string, visit func(key string, value []byte) b
 	d := v.tx.committed()
 	sources := append(d.pendingKeysIn(scanned), d.storedKeysIn(scanned, d.clock), v.tx.keysIn(v.tx.prefix+txWrite, scanned), v.unstoredKeysIn(scanned))
 	for key := range merge(sources) {
-		if seen, _ := v.see(key); seen.live && !visit(key, seen.value) {
+		// A scan's range shows what it depends on, so it need not name every writer, as a read must.
+		const enoughToTrace = 1024
+		kept := max(len(v.sources), enoughToTrace)
+		seen, _ := v.see(key)
+		v.sources = v.sources[:min(len(v.sources), kept)]
+		if seen.live && !visit(key, seen.value) {
 			scanned.Last = []byte(key)
 			return
 		}

@@ -65,7 +65,18 @@ func TestARowReferencesOnlyWhatItsTransactionSeesInIt(t *testing.T) {
 	node := rig.Start(t)
 	node.Begin("", operation{"insert", "parents", "p1", "x"}.step(), operation{"insert", "parents", "p2", "x"}.step()).Commit()
 	tx := node.Begin("", operation{"insert", "children", "c", "p1"}.step())
-	node.Begin("", operation{"insert", "children", "c", "p2"}.step()).Commit()
+	// So many deletions come before c in the index that a scan stops noting whose they are.
+	var inserts, deletes []*pb.Step
+	for i := range 1024 {
+		inserts = append(inserts, operation{"insert", "children", fmt.Sprint("a", i), "p2"}.step())
+		deletes = append(deletes, operation{"delete", "children", fmt.Sprint("a", i), ""}.step())
+	}
+	other := node.Begin("", operation{"insert", "children", "c", "p2"}.step())
+	other.Run(inserts[:512]...)
+	other.Run(inserts[512:]...)
+	other.Commit()
+	tx.Run(deletes[:512]...)
+	tx.Run(deletes[512:]...)
 
 	require.True(t, tx.Run(operation{"delete", "parents", "p2", ""}.step()).Get("deleted").Bool())
 
