@@ -193,10 +193,6 @@ func (s *session) needOrLease(due Due, mayShare bool) *permit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due.Position = s.shown.length
-	if due.Op == OpAdmit && len(s.queue) > 0 && s.queue[0].since == 0 && s.queue[0].after <= s.state.Inbox.Served {
-		s.followSignals(s.queue[0]) // a step whose id is ahead
-		s.kick()
-	}
 	p := s.permit
 	switch {
 	case due.Op.Outside() && s.isHalted():

@@ -97,9 +97,7 @@ func (s *session) enqueue(w *waiter) (joined bool, err error) {
 		return false, txn.Refuse(txn.ResourceExhausted, "%d calls are waiting for this transaction; send this one again", waiting).Refusal
 	}
 	w.after, s.queue = s.received, append(s.queue, w)
-	if mine.Kind != txn.OneStep && mine.Kind != txn.Steps {
-		s.followSignals(w)
-	}
+	s.followSignals(w)
 	s.kick()
 	if s.inProgress != nil {
 		s.notify() // the worker may not stop for a long time

@@ -1,14 +1,20 @@
 package session
 
+import "github.com/agenttx-go/agenttx/internal/txn"
+
 // A signal that Temporal has accepted may not have reached the session, or even the
 // workflow: a task that is running sees none until it ends. So a call of the API that must
 // not overtake one waits until the workflow is synced past the call's arrival.
 //
 // All of these need the lock.
 
-// followSignals puts a call behind every signal that has been sent so far.
+// followSignals puts a new call behind every signal that has been sent so far, unless it is a step that can run now.
 func (s *session) followSignals(w *waiter) {
-	w.after, w.since = s.received, s.versions.Add(1)
+	isStep := w.request.Kind == txn.OneStep || w.request.Kind == txn.Steps
+	if s.shown.closed || isStep && w.request.Call.StepID <= s.shown.view.NextStepID {
+		return
+	}
+	w.since = s.versions.Add(1)
 	s.syncWanted = w.since
 }
 
@@ -26,10 +32,15 @@ func (s *session) mayAdmit(synced int64) bool {
 	return len(s.queue) == 0 || synced >= s.queue[0].since
 }
 
-// answerTo is tell, except that a local activity's result syncs nothing, and so leaves an admission to a wake.
+// answerTo is tell, except that a local activity's result syncs nothing, and so leaves that and an admission to a wake.
 func (s *session) answerTo(command Command) *draft {
+	toldToSync := s.told.syncWanted
 	d := s.tell()
-	if d.Due.Op == OpAdmit && !command.Due.Op.Outside() && !s.mayAdmit(command.Synced) {
+	if command.Due.Op.Outside() || command.Synced >= s.syncWanted {
+		return d
+	}
+	s.told.syncWanted = toldToSync
+	if d.Due.Op == OpAdmit && !s.mayAdmit(command.Synced) {
 		d.Due, s.told.due = Due{}, Due{}
 	}
 	return d

@@ -54,6 +54,27 @@ func TestACommitDoesNotOvertakeASignal(t *testing.T) {
 	}
 }
 
+func TestALaterCommitSignalOvertakesNoCallThatWaitsInLine(t *testing.T) {
+	w := shared(t)
+	for name, wait := range map[string]func(*flow){
+		"a rollback": func(f *flow) {
+			enqueue(f.tx, w.api.RollbackTransaction, &pb.RollbackTransactionRequest{TransactionId: f.id})
+		},
+		"a step that is ahead": func(f *flow) { f.next = 3; f.enqueueStep(f.request(put(unique(), 1))) },
+	} {
+		held, finish := gate(t, echo)
+		f, s := w.workflow(t, w.begin(t).id), w.service(t).on("do", held)
+		f.signal("step", plain(s.call("book", 1)))
+		s.await(t, "do", 1)
+		wait(f)
+		time.Sleep(2 * time.Second) // for the wake, which cannot be seen from outside
+		f.signal("commit", nil)
+		time.Sleep(200 * time.Millisecond)
+		finish()
+		require.True(t, f.rollback(0).RolledBack, name)
+	}
+}
+
 func TestAListFindsATransactionThatIsCommitting(t *testing.T) {
 	w := shared(t)
 	held, finish := gate(t, echo)
