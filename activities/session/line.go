@@ -99,9 +99,6 @@ func (s *session) enqueue(w *waiter) (joined bool, err error) {
 	w.after, s.queue = s.received, append(s.queue, w)
 	s.followSignals(w)
 	s.kick()
-	if s.inProgress != nil {
-		s.notify() // the worker may not stop for a long time
-	}
 	return false, nil
 }
 

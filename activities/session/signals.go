@@ -1,7 +1,5 @@
 package session
 
-import "github.com/agenttx-go/agenttx/internal/txn"
-
 // A signal that Temporal has accepted may not have reached the session, or even the
 // workflow: a task that is running sees none until it ends. So a call of the API that must
 // not overtake one waits until the workflow is synced past the call's arrival.
@@ -10,12 +8,14 @@ import "github.com/agenttx-go/agenttx/internal/txn"
 
 // followSignals puts a new call behind every signal that has been sent so far, unless it is a step that can run now.
 func (s *session) followSignals(w *waiter) {
-	isStep := w.request.Kind == txn.OneStep || w.request.Kind == txn.Steps
-	if s.shown.closed || isStep && w.request.Call.StepID <= s.shown.view.NextStepID {
+	if s.shown.closed || w.request.Kind.RunsSteps() && w.request.Call.StepID <= s.shown.view.NextStepID {
 		return
 	}
 	w.since = s.versions.Add(1)
 	s.syncWanted = w.since
+	if s.inProgress != nil {
+		s.notify() // the worker may not stop for a long time
+	}
 }
 
 // putMailFirst places what has just been received before the calls that it may have been sent before.

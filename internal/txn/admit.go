@@ -157,7 +157,7 @@ func (s *State) objection(r *Request) *Outcome {
 			return Refuse(InvalidArgument, "to_step must be from 1 to %d, the next step, not %d", s.Next, r.Call.ToStep)
 		}
 		return nil
-	case s.NeedsAttention() && (!s.OnlyClashes() || r.Kind != OneStep && r.Kind != Steps || r.Call.replays()):
+	case s.NeedsAttention() && (!s.OnlyClashes() || !r.Kind.RunsSteps() || r.Call.replays()):
 		return s.refuseForResidue()
 	case (r.Kind == Revert) != (s.Reverts != "") || r.Kind == Revert && s.Next != 1:
 		return Refuse(FailedPrecondition, "this transaction only takes another back: run agenttx revert again, or roll it back")

@@ -67,7 +67,7 @@ func (s *State) Answer() (outcome *Outcome, ran bool) {
 	}
 	if r.By != BySignal && !r.Kind.commits() && outcome.Refusal == nil {
 		s.Unwatched = false
-	} else if r.By == BySignal && (r.Kind == OneStep || r.Kind == Steps) {
+	} else if r.By == BySignal && r.Kind.RunsSteps() {
 		s.Unwatched = s.Tripped
 	}
 	ran = !outcome.Resent && !outcome.Recalled && (outcome.Refusal == nil || conflict)
@@ -94,7 +94,7 @@ func (s *State) completeSteps(call *Call, outcome *Outcome) {
 
 func (s *State) noteRefusal(r *Request, refusal *Refusal) {
 	const maxKept = 16
-	if r.Kind == OneStep || r.Kind == Steps || r.By == BySignal {
+	if r.Kind.RunsSteps() || r.By == BySignal {
 		s.Tripped = true
 	}
 	if r.By != BySignal {

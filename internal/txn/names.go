@@ -25,6 +25,9 @@ const (
 
 func (k Kind) commits() bool { return k == Commit || k == Approve || k == Revert }
 
+// RunsSteps is true of one step and of a batch.
+func (k Kind) RunsSteps() bool { return k == OneStep || k == Steps }
+
 // The statuses of an open transaction.
 const (
 	Active           = "ACTIVE"
